@@ -16,7 +16,7 @@ from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.dataset.near_identical import NEAR_IDENTICAL, fingerprint
-from hbb2obb_gui.tasks.exchange.reading import read_items
+from hbb2obb_gui.tasks.exchange.exporting import read_items
 from hbb2obb_gui.tasks.exchange.validation import with_validation
 
 VIDEOS = ("pets09-s2l1", "kitti-track-0000")
@@ -25,7 +25,7 @@ TIMED_IMAGES = 4_000
 
 
 def unsplit(root: Path) -> list[LabelledImage]:
-    return [replace(item, split="") for item, _ in read_items(open_dataset(root), Notes(), SILENT)]
+    return [replace(item, split="") for item in read_items(open_dataset(root), Notes(), SILENT)]
 
 
 def held_out(items: list[LabelledImage]) -> Mask:

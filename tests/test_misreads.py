@@ -14,9 +14,7 @@ from PIL import Image
 from hbb2obb_gui import ReviewError, open_review
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.images import image_size, read_image
-from hbb2obb_gui.tasks.exchange.exporting import export_dataset
-from hbb2obb_gui.tasks.exchange.importing import import_dataset
-from tests.exchange.helpers import voc_text
+from tests.exchange.helpers import export_dataset, import_dataset, voc_text
 from tests.support import SHARED, write_files
 
 TWO = "0 100 100 60 40\n1 300 200 40 80\n"

@@ -11,10 +11,9 @@ from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.review.opening import Request
-from hbb2obb_gui.tasks.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.exchange.exporting import export_dataset, folders_of
 from hbb2obb_gui.tasks.exchange.importing import import_dataset
-from hbb2obb_gui.tasks.exchange.merging import folders_of, parse_renames, plan_merge
-from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
+from hbb2obb_gui.tasks.exchange.merging import parse_renames, plan_merge
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
 from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
 from hbb2obb_gui.tasks.report.rendering import text_table
@@ -24,38 +23,21 @@ from hbb2obb_gui.tasks.team.split import split_dataset
 from hbb2obb_gui.tasks.training_data import training_dataset
 
 
-def run_export(options: ExportOptions, selection: TrainingSelection, request: DetectorRequest) -> None:
+def run_export(options: ExportOptions, request: DetectorRequest) -> None:
     """The detector's options decide which images are done."""
-    given = vars(options) | vars(selection)
     for name, its_format in FOR_ONE_FORMAT.items():
-        if given[name] and options.format != its_format:
+        if getattr(options, name) and options.format != its_format:
             warn(f"--{name} applies only to --format {its_format}.")
     check_out(options.out)  # Before a detector runs.
     with progress_bars() as progress:
-        outcome = export_dataset(
-            training_dataset(request, warn, progress, only_done=bool(options.only)),
-            options.format,
-            options.out,
-            selection=selection,
-            by_split=options.by_split,
-            voc_inclusive=options.voc_inclusive,
-            progress=progress,
-        )
+        dataset = training_dataset(request, warn, progress, only_done=bool(options.only))
+        outcome = export_dataset(dataset, options, progress)
     _print_written(outcome, options.out)
 
 
-def run_import(options: ImportOptions, selection: TrainingSelection) -> None:
+def run_import(options: ImportOptions) -> None:
     with progress_bars() as progress:
-        outcome = import_dataset(
-            options.source,
-            options.out,
-            kind=options.format,
-            images=options.images,
-            selection=selection,
-            voc_inclusive=options.voc_inclusive,
-            encoding=options.encoding,
-            progress=progress,
-        )
+        outcome = import_dataset(options, progress)
     _print_written(outcome, options.out)
 
 
@@ -73,7 +55,7 @@ class _Merged:
     dry_run: bool = declared(DRY_RUN)
 
 
-def run_merge(merged: _Merged, options: MergeOptions, selection: TrainingSelection) -> None:
+def run_merge(merged: _Merged, options: MergeOptions) -> None:
     if len(merged.sources) < 2:
         raise InputError("Name two or more datasets. To convert one, run `hbb2obb-review export`.")
     renames = parse_renames(options.rename)
@@ -83,7 +65,7 @@ def run_merge(merged: _Merged, options: MergeOptions, selection: TrainingSelecti
     with progress_bars() as progress:
         datasets = [training_dataset(each, warn, progress, only_done=bool(options.only)) for each in requests]
         check_out(options.out, folders_of(datasets))
-        plan = plan_merge(datasets, renames, options.prefix, progress, options.keep_order, selection)
+        plan = plan_merge(datasets, renames, options, progress)
         if not merged.dry_run:
             plan.write(options.out, progress)
     _print_written(plan.outcome, options.out, "Would write" if merged.dry_run else "Wrote")

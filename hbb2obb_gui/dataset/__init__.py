@@ -36,16 +36,13 @@ def merge_datasets(
     from hbb2obb_gui.core.progress import SILENT
     from hbb2obb_gui.review.opening import Request
     from hbb2obb_gui.tasks.exchange.merging import plan_merge
-    from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
+    from hbb2obb_gui.tasks.options import MergeOptions
     from hbb2obb_gui.tasks.training_data import training_dataset
 
     if isinstance(sources, str | os.PathLike):
         raise TypeError(f"Expected a list of datasets, and got the single path {sources!r}.")
-    selection, paths, notices = (
-        TrainingSelection(val, unlabelled, task),
-        list(map(Path, sources)),
-        list[str](),
-    )
+    options = MergeOptions(out=Path(out), prefix=prefix, val=val, unlabelled=unlabelled, task=task)
+    paths, notices = list(map(Path, sources)), list[str]()
     folders = {Path(source): Path(folder) for source, folder in (hbb_dirs or {}).items()}
     if strays := folders.keys() - set(paths):
         raise ValueError(f"hbb_dirs names {min(strays)}, which is not among the datasets.")
@@ -53,8 +50,8 @@ def merge_datasets(
         training_dataset(Request(path, folders.get(path)), notices.append, SILENT, only_done=only_done)
         for path in paths
     ]
-    plan = plan_merge(datasets, rename, prefix, selection=selection)
+    plan = plan_merge(datasets, rename or {}, options, SILENT)
     for warning in (*notices, *plan.outcome.warnings):
         warnings.warn(warning, stacklevel=2)
-    plan.write(Path(out))
+    plan.write(options.out, SILENT)
     return plan.collection.names

@@ -12,13 +12,15 @@ from hbb2obb_gui.core.options import (
     Spec,
     Switch,
     Text,
+    check_options,
     declared,
     option,
 )
-from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, export_formats, import_formats
+from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, export_formats, import_formats
 from hbb2obb_gui.review.opening import ENCODING_OPTION
-from hbb2obb_gui.tasks.exchange.selection import TRAINING
 
+_TRAINING = "what goes to training"  # A group of options.
+_YOLO_TASKS = {"detect": "Boxes alone", "segment": "Polygons", "pose": "Keypoints"}
 OUT = Spec(REQUIRED, Location(), "a new or empty folder", "New folder", metavar="DIR")
 _VOC_INCLUSIVE = Spec(
     False, Switch(), "VOC counts pixels from 1 with both ends included, as its devkit does", "VOC inclusive"
@@ -28,27 +30,57 @@ _ONLY = Spec(
     Choice({"done": "Only images that are done"}),
     "take the finished images alone",
     "Only done",
-    group=TRAINING,
+    group=_TRAINING,
 )
-
-
 # The export's options that apply to one format alone.
 FOR_ONE_FORMAT = {name: key for key, format in export_formats().items() for name in format.own_options}
 _EXPORTED = {key: format.export_title for key, format in export_formats().items()}
 _IMPORTED = {key: format.title for key, format in import_formats().items()}
 
 
-@dataclass(frozen=True)
-class ExportOptions:
-    format: str = option(REQUIRED, Choice(_EXPORTED), "what to write", label="Format")
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """Which images an export, an import or a merge hands to a trainer, and in which form."""
+
     out: Path = declared(OUT)
+    val: float | None = option(
+        None,
+        Number(float, 0, 0.9, step=0.05, suffix="% of the images, in whole scenes"),
+        "the share to hold out where there is no val split",
+        label="Validation",
+        unset=f"{YOLO.usual_val:.0%} for YOLO, else none",
+        group=_TRAINING,
+    )
+    unlabelled: bool = option(
+        False,
+        Switch(),
+        "keep unlabelled images, as background",
+        label="Unlabelled images too",
+        group=_TRAINING,
+    )
+    task: str | None = option(
+        None,
+        Choice(_YOLO_TASKS),
+        "YOLO: write boxes, polygons or keypoints",
+        label="Shapes",
+        unset="as the labels have them",
+        group=_TRAINING,
+    )
+
+    def __post_init__(self) -> None:
+        check_options(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions(TrainingOptions):
+    format: str = option(REQUIRED, Choice(_EXPORTED), "what to write", label="Format")
     by_split: bool = option(False, Switch(), "one COCO annotations.json for each split", label="By split")
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)
     only: str | None = declared(_ONLY)
 
 
-@dataclass(frozen=True)
-class ImportOptions:
+@dataclass(frozen=True, kw_only=True)
+class ImportOptions(TrainingOptions):
     source: Path = option(
         REQUIRED,
         Location(f"Annotations (*{' *'.join(annotation_suffixes())})"),
@@ -57,7 +89,6 @@ class ImportOptions:
         metavar="SRC",
         positional=True,
     )
-    out: Path = declared(OUT)
     images: Path | None = option(
         None, Location(), "where the images are", label="Images", unset="near the annotations", metavar="DIR"
     )
@@ -68,9 +99,8 @@ class ImportOptions:
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)
 
 
-@dataclass(frozen=True)
-class MergeOptions:
-    out: Path = declared(OUT)
+@dataclass(frozen=True, kw_only=True)
+class MergeOptions(TrainingOptions):
     rename: tuple[str, ...] = option(
         (),
         Several(Text()),

@@ -64,14 +64,13 @@ def _records_of(command: str) -> list[type[Any]]:
         return []
     # These take long to import, and most launches never need them.
     from hbb2obb_gui.tasks import options
-    from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
     from hbb2obb_gui.tasks.learn.run import LearnOptions
     from hbb2obb_gui.tasks.orient.models import OrientOptions
 
     records: dict[str, list[type[Any]]] = {
-        "export": [options.ExportOptions, TrainingSelection],
-        "import": [options.ImportOptions, TrainingSelection],
-        "merge": [options.MergeOptions, TrainingSelection],
+        "export": [options.ExportOptions],
+        "import": [options.ImportOptions],
+        "merge": [options.MergeOptions],
         "learn": [LearnOptions],
         "orient": [OrientOptions],
     }

@@ -5,12 +5,22 @@ import pytest
 from PIL import Image
 
 from hbb2obb_gui.core.geometry import to_corners
+from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
+from hbb2obb_gui.tasks.exchange import exporting, importing
+from hbb2obb_gui.tasks.options import ExportOptions, ImportOptions
 from tests.support import write_files
 
-EVERYTHING = TrainingSelection(val=0, unlabelled=True)  # Each image goes out, in the split that it has.
+EVERYTHING = {"val": 0, "unlabelled": True}  # Each image goes out, in the split that it has.
+
+
+def export_dataset(dataset, format, out, **options):
+    return exporting.export_dataset(dataset, ExportOptions(format=format, out=out, **options), SILENT)
+
+
+def import_dataset(source, out, **options):
+    return importing.import_dataset(ImportOptions(source=source, out=out, **options), SILENT)
 
 
 def names_in(root, split):

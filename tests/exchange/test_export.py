@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.tasks.exchange.exporting import export_dataset
-from hbb2obb_gui.tasks.exchange.importing import import_dataset
 from tests.exchange.helpers import (
     EVERYTHING,
     assert_same_boxes,
     boxes_of,
+    export_dataset,
+    import_dataset,
     pets,
     rounded,
     supervision_boxes,
@@ -31,11 +31,11 @@ AWKWARD = {
 
 
 def round_trip(dataset, kind, folder, **options):
-    export_dataset(dataset, kind, folder / "there", selection=EVERYTHING, **options)
+    export_dataset(dataset, kind, folder / "there", **EVERYTHING, **options)
     if kind == "yolo":
         return folder / "there"
     inclusive = options.get("voc_inclusive", False)
-    import_dataset(folder / "there", folder / "back", selection=EVERYTHING, voc_inclusive=inclusive)
+    import_dataset(folder / "there", folder / "back", **EVERYTHING, voc_inclusive=inclusive)
     return folder / "back"
 
 
@@ -104,7 +104,7 @@ def test_voc_has_one_folder_and_loses_no_namesake(tmp_path):
         open_dataset(write_files(tmp_path / "data", dict.fromkeys(images))),
         "voc",
         tmp_path / "out",
-        selection=EVERYTHING,
+        **EVERYTHING,
     )
     written = snapshot(tmp_path / "out/JPEGImages")
     assert sorted(written) == ["0.jpg", "0_2.jpg", "cam_0.jpg"] and len(set(written.values())) == 3

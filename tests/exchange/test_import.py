@@ -10,12 +10,12 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.dataset.text import path_parts
 from hbb2obb_gui.dataset.unread_labels import foreign_format
-from hbb2obb_gui.tasks.exchange.importing import import_dataset
-from hbb2obb_gui.tasks.exchange.reading import inner_name
+from hbb2obb_gui.tasks.exchange.exporting import inner_name
 from tests.exchange.helpers import (
     assert_same_boxes,
     boxes_of,
     coco_text,
+    import_dataset,
     pets,
     rounded,
     supervision_boxes,

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.unread_labels import foreign_format, labels_elsewhere
-from hbb2obb_gui.tasks.exchange.importing import import_dataset
-from tests.exchange.helpers import EVERYTHING, boxes_of, coco_text, rounded, rows_of, voc_text
+from tests.exchange.helpers import EVERYTHING, boxes_of, coco_text, import_dataset, rounded, rows_of, voc_text
 from tests.support import snapshot, write_files
 
 # A box of 100 by 50 pixels, turned by the angle of a 3-4-5 triangle.
@@ -239,7 +238,7 @@ def test_no_yolo_row_passes_for_another_tools(tmp_path, row):
 )
 def test_real_files(shared_copy, tmp_path, source, summary):
     source = shared_copy(f"other-tools/{source}")
-    assert import_dataset(source, tmp_path / "out", selection=EVERYTHING).summary == summary
+    assert import_dataset(source, tmp_path / "out", **EVERYTHING).summary == summary
 
 
 def test_real_cvat_xml_gives_cvats_own_yolo_export(shared_copy, tmp_path):

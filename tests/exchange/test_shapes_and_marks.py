@@ -8,9 +8,16 @@ import pytest
 
 from hbb2obb_gui.dataset import merge_datasets
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.tasks.exchange.exporting import export_dataset
-from hbb2obb_gui.tasks.exchange.importing import import_dataset
-from tests.exchange.helpers import EVERYTHING, as_ultralytics_loads, coco_text, pets, rows_of, voc_text
+from tests.exchange.helpers import (
+    EVERYTHING,
+    as_ultralytics_loads,
+    coco_text,
+    export_dataset,
+    import_dataset,
+    pets,
+    rows_of,
+    voc_text,
+)
 from tests.support import write_files
 
 ORIENTED = "0 175 100 255 160 225 200 145 140\n"
@@ -23,7 +30,7 @@ def dataset(tmp_path, rows, stated=""):
 
 
 def exported(data, kind, tmp_path):
-    return "\n".join(export_dataset(data, kind, tmp_path / "out", selection=EVERYTHING).warnings)
+    return "\n".join(export_dataset(data, kind, tmp_path / "out", **EVERYTHING).warnings)
 
 
 @pytest.mark.parametrize("kind", ["voc", "coco"])

@@ -14,6 +14,7 @@ DIES_MIDWAY = """
 import os, sys
 from pathlib import Path
 from hbb2obb_gui.tasks.exchange.exporting import export_dataset
+from hbb2obb_gui.tasks.options import ExportOptions
 from hbb2obb_gui.dataset.dataset import open_dataset
 
 from hbb2obb_gui.core.progress import Progress
@@ -21,7 +22,8 @@ def progress(step):
     if (step.stage, step.done) == ("Writing", 1):
         os._exit(9)
 
-export_dataset(open_dataset(Path(sys.argv[1])), "yolo", Path(sys.argv[2]), progress=Progress(progress))
+options = ExportOptions(format="yolo", out=Path(sys.argv[2]))
+export_dataset(open_dataset(Path(sys.argv[1])), options, Progress(progress))
 """
 
 

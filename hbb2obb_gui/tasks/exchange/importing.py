@@ -1,7 +1,8 @@
 """Another tool's annotations in, an Ultralytics dataset out."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,38 +12,40 @@ import numpy as np
 from hbb2obb_gui.core import geometry
 from hbb2obb_gui.core.boxes import Boxes, Outline
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Floats, Indices, Size
+from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.core.messages import Command, Option, advice, joined, remedy
-from hbb2obb_gui.core.progress import SILENT, Progress, tracked
+from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.dataset.discovery.roots import Location, absolute, split_of_folder
+from hbb2obb_gui.dataset.discovery.roots import (
+    Location,
+    absolute,
+    image_folder_in,
+    split_named,
+    split_of_folder,
+)
 from hbb2obb_gui.dataset.discovery.splits import Splits, first_split
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
-from hbb2obb_gui.dataset.formats.base import ImageEntry, Input, WriteOptions
+from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
-from hbb2obb_gui.dataset.formats.registry import YOLO
+from hbb2obb_gui.dataset.formats.registry import YOLO, import_formats
 from hbb2obb_gui.dataset.image_header import Header
-from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex, Score, StatedIn
+from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, Ambiguous, ImageIndex, Score, StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.text import one_line
-from hbb2obb_gui.tasks.exchange.reading import header_or_note, inner_name
-from hbb2obb_gui.tasks.exchange.selection import (
-    USUAL_SELECTION,
-    TrainingSelection,
-    prepared,
-    with_joined_skeletons,
-)
-from hbb2obb_gui.tasks.exchange.sources import Sources, Wanted, image_folders, read_sources
-from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
+from hbb2obb_gui.tasks.exchange.annotation_files import Annotations, StatedImage, read_annotations
+from hbb2obb_gui.tasks.exchange.exporting import header_or_note, inner_name
+from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
+from hbb2obb_gui.tasks.exchange.writing import NewDataset, prepared
+from hbb2obb_gui.tasks.options import ImportOptions
 
-Pairing = tuple[Wanted, Path | None]
+_IMAGES = Option("images", command="import")
 _Move = Callable[[Floats], Floats]  # Takes points, with x and y on the last axis. Upright boxes stay upright.
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 
 
-class Match(NamedTuple):
-    fit: tuple[bool, Score]  # Whether it is found by the entry's first name, and how well.
+class _Match(NamedTuple):
+    quality: tuple[bool, Score]  # Whether it is found by the entry's first name, and how well.
     path: Path
 
 
@@ -66,78 +69,69 @@ class _Images:
             self._root, ("/".join((*parts, name)) for parts, names in folders.items() for name in names)
         )
 
-    def split_of(self, path: Path, by_annotations: str | None = None) -> str | None:
-        return self._splits.of(path.relative_to(self._root).as_posix(), by_annotations)
+    def split_of(self, path: Path, stated: str, is_listed: bool) -> str:
+        """`stated` is the annotations' split. It only outranks the image's folder if they list the image."""
+        split = self._splits.of(path.relative_to(self._root).as_posix(), stated if is_listed else None)
+        return split or stated or _split_by_folder(path) or ""
 
-    def find(self, wanted: Wanted) -> Match | None:
-        for parts in wanted.paths:
+    def find(self, stated: StatedImage) -> _Match | None:
+        for parts in stated.paths:
             try:
-                match = self.index.find("/".join(parts), StatedIn(wanted.file, wanted.split))
+                match = self.index.find("/".join(parts), StatedIn(stated.file, stated.split))
             except Ambiguous as error:
                 images = listed([str(self._root / image) for image in error.candidates], 3)
-                raise InputError(
-                    f"{wanted.origin} could be {images}.",
-                    remedy("Name the right images folder with {}.", Option("images", command="import")),
-                ) from None
+                how = remedy("Name the right images folder with {}.", _IMAGES)
+                raise InputError(f"{stated.origin} could be {images}.", how) from None
             if match:
-                return Match((parts == wanted.paths[0], match.score), self._root / match.image)
+                return _Match((parts == stated.paths[0], match.score), self._root / match.image)
         return None
 
 
-def import_dataset(
-    source: Path,
-    out: Path,
-    *,
-    kind: str | None = None,
-    images: Path | None = None,
-    selection: TrainingSelection = USUAL_SELECTION,
-    voc_inclusive: bool = False,
-    encoding: str | None = None,
-    progress: Progress = SILENT,
-) -> Summary:
-    """`kind` is a format's key, and is needed only where `source` holds several."""
-    source, notes = absolute(source), Notes()
-    if images and not is_folder(images):
-        raise InputError(
-            f"{images} is no folder.",
-            remedy("Name the folder of the images with {}.", Option("images", command="import")),
-        )
-    check_out(out, [images] if images else [])
+def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
+    source, folder, notes = absolute(options.source), options.images, Notes()
+    if folder and not is_folder(folder):
+        raise InputError(f"{folder} is no folder.", remedy("Name the folder of the images with {}.", _IMAGES))
+    check_out(options.out, [folder] if folder else [])
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
-    finder = _Images([absolute(images)] if images else image_folders(source), encoding, progress)
-    sources = read_sources(source, Input("", encoding, notes, progress, voc_inclusive), kind, finder.index)
-    pairs = _paired(sources.wanted, finder, notes, progress)
-    if sources.format.many_images or is_folder(source):
-        pairs += _unmentioned(sources, pairs, finder, notes)
-    for wanted, path in pairs:
-        if path:
-            split = finder.split_of(path, wanted.split if sources.format.many_images else None)
-            wanted.split = split or wanted.split or first_split(reversed(path.parts[-3:-1])) or ""
-    ids = {name: index for index, name in enumerate(sources.names)}
-    class_ids = np.array([ids[name] for name in sources.used], np.intp)
-    read = (
-        _item(wanted, path, class_ids, notes) for wanted, path in tracked(pairs, "Checking images", progress)
-    )
-    items = [item for item in read if item]
+    finder = _Images([absolute(folder)] if folder else _image_folders(source), options.encoding, progress)
+    given = Input("", options.encoding, notes, progress, options.voc_inclusive)
+    annotations = read_annotations(source, given, import_formats().get(options.format or ""), finder.index)
+    format, images = annotations.format, _with_files(annotations.images, finder, notes, progress)
+    if format.many_images or is_folder(source):
+        images += _unmentioned(images, format, finder, notes)
+    class_ids, items = {name: class_id for class_id, name in enumerate(annotations.classes)}, []
+    for stated in tracked(images, "Checking images", progress):
+        if stated.found:
+            stated.split = finder.split_of(stated.found, stated.split, format.many_images)
+        if item := _item(stated, class_ids, notes):
+            items.append(item)
     if not items:
         raise InputError(joined("\n", [f"{source} has no image to import.", *notes.lines()]))
     if not any(item.image for item in items):
-        notes.say(
-            advice(
-                "No image was found, so this is labels alone.",
-                "Name the images' folder with {}.",
-                Option("images", command="import"),
-            )
-        )
-    collection = Collection([one_line(key.rpartition("\0")[0] or key) for key in sources.names], items, notes)
-    collection = prepared(
-        with_joined_skeletons(collection), YOLO, replace(selection, sets_aside=True), progress
-    )
-    with staged(out) as folder:
-        YOLO.write(collection, folder, WriteOptions(), progress)
-    _note_regions(collection, out)
-    return Summary(collection.summary(), notes.lines(), _class_table(collection, sources))
+        text = "No image was found, so this is labels alone."
+        notes.say(advice(text, "Name the images' folder with {}.", _IMAGES))
+    names = [one_line(key.rpartition("\0")[0] or key) for key in annotations.classes]
+    collection = prepared(Collection(names, items, notes), YOLO, options, progress, sets_aside=True)
+    _note_regions(collection, options.out)
+    return NewDataset(collection, YOLO, _class_table(collection, annotations)).write(options.out, progress)
+
+
+def _image_folders(given: Path) -> list[Path]:
+    """The source's own folder, and the usual places around a folder of annotations."""
+    top, folders = given if is_folder(given) else given.parent, Folders()
+    if image_folder_in(top, folders):
+        return [top]
+    beside = [top.parent / name for name in folders[top.parent].folders if split_named(name)]
+    if KITTI_IMAGES in folders[top.parent].folders:
+        return [top, top.parent / KITTI_IMAGES]
+    above = (image_folder_in(parent, folders) for parent in top.parents[:2])
+    found = next(filter(None, above), None)
+    return [top, *([found] if found else []), *(beside if fold(top.name).startswith("annot") else [])]
+
+
+def _split_by_folder(image: Path) -> str | None:
+    return first_split(reversed(image.parts[-3:-1]))
 
 
 def _note_regions(collection: Collection, out: Path) -> None:
@@ -152,119 +146,121 @@ def _note_regions(collection: Collection, out: Path) -> None:
         collection.notes.say(advice(text, "Before training, drop them from the result: {}", remap))
 
 
-def _paired(all_wanted: list[Wanted], finder: _Images, notes: Notes, progress: Progress) -> list[Pairing]:
-    matches = [finder.find(wanted) for wanted in tracked(all_wanted, "Finding images", progress)]
-    best: dict[Path, tuple[Match, Wanted]] = {}
-    for wanted, match in zip(all_wanted, matches, strict=True):
-        if match and (match.path not in best or match.fit > best[match.path][0].fit):
-            best[match.path] = match, wanted
-    pairs: list[Pairing] = []
-    claims: dict[Path, list[Wanted]] = {}
-    for wanted, match in zip(all_wanted, matches, strict=True):
-        if match is None or _is_namesake(wanted, match, *best[match.path]):
-            pairs.append((wanted, None))
-            continue
-        is_first_name, score = match.fit
-        if not (is_first_name and score.same_suffix):
-            notes.add("Images found under another name or suffix", f"{wanted.origin} → {match.path.name}")
-        if wanted.split and first_split(reversed(match.path.parts[-3:-1])) not in (None, wanted.split):
-            notes.add("Images found in another split's folder; check them", f"{wanted.origin} → {match.path}")
-        if not _joined(wanted, claims.setdefault(match.path, []), match.path, notes):
-            claims[match.path].append(wanted)
-            pairs.append((wanted, match.path))
-    return pairs
+def _with_files(
+    images: list[StatedImage], finder: _Images, notes: Notes, progress: Progress
+) -> list[StatedImage]:
+    """Find each one's file. Entries that list one image twice become one."""
+    matches = [finder.find(stated) for stated in tracked(images, "Finding images", progress)]
+    best: dict[Path, tuple[_Match, StatedImage]] = {}
+    for stated, match in zip(images, matches, strict=True):
+        if match and (match.path not in best or match.quality > best[match.path][0].quality):
+            best[match.path] = match, stated
+    result, by_file = [], defaultdict[Path, list[StatedImage]](list)
+    for stated, match in zip(images, matches, strict=True):
+        if match and not _is_namesake(stated, match, *best[match.path]):
+            (is_first_name, score), path = match
+            if not (is_first_name and score.same_suffix):
+                notes.add("Images found under another name or suffix", f"{stated.origin} → {path.name}")
+            if stated.split and _split_by_folder(path) not in (None, stated.split):
+                notes.add("Images found in another split's folder; check them", f"{stated.origin} → {path}")
+            if _joined(stated, by_file[path], path, notes):
+                continue
+            stated.found = path
+            by_file[path].append(stated)
+        result.append(stated)
+    return result
 
 
-def _is_namesake(wanted: Wanted, match: Match, best: Match, owner: Wanted) -> bool:
+def _is_namesake(stated: StatedImage, match: _Match, best: _Match, owner: StatedImage) -> bool:
     """Whether the match is another entry's image: a missing cam1/0.jpg must not become cam2/0.jpg."""
-    is_of_other_split = bool(wanted.split and owner.split) and wanted.split != owner.split
-    return match.fit < best.fit and (wanted.paths[0] != owner.paths[0] or is_of_other_split)
+    is_of_other_split = bool(stated.split and owner.split) and stated.split != owner.split
+    return match.quality < best.quality and (stated.paths[0] != owner.paths[0] or is_of_other_split)
 
 
-def _joined(wanted: Wanted, earlier: list[Wanted], image: Path, notes: Notes) -> bool:
-    """Whether `wanted` went into an earlier one for the same image."""
+def _joined(stated: StatedImage, earlier: list[StatedImage], image: Path, notes: Notes) -> bool:
+    """Whether `stated` went into an earlier one for the same image."""
     for other in earlier:
-        if other.file == wanted.file and other.paths == wanted.paths:
-            notes.add("Images listed twice, whose boxes were joined", wanted.origin)
-            other.boxes = Boxes.joined([other.boxes, wanted.boxes])
-            other.details += wanted.details
+        if other.file == stated.file and other.paths == stated.paths:
+            notes.add("Images listed twice, whose boxes were joined", stated.origin)
+            other.boxes = Boxes.joined([other.boxes, stated.boxes])
+            other.classes += stated.classes
+            other.details += stated.details
             return True
-        if other.file == wanted.file:
+        if other.file == stated.file:
             raise InputError(
-                f"{wanted.file} lists {other.origin} and {wanted.origin}, and both would be {image}.",
-                remedy(
-                    "Name the folder that holds their subfolders with {}.", Option("images", command="import")
-                ),
+                f"{stated.file} lists {other.origin} and {stated.origin}, and both would be {image}.",
+                remedy("Name the folder that holds their subfolders with {}.", _IMAGES),
             )
-        if not (other.split and wanted.split and other.split != wanted.split):
-            raise InputError(f"{other.file} and {wanted.file} both label {image}. Import one of them.")
-        notes.add("Images that are in two splits", wanted.origin)
+        if not (other.split and stated.split and other.split != stated.split):
+            raise InputError(f"{other.file} and {stated.file} both label {image}. Import one of them.")
+        notes.add("Images that are in two splits", stated.origin)
     return False
 
 
-def _unmentioned(sources: Sources, pairs: list[Pairing], finder: _Images, notes: Notes) -> Iterator[Pairing]:
+def _unmentioned(
+    images: list[StatedImage], format: Format, finder: _Images, notes: Notes
+) -> list[StatedImage]:
     """Other images in the same folders: they are unlabelled, unless the format lists all of its own."""
-    used = {path for _, path in pairs if path}
+    used, others = {each.found for each in images if each.found}, []
     for folder in sorted({path.parent for path in used}):
         for name in naturally_sorted(finder.by_folder[folder]):
             if folder / name in used:
                 continue
-            if sources.format.many_images:
+            if format.many_images:
                 notes.add("Images that the annotations don't list, left out", name)
-                continue
-            notes.add(f"Images without {sources.format.file_noun}, imported as unlabelled", name)
-            yield Wanted(folder, name, [[name]], "", ImageEntry(name, labelled=False)), folder / name
+            else:
+                notes.add(f"Images without {format.file_noun}, imported as unlabelled", name)
+                entry = ImageEntry(name, labelled=False)
+                others.append(StatedImage(folder, name, [[name]], "", entry, found=folder / name))
+    return others
 
 
-def _item(wanted: Wanted, path: Path | None, class_ids: Indices, notes: Notes) -> LabelledImage | None:
-    boxes, details = wanted.boxes.with_classes(class_ids[wanted.boxes.classes]), wanted.details
-    labelled = bool(len(boxes)) or wanted.entry.labelled
-    *folders, name = wanted.paths[0]
-    if wanted.entry.name is None:  # The folders are the label file's own.
+def _item(stated: StatedImage, class_ids: dict[str, int], notes: Notes) -> LabelledImage | None:
+    path, details = stated.found, stated.details
+    boxes = stated.boxes.with_classes([class_ids[name] for name in stated.classes])
+    labelled = bool(len(boxes)) or stated.entry.labelled
+    *folders, name = stated.paths[0]
+    if stated.entry.name is None:  # The folders are the label file's own.
         folders = [each for each in folders if not split_of_folder(each)]
     if path:
         if (header := header_or_note(path, notes)) is None:
             return None
         size = header.size
-        if len(boxes) and (move := _to_upright_image(wanted, header, notes)):
+        if len(boxes) and (move := _to_upright_image(stated, header, notes)):
             boxes = _mapped(boxes, move)
             details = [each._replace(mask=each.mask and each.mask.moved(move)) for each in details]
         # Of the stated folders, those that the image really lies in. The rest are another machine's.
-        name, folders = path.name, _shared_folders(folders, path)
-    elif wanted.entry.size:
-        notes.add("Images not found, whose labels were written without them", wanted.origin)
-        size = wanted.entry.size
+        real = {fold(part) for part in path.parts[-len(folders) - 2 : -1]}
+        name, folders = path.name, [each for each in folders if fold(each) in real]
+    elif stated.entry.size:
+        notes.add("Images not found, whose labels were written without them", stated.origin)
+        size = stated.entry.size
         name, folders = name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.jpg", folders[-1:]
     else:
-        notes.add("Images not found and of unknown size, left out with their boxes", wanted.origin)
+        notes.add("Images not found and of unknown size, left out with their boxes", stated.origin)
         return None
-    inner = inner_name([*folders, name], wanted.split)
-    return LabelledImage(wanted.origin, path, inner, wanted.split, size, boxes, labelled, details=details)
+    inner = inner_name([*folders, name], stated.split)
+    return LabelledImage(stated.origin, path, inner, stated.split, size, boxes, labelled, details=details)
 
 
-def _shared_folders(stated: list[str], path: Path) -> list[str]:
-    real = {fold(part) for part in path.parts[-len(stated) - 2 : -1]}
-    return [folder for folder in stated if fold(folder) in real]
-
-
-def _to_upright_image(wanted: Wanted, header: Header, notes: Notes) -> _Move | None:
+def _to_upright_image(stated: StatedImage, header: Header, notes: Notes) -> _Move | None:
     """How the boxes must move, if at all. The stated size tells which pixels they were drawn on."""
-    stated, (width, height) = wanted.entry.size, header.size
-    if wanted.entry.in_percent:
+    size, (width, height) = stated.entry.size, header.size
+    if stated.entry.in_percent:
         return lambda points: points * header.size / 100
-    if stated is None or stated == header.size:
-        if header.orientation != 1 and (stated is None or header.stored_size == header.size):
+    if size is None or size == header.size:
+        if header.orientation != 1 and (size is None or header.stored_size == header.size):
             notes.add(
-                "Images with an EXIF orientation, whose boxes were taken as drawn upright", wanted.origin
+                "Images with an EXIF orientation, whose boxes were taken as drawn upright", stated.origin
             )
         return None
-    if stated == header.stored_size:
-        notes.add("Images labelled without their EXIF orientation, whose boxes were turned", wanted.origin)
+    if size == header.stored_size:
+        notes.add("Images labelled without their EXIF orientation, whose boxes were turned", stated.origin)
         return lambda points: _turned(points, header)
-    sizes = f"{wanted.origin} is {width}×{height}, not {stated[0]}×{stated[1]}"
-    if _is_resized(stated, header.size):
+    sizes = f"{stated.origin} is {width}×{height}, not {size[0]}×{size[1]}"
+    if _is_resized(size, header.size):
         notes.add("Images resized since they were labelled, whose boxes were scaled", sizes)
-        return lambda points: points * header.size / stated
+        return lambda points: points * header.size / size
     notes.add("Images of another shape than stated, whose boxes keep their pixels; check them", sizes)
     return None
 
@@ -291,11 +287,10 @@ def _turned(points: Floats, header: Header) -> Floats:
     return np.where(mirrored, header.size - points[..., ::-1], points[..., ::-1])
 
 
-def _class_table(collection: Collection, sources: Sources) -> list[list[str]]:
-    counts = collection.class_counts()
-    rows = [["id", "class", "boxes", f"{sources.format.title} id"]]
-    for index, name in enumerate(collection.names):
-        own_ids = ", ".join(sources.own_ids.get(sources.names[index], []))
-        rows.append([str(index), name, f"{counts[index]:,}", own_ids])
-    has_ids = any(ids != [name] for name, ids in sources.own_ids.items())
+def _class_table(collection: Collection, annotations: Annotations) -> list[list[str]]:
+    counts, own_ids = collection.class_counts(), annotations.own_ids
+    rows = [["id", "class", "boxes", f"{annotations.format.title} id"]]
+    for at, (name, key) in enumerate(zip(collection.names, annotations.classes, strict=True)):
+        rows.append([str(at), name, f"{counts[at]:,}", ", ".join(own_ids.get(key, []))])
+    has_ids = any(ids != [name] for name, ids in own_ids.items())
     return rows if has_ids else [row[:-1] for row in rows]

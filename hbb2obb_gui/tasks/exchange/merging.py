@@ -3,101 +3,54 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
-from pathlib import Path
+from dataclasses import replace
+from itertools import chain
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import Message, Option, Place, advice, joined, remedy
-from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.messages import Option, advice, remedy
+from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.folders import fold, is_text
-from hbb2obb_gui.dataset.formats.base import WriteOptions
+from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes, stem_key
 from hbb2obb_gui.dataset.formats.registry import YOLO
-from hbb2obb_gui.dataset.labels.classes import build_class_index_mapping, map_class_ids, merge_class_lists
+from hbb2obb_gui.dataset.labels.classes import map_class_ids, merge_class_lists
 from hbb2obb_gui.dataset.text import one_line
-from hbb2obb_gui.tasks.exchange.reading import inner_name, read_items, without_empty_boxes
-from hbb2obb_gui.tasks.exchange.selection import (
-    USUAL_SELECTION,
-    TrainingSelection,
-    prepared,
-    wanted_items,
-    with_joined_skeletons,
-)
-from hbb2obb_gui.tasks.exchange.staging import Summary, as_lines, check_out, staged
-
-
-@dataclass(frozen=True)
-class MergePlan:
-    """A merge that has passed every check of its inputs. Nothing is written until `write`."""
-
-    collection: Collection
-    outcome: Summary
-    inputs: list[Path]
-
-    def write(self, out: Path, progress: Progress = SILENT) -> Summary:
-        check_out(out, self.inputs)
-        with staged(out) as folder:
-            YOLO.write(self.collection, folder, WriteOptions(), progress)
-        return self.outcome
+from hbb2obb_gui.tasks.exchange.exporting import folders_of, inner_name, read_items
+from hbb2obb_gui.tasks.exchange.staging import as_lines
+from hbb2obb_gui.tasks.exchange.writing import NewDataset, prepared
+from hbb2obb_gui.tasks.options import MergeOptions
 
 
 def plan_merge(
-    datasets: Sequence[Dataset],
-    rename: Mapping[str, str] | None = None,
-    prefix: bool = False,
-    progress: Progress = SILENT,
-    keep_order: bool = False,
-    selection: TrainingSelection = USUAL_SELECTION,
-) -> MergePlan:
+    datasets: Sequence[Dataset], renames: Mapping[str, str], options: MergeOptions, progress: Progress
+) -> NewDataset:
     if not datasets:
         raise InputError("There is nothing to merge. Name the datasets.")
     notes, titles = Notes(), _titles(datasets)
-    renamed = _renamed_classes(datasets, rename or {})
-    names = merge_class_lists(by_id.values() for by_id in renamed)
-    lists = [list(by_id.values()) for by_id in renamed]
-    if keep_order:  # A gap among the first one's ids is kept open, under its number.
-        first = (renamed[0].get(each, str(each)) for each in range(max(renamed[0], default=-1) + 1))
-        names = list(dict.fromkeys(chain(first, *lists)))
-    elif names != lists[0] and lists.count(lists[0]) == len(lists):
-        notes.say(
-            advice(
-                "All datasets have the same classes, which get new ids here.",
-                "To keep theirs, use {}.",
-                Option("keep_order", command="merge"),
-            )
-        )
-    for dataset, title in zip(datasets, titles, strict=True):
+    renamed = _renamed_classes(datasets, renames)
+    names = _merged_classes(renamed, options.keep_order, notes)
+    new_ids = {name: class_id for class_id, name in enumerate(names)}
+    mappings = [{old: new_ids[name] for old, name in by_id.items()} for by_id in renamed]
+    items = []
+    for dataset, title, mapping in zip(datasets, titles, mappings, strict=True):
         if dataset.decided_images:
             notes.say(
                 f"The decisions, flags and notes on {counted(dataset.decided_images, 'image')} of "
                 f"{title} stay behind. To share a review among annotators, use split and collect."
             )
-    _note_lookalikes(names, notes)
-    mappings = []
-    for by_id in renamed:
-        positions = build_class_index_mapping(list(by_id.values()), names)
-        mappings.append(dict(zip(by_id, positions.values(), strict=True)))
-    groups = [_read(*each, notes, progress) for each in zip(datasets, titles, mappings, strict=True)]
-    groups = [wanted_items(items, selection, notes) for items in groups]  # The others' names may clash.
-    if prefix:
-        groups = [
-            [_prefixed(item, title) for item in items] for items, title in zip(groups, titles, strict=True)
-        ]
+        own = read_items(dataset, notes, progress, title)
+        _check_class_ids(dataset, own)
+        for item in own:
+            boxes = item.boxes.with_classes(map_class_ids(item.boxes.classes, mapping))
+            items.append(replace(item, boxes=boxes))
+    if options.prefix:
+        items = list(map(_prefixed, items))
     else:
-        _check_clashes(groups)
-    items = [item for group in groups for item in group]
-    if not items:
-        raise InputError(joined("\n", ["The datasets have no image to merge.", *notes.lines()]))
-    collection = prepared(with_joined_skeletons(Collection(names, items, notes)), YOLO, selection, progress)
+        _check_clashes(item for item in items if item.labelled or options.unlabelled)
+    collection = prepared(Collection(names, items, notes), YOLO, options, progress)
     table = _mapping_table(collection, datasets, titles, mappings)
-    return MergePlan(collection, Summary(collection.summary(), notes.lines(), table), folders_of(datasets))
-
-
-def folders_of(datasets: Iterable[Dataset]) -> list[Path]:
-    return [folder for dataset in datasets for folder in (dataset.root, dataset.label_folder)]
+    return NewDataset(collection, YOLO, table, folders_of(datasets))
 
 
 def parse_renames(entries: Iterable[str]) -> dict[str, str]:
@@ -134,7 +87,15 @@ def _renamed_classes(datasets: Sequence[Dataset], rename: Mapping[str, str]) -> 
     ]
 
 
-def _note_lookalikes(names: list[str], notes: Notes) -> None:
+def _merged_classes(renamed: list[dict[int, str]], keep_order: bool, notes: Notes) -> list[str]:
+    lists = [list(by_id.values()) for by_id in renamed]
+    names = merge_class_lists(lists)
+    if keep_order:  # A gap among the first one's ids is kept open, under its number.
+        first = (renamed[0].get(each, str(each)) for each in range(max(renamed[0], default=-1) + 1))
+        names = list(dict.fromkeys(chain(first, *lists)))
+    elif names != lists[0] and lists.count(lists[0]) == len(lists):
+        text = "All datasets have the same classes, which get new ids here."
+        notes.say(advice(text, "To keep theirs, use {}.", Option("keep_order", command="merge")))
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(re.sub(r"[\s_-]+", "", fold(name)), []).append(name)
@@ -144,57 +105,49 @@ def _note_lookalikes(names: list[str], notes: Notes) -> None:
             quoted = f"{', '.join(map(repr, others))} and {last!r}"
             text = f"{quoted} differ only in case or spaces, and stay separate classes. To join them:"
             notes.say(advice(text, " ".join("{}" for _ in renames), *renames))
+    return names
 
 
-def _read(
-    dataset: Dataset, title: str, mapping: dict[int, int], notes: Notes, progress: Progress
-) -> list[LabelledImage]:
-    items, unknown = [], []
-    for item, labels in read_items(dataset, notes, progress, title):
-        ids = zip_longest(labels.box_lines.tolist(), item.boxes.classes.tolist())
-        if unnamed := [(line, class_id) for line, class_id in ids if class_id not in mapping]:
-            assert item.image
-            file = str(dataset.label_path(dataset.relative(item.image)))
-            unknown += [
-                Message(f"class {class_id}", Place(file, line + 1 if is_text(file) else None))
-                for line, class_id in unnamed
-            ]
-        else:
-            boxes = item.boxes.with_classes(map_class_ids(item.boxes.classes, mapping))
-            items.append(without_empty_boxes(replace(item, boxes=boxes), notes))
+def _check_class_ids(dataset: Dataset, items: list[LabelledImage]) -> None:
+    """Refuse ids that have no name. Only YOLO files can hold any."""
+    names, unknown = dataset.names.by_id, []
+    for item in items:
+        if item.image and not names.keys() >= set(item.boxes.classes.tolist()):
+            image = dataset.relative(item.image)
+            for line, class_id in enumerate(dataset.read_labels(image).line_classes(), start=1):
+                if class_id is not None and class_id not in names:
+                    unknown.append(f"{dataset.label_path(image)}, line {line}: class {class_id}")
     if unknown and dataset.names.path:
         fault = f"{dataset.names.path} has no name for these class ids:"
         raise InputError(f"{fault}{as_lines(unknown)}\nAdd the names there, or mend the lines.")
     if unknown:
         fault = f"Classes are merged by name, and {dataset.root} has no names for its class ids:"
-        cure = remedy(
+        how = remedy(
             "Give it a classes.txt with one name a line, or name its file with {}.", Option("map_path")
         )
-        raise InputError(f"{fault}{as_lines(unknown, 3)}\n", cure)
-    return items
+        raise InputError(f"{fault}{as_lines(unknown, 3)}\n", how)
 
 
-def _prefixed(item: LabelledImage, title: str) -> LabelledImage:
-    return replace(item, name=item.name.parent / inner_name([f"{title}_{item.name.name}"], ""))
+def _prefixed(item: LabelledImage) -> LabelledImage:
+    return replace(item, name=item.name.parent / inner_name([f"{item.source}_{item.name.name}"], ""))
 
 
-def _check_clashes(groups: list[list[LabelledImage]]) -> None:
+def _check_clashes(items: Iterable[LabelledImage]) -> None:
     """One dataset's train/0.jpg and val/0.jpg are no clash. In two datasets they may well be one picture."""
-    namesakes: dict[str, list[tuple[int, LabelledImage]]] = {}
-    for index, items in enumerate(groups):
-        for item in items:
-            namesakes.setdefault(stem_key(item.name), []).append((index, item))
+    namesakes: dict[str, list[LabelledImage]] = {}
+    for item in items:
+        namesakes.setdefault(stem_key(item.name), []).append(item)
     clashes = [
-        " and ".join(str(item.image) for _, item in group)
+        " and ".join(str(item.image) for item in group)
         for group in namesakes.values()
-        if len({index for index, _ in group}) > 1 or len({item.split for _, item in group}) < len(group)
+        if len({item.source for item in group}) > 1 or len({item.split for item in group}) < len(group)
     ]
     if clashes:
-        cure = remedy(
+        how = remedy(
             "Rename them, or use {} to start every name with its dataset's.",
             Option("prefix", command="merge"),
         )
-        raise InputError(f"These images have the same name or stem:{as_lines(clashes)}\n", cure)
+        raise InputError(f"These images have the same name or stem:{as_lines(clashes)}\n", how)
 
 
 def _mapping_table(

@@ -3,8 +3,8 @@
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.core.files import PARTIAL_SUFFIX, real_path
@@ -16,13 +16,12 @@ def as_lines(things: Sequence[object], most: int = 20) -> str:
     return "".join(f"\n  {thing}" for thing in (*things[:most], *rest))
 
 
-@dataclass(frozen=True)
-class Summary:
-    """What a job wrote, or will write, in words and a table of classes whose first row is its heading."""
+class Summary(NamedTuple):
+    """What a job wrote, or will write, in words and in a table whose first row is its heading."""
 
     summary: str
     warnings: list[str]
-    table: list[list[str]] = field(default_factory=list)
+    table: Sequence[Sequence[str]] = ()
 
 
 def check_out(out: Path, inputs: Iterable[Path] = ()) -> None:

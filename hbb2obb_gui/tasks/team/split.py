@@ -30,7 +30,7 @@ from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.ids import id_at
 from hbb2obb_gui.store.records import LeftOut, OrientResult
 from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, SPLITS_MADE
-from hbb2obb_gui.tasks.exchange.merging import folders_of
+from hbb2obb_gui.tasks.exchange.exporting import folders_of
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings

@@ -1,5 +1,6 @@
 """The dialogs that import, export and merge datasets, and that split one among annotators and collect it."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,9 +18,9 @@ from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.exchange.exporting import export_dataset
 from hbb2obb_gui.tasks.exchange.importing import import_dataset
-from hbb2obb_gui.tasks.exchange.merging import MergePlan, parse_renames, plan_merge
-from hbb2obb_gui.tasks.exchange.selection import TrainingSelection
+from hbb2obb_gui.tasks.exchange.merging import parse_renames, plan_merge
 from hbb2obb_gui.tasks.exchange.staging import Summary
+from hbb2obb_gui.tasks.exchange.writing import NewDataset
 from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
 from hbb2obb_gui.tasks.team.collect import CollectPlan, apply_collect, plan_collect
 from hbb2obb_gui.tasks.team.package import packages_in
@@ -30,7 +31,6 @@ from hbb2obb_gui.ui.dialogs.job_dialog import JobDialog
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import PathPicker, button, row
 
-_TRAINING = options_of(TrainingSelection)
 _PACKAGES = Spec(REQUIRED, Location(), "a package, or the folder that holds the packages", "Packages")
 
 
@@ -40,25 +40,12 @@ class ImportDialog(JobDialog):
             f"Make a YOLO dataset from any of {', '.join(each.title for each in import_formats().values())}. "
             "The source is not changed."
         )
-        super().__init__(
-            parent, "Import", "import", introduction, "Import", options_of(ImportOptions) | _TRAINING
-        )
+        super().__init__(parent, "Import", "import", introduction, "Import", options_of(ImportOptions))
         self.fields["source"].field.setText(str(source or ""))
 
     def start(self) -> None:
-        options, selection = self.fields.record(ImportOptions), self.fields.record(TrainingSelection)
-        self.write(
-            lambda out, progress: import_dataset(
-                options.source,
-                out,
-                kind=options.format,
-                images=options.images,
-                selection=selection,
-                voc_inclusive=options.voc_inclusive,
-                encoding=options.encoding,
-                progress=progress,
-            )
-        )
+        options = self.fields.record(ImportOptions)
+        self.write(lambda out, progress: import_dataset(replace(options, out=out), progress))
 
     def form_changed(self, name: str) -> None:
         super().form_changed(name)
@@ -78,26 +65,17 @@ class ExportDialog(JobDialog):
         introduction = (
             f"Write a copy of {dataset.root.name}: images and {labels}. The dataset is not changed."
         )
-        super().__init__(
-            parent, "Export", "export", introduction, "Export", options_of(ExportOptions) | _TRAINING
-        )
+        super().__init__(parent, "Export", "export", introduction, "Export", options_of(ExportOptions))
         self._review = review
         self._show_format()
 
     def start(self) -> None:
         review = self._review
-        options, selection = self.fields.record(ExportOptions), self.fields.record(TrainingSelection)
+        options = self.fields.record(ExportOptions)
 
         def export(out: Path, progress: Progress) -> Summary:
-            return export_dataset(
-                training_dataset_of(review, progress, only_done=bool(options.only)),
-                options.format,
-                out,
-                selection=selection,
-                by_split=options.by_split,
-                voc_inclusive=options.voc_inclusive,
-                progress=progress,
-            )
+            dataset = training_dataset_of(review, progress, only_done=bool(options.only))
+            return export_dataset(dataset, replace(options, out=out), progress)
 
         self.write(export, openable=export_formats()[options.format].offers_opening)
 
@@ -120,10 +98,8 @@ class MergeDialog(JobDialog):
     def __init__(self, parent: QWidget | None, first: Review | None) -> None:
         """The open dataset is the `first`, with the label folder and names file that it is open with."""
         introduction = "Join datasets into a new one, matching classes by name. The datasets are not changed."
-        super().__init__(
-            parent, "Merge datasets", "merge", introduction, "Check", options_of(MergeOptions) | _TRAINING
-        )
-        self._plan: MergePlan | None = None
+        super().__init__(parent, "Merge datasets", "merge", introduction, "Check", options_of(MergeOptions))
+        self._plan: NewDataset | None = None
         self._opened = {first.dataset.root: first} if first else {}
         self.sources: list[PathPicker] = []
         self.add_button = button("Add a dataset", lambda: self._add_source().setFocus())
@@ -140,10 +116,10 @@ class MergeDialog(JobDialog):
         paths = [path for source in self.sources if (path := source.path())]
         if len(paths) < 2:
             raise InputError("Choose two or more datasets.")
-        options, selection = self.fields.record(MergeOptions), self.fields.record(TrainingSelection)
+        options = self.fields.record(MergeOptions)
         renames, opened, only_done = parse_renames(options.rename), self._opened, bool(options.only)
 
-        def check(progress: Progress) -> MergePlan:
+        def check(progress: Progress) -> NewDataset:
             notices: list[str] = []
             datasets = [
                 training_dataset_of(opened[path], progress, only_done=only_done)
@@ -151,13 +127,14 @@ class MergeDialog(JobDialog):
                 else training_dataset(Request(path), notices.append, progress, only_done=only_done)
                 for path in paths
             ]
-            plan = plan_merge(datasets, renames, options.prefix, progress, options.keep_order, selection)
-            plan.outcome.warnings.extend(notices)
+            plan = plan_merge(datasets, renames, options, progress)
+            for notice in notices:
+                plan.collection.notes.say(notice)
             return plan
 
         self.run(check, self._show_plan)
 
-    def _show_plan(self, plan: MergePlan) -> None:
+    def _show_plan(self, plan: NewDataset) -> None:
         self._set_plan(plan)
         self.show_outcome(plan.outcome, f"Ready to write {plan.outcome.summary}.")
 
@@ -171,7 +148,7 @@ class MergeDialog(JobDialog):
         self._set_plan(None)
         self.status.hide()
 
-    def _set_plan(self, plan: MergePlan | None) -> None:
+    def _set_plan(self, plan: NewDataset | None) -> None:
         self._plan = plan
         self.table.setEnabled(plan is not None)
         retitle(self.start_button, "Merge" if plan else "Check")

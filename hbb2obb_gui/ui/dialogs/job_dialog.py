@@ -47,7 +47,7 @@ class JobDialog(QDialog):
         self._written: Path | None = None
         self._suggested = ""
         self.fields = Fields(specs)
-        self.form = self.fields.form(*sorted(specs, key=lambda name: name == "out"))
+        self.form = self.fields.form(*sorted(specs, key=lambda name: (name == "out", specs[name].group)))
         self._inputs = holding(self.form)
         self.status, self.error = plain_label(role="heading", wrap=True), error_label()
         self.bar, self._remedies = progress_bar(), RemedyButtons(self, command, specs)

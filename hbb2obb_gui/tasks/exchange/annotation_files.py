@@ -1,10 +1,12 @@
 """Find and read the annotation files that are to be imported."""
 
 import re
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import tracked
@@ -16,12 +18,13 @@ from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
 from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import NO_AREA, Notes, class_key
 from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, import_formats, imported_format
-from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, ImageIndex
+from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.dataset.text import one_line, path_parts
 from hbb2obb_gui.tasks.exchange.staging import as_lines
 
+_FORMAT = Option("format", command="import")
 _LABEL_FOLDER = re.compile(r"label|annot", re.IGNORECASE)
 _FAULTS = {
     annotation.BAD_NUMBER: "Boxes with a missing or faulty number, left out",
@@ -33,82 +36,90 @@ _FAULTS = {
 
 
 @dataclass(slots=True)
-class Wanted:
-    """An entry whose image is yet to be found, with the boxes that can be imported."""
+class StatedImage:
+    """An image as an annotation file states it, with the boxes that can be imported."""
 
     file: Path
     origin: str  # What messages call it.
     paths: list[list[str]]  # The image's possible paths, in parts, likeliest first. They are never opened.
-    split: str  # As far as the annotations tell.
+    split: str
     entry: ImageEntry
-    boxes: Boxes = field(default_factory=lambda: Boxes.of([]))  # Their classes are places in `Sources.used`.
+    boxes: Boxes = NO_BOXES
+    classes: list[str] = field(default_factory=list)  # Of each box, as `class_key` gives them.
     details: list[Details] = field(default_factory=list)
+    found: Path | None = None  # The image's file, once it has been looked for.
 
 
-@dataclass
-class Sources:
+class Annotations(NamedTuple):
     format: Format
-    wanted: list[Wanted] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)  # The new dataset's classes, as `class_key` gives them.
-    used: dict[str, int] = field(default_factory=dict)  # Those that have boxes, numbered as they were met.
-    own_ids: dict[str, list[str]] = field(default_factory=dict)  # The files' ids for the classes they list.
+    images: list[StatedImage]
+    classes: list[str]  # The new dataset's, as `class_key` gives them.
+    own_ids: dict[str, list[str]]  # The files' ids for the classes that they list.
 
 
-def read_sources(path: Path, given: Input, kind: str | None, images: ImageIndex) -> Sources:
-    """`path` is absolute: one file, or a folder that is searched. `kind` is a format's key."""
-    notes, format = given.notes, import_formats()[kind] if kind else None
+def read_annotations(path: Path, given: Input, format: Format | None, index: ImageIndex) -> Annotations:
+    """`path` is absolute: one file, or a folder that is searched."""
     if is_folder(path):
-        top, (format, files) = path, _files_in(path, given, format, images)
+        top, (format, files) = path, _files_in(path, given, format, index)
     else:
         top, format, files = path.parent, format or _format_of(path), [path]
     if format.many_images:
         files.sort(key=lambda file: split_of_file(file) != "train")
-    sources, errors = Sources(format), []
+    images, own_ids, errors = list[StatedImage](), dict[str, list[str]](), []
     for file in tracked(files, "Reading", given.progress):
+        this = given._replace(file=file.relative_to(top).as_posix())
         try:
-            _read(sources, file, given._replace(file=file.relative_to(top).as_posix()))
+            entries, listed = format.read(format.read_bytes(file) or b"", this)
+            images += [_stated_image(file, entry, format, this) for entry in entries]
         except InputError as error:
             errors.append(error)
-            notes.add("Files that can't be read, whose labels are left out", str(error).rstrip("."))
+            given.notes.add("Files that can't be read, whose labels are left out", str(error).rstrip("."))
+            continue
+        for own_id, name in listed.items():
+            if own_id not in own_ids.setdefault(name, []):
+                own_ids[name].append(own_id)
     if errors and len(errors) == len(files):
         raise errors[0]
-    for name, ids in sources.own_ids.items():
-        notes.add(
-            "Names with several category ids, made one class", f"{name}: {', '.join(ids)}", len(ids) > 1
-        )
-    around = []
+    for name, ids in own_ids.items():
+        if len(ids) > 1:
+            given.notes.add("Names with several category ids, made one class", f"{name}: {', '.join(ids)}")
+    used, known = {name for image in images for name in image.classes}, list(own_ids)
     if not format.many_images:
-        _take_splits(sources, top, given.codec)
-        around = _names_folders(sources, top)
-    known = list(sources.own_ids) or _stated_names(around, set(sources.used), top, given)
+        _take_splits(images, top, given.codec)
+        known = known or _stated_names(_names_folders(images, top), used, top, given)
     # Regions come last, so that dropping them changes no other id.
-    sources.names = known + sorted(sources.used.keys() - known, key=lambda name: (name in REGION_NAMES, name))
-    return sources
+    others = sorted(used.difference(known), key=lambda name: (name in REGION_NAMES, name))
+    return Annotations(format, images, known + others, own_ids)
 
 
-def _read(sources: Sources, file: Path, given: Input) -> None:
-    """A file that fails part of the way adds nothing."""
-    format, used, found = sources.format, dict[str, int](), []
-    entries, classes = format.read(format.read_bytes(file) or b"", given)
-    for entry in entries:
-        wanted = _listed(file, entry) if format.many_images else _named_like(file, given.file, entry)
-        _take_boxes(wanted, format, sources.used, used, given.notes)
-        found.append(wanted)
-    sources.wanted += found
-    sources.used |= used
-    for own_id, name in classes.items():
-        if own_id not in sources.own_ids.setdefault(name, []):
-            sources.own_ids[name].append(own_id)
+def _stated_image(file: Path, entry: ImageEntry, format: Format, given: Input) -> StatedImage:
+    image = _listed(file, entry) if format.many_images else _named_like(file, given.file, entry)
+    notes, boxes, labelled = given.notes, [], entry.labelled
+    for each in entry.annotations:
+        if each.box is None or not all(each.box.bounds[2:].tolist()):
+            fault = NO_AREA if each.box else _FAULTS.get(each.fault, "Shapes of an unknown type, left out")
+            notes.add(fault, each.place)
+            labelled = False
+            continue
+        boxes.append(each.box)
+        image.classes.append(sys.intern(class_key(each.name, each.own_id)))  # There may be millions.
+        has_shape = each.details.mask or each.details.skeleton
+        image.details.append(each.details._replace(marks=NO_DETAILS.marks) if has_shape else NO_DETAILS)
+        notes.lose_marks(each.details.marks, each.place)
+        for key in each.others:
+            notes.add(f"Values of {format.field_quotes.format(one_line(key))}, left out", each.place)
+    image.boxes, image.entry = Boxes.of(boxes), entry._replace(annotations=(), labelled=labelled)
+    return image
 
 
-def _listed(file: Path, entry: ImageEntry) -> Wanted:
+def _listed(file: Path, entry: ImageEntry) -> StatedImage:
     """For one of many images in a file."""
     paths = [path_parts(name) for name in (entry.name or "_", entry.other_name) if name]
     split = split_named(entry.split) or split_of_file(file) or first_split(paths[0][:-1]) or ""
-    return Wanted(file, one_line(entry.name or ""), paths, split, entry)
+    return StatedImage(file, one_line(entry.name or ""), paths, split, entry)
 
 
-def _named_like(file: Path, shown: str, entry: ImageEntry) -> Wanted:
+def _named_like(file: Path, shown: str, entry: ImageEntry) -> StatedImage:
     """For a file of one image. The file's name is tried first, as renaming outdates the path in it."""
     own = PurePosixPath(shown)
     folders = list(own.parts[:-1])
@@ -118,43 +129,7 @@ def _named_like(file: Path, shown: str, entry: ImageEntry) -> Wanted:
     else:
         stated = path_parts(entry.name)
         paths = [[*folders, own.stem + (PurePosixPath(stated[-1]).suffix or ".jpg")], stated]
-    return Wanted(file, shown, paths, "", entry)
-
-
-def _take_boxes(
-    wanted: Wanted, format: Format, known: dict[str, int], new: dict[str, int], notes: Notes
-) -> None:
-    """A class that isn't `known` gets its number in `new`."""
-    boxes, labelled = [], wanted.entry.labelled
-    for each in wanted.entry.annotations:
-        if each.box is None or not all(each.box.bounds[2:].tolist()):
-            fault = NO_AREA if each.box else _FAULTS.get(each.fault, "Shapes of an unknown type, left out")
-            notes.add(fault, each.place)
-            labelled = False
-            continue
-        name = class_key(each.name, each.own_id)
-        number = known[name] if name in known else new.setdefault(name, len(known) + len(new))
-        boxes.append(each.box._replace(class_id=number))
-        has_shape = each.details.mask or each.details.skeleton
-        wanted.details.append(each.details._replace(marks=NO_DETAILS.marks) if has_shape else NO_DETAILS)
-        notes.lose_marks(each.details.marks, each.place)
-        for key in each.others:
-            notes.add(f"Values of {format.field_quotes.format(one_line(key))}, left out", each.place)
-    wanted.boxes = Boxes.of(boxes)
-    wanted.entry = wanted.entry._replace(annotations=(), labelled=labelled)
-
-
-def image_folders(given: Path) -> list[Path]:
-    """The source's own folder, and the usual places around a folder of annotations."""
-    top, folders = given if is_folder(given) else given.parent, Folders()
-    if image_folder_in(top, folders):
-        return [top]
-    beside = [top.parent / name for name in folders[top.parent].folders if split_named(name)]
-    if KITTI_IMAGES in folders[top.parent].folders:
-        return [top, top.parent / KITTI_IMAGES]
-    above = (image_folder_in(parent, folders) for parent in top.parents[:2])
-    found = next(filter(None, above), None)
-    return [top, *([found] if found else []), *(beside if fold(top.name).startswith("annot") else [])]
+    return StatedImage(file, shown, paths, "", entry)
 
 
 def _format_of(file: Path) -> Format:
@@ -166,12 +141,11 @@ def _format_of(file: Path) -> Format:
     if format := imported_format(file) or next(by_suffix, None):
         return format
     raise InputError(
-        f"{file} is in no format that is imported.",
-        remedy("Unpack it, or choose with {}.", Option("format", command="import")),
+        f"{file} is in no format that is imported.", remedy("Unpack it, or choose with {}.", _FORMAT)
     )
 
 
-def _files_in(top: Path, given: Input, asked: Format | None, images: ImageIndex) -> tuple[Format, list[Path]]:
+def _files_in(top: Path, given: Input, asked: Format | None, index: ImageIndex) -> tuple[Format, list[Path]]:
     files, suffixes = list[Path](), annotation_suffixes()
     for folder, listing in walk(top):
         given.progress("Looking for annotations")
@@ -190,7 +164,7 @@ def _files_in(top: Path, given: Input, asked: Format | None, images: ImageIndex)
         is_among = (file.parent, file.suffix.lower()) in homes
         # An empty or damaged file looks like nothing, but is still some image's.
         may_be_damaged = is_among and not format.many_images and not formats[file]
-        if formats[file] == format or (may_be_damaged and images.ending_like(f"{file.stem}.txt")):
+        if formats[file] == format or (may_be_damaged and index.ending_like(f"{file.stem}.txt")):
             chosen.append(file)
         elif is_among or file.suffix.lower() in own_suffixes:
             given.notes.add(f"Files passed over, as they hold no {format.title} boxes", file.relative_to(top))
@@ -205,39 +179,34 @@ def _chosen_format(
     found = [each for each in allowed if each in examples]
     best = [each for each in found if each.is_default_for_suffix] or found
     if not best:
-        cure = "Name the file, or the folder that holds them."
+        hint = "Name the file, or the folder that holds them."
         if formats:
-            cure = f"These don't look like any; name one to see why:{as_lines(list(formats), 3)}"
+            hint = f"These don't look like any; name one to see why:{as_lines(list(formats), 3)}"
         raise InputError(
-            f"Found no {' or '.join(each.title for each in allowed)} annotations in {top}. {cure}"
+            f"Found no {' or '.join(each.title for each in allowed)} annotations in {top}. {hint}"
         )
     if len(best) > 1:
         several = as_lines([f"{examples[each]} ({each.title})" for each in best])
-        choose = remedy("Choose with {}, or name one file or folder.", Option("format", command="import"))
+        choose = remedy("Choose with {}, or name one file or folder.", _FORMAT)
         raise InputError(f"{top} holds annotations in several formats:{several}\n", choose)
     for each in found:
         if each != best[0]:
-            notes.say(
-                advice(
-                    f"{examples[each]} holds {each.title} annotations.",
-                    "To import those, choose them with {}.",
-                    Option("format", command="import"),
-                )
-            )
+            text = f"{examples[each]} holds {each.title} annotations."
+            notes.say(advice(text, "To import those, choose them with {}.", _FORMAT))
     return best[0]
 
 
-def _take_splits(sources: Sources, top: Path, codec: str | None) -> None:
+def _take_splits(images: list[StatedImage], top: Path, codec: str | None) -> None:
     """For files of one image: each is in the split that an image would be in its place."""
     root = top.parent if _LABEL_FOLDER.match(top.name) else top
     splits = Splits(Location(root, (root,)), Folders(), codec)
-    for wanted in sources.wanted:
-        wanted.split = splits.of(wanted.file.relative_to(root).as_posix()) or split_of_folder(root.name) or ""
+    for image in images:
+        image.split = splits.of(image.file.relative_to(root).as_posix()) or split_of_folder(root.name) or ""
 
 
-def _names_folders(sources: Sources, top: Path) -> list[Path]:
+def _names_folders(images: list[StatedImage], top: Path) -> list[Path]:
     """The folders in which a names file may lie, nearest to the annotations first."""
-    folders, own = Folders(), dict.fromkeys(each.file.parent for each in sources.wanted)
+    folders, own = Folders(), dict.fromkeys(each.file.parent for each in images)
     homes = [_home(folder, top) for folder in own]
     holds_images = folders[top].images or image_folder_in(top, folders)
     return list(dict.fromkeys([*own, *homes, top, *([] if holds_images else [top.parent])]))
