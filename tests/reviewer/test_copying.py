@@ -103,13 +103,8 @@ def test_a_paste_never_doubles_a_box_that_is_nearly_the_same(start, data):
 
 
 def test_detections_that_arrive_leave_the_offered_boxes_alone(me, monkeypatch):
-    session = me.review
     with monkeypatch.context() as undetected:
-        undetected.setattr(
-            session,
-            "review",
-            lambda image, **_: session.comparer.compare_document(session.documents.get(image), None),
-        )
+        undetected.setattr(me.review.comparer, "detected", lambda image, **_: None)
         me.do(("open", "images/c.png"), "propose_previous")
     me.do(("detections_arrived", "images/c.png"), "accept")
     assert me.lines == [B]

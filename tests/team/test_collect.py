@@ -213,12 +213,8 @@ def test_lost_stores_and_a_replaced_image_cost_only_what_is_named(street, pair, 
 
 
 def test_unsaved_edits_are_collected_or_named(street, pair, run, cli):
-    from hbb2obb_gui.review.draft import Draft
-
     with begin_review(Request(pair[0]), print) as window:
-        draft = Draft(window.compared(A), 0.5)
-        draft.delete(0)
-        window.commit("Deleted", [draft.change()])
+        window.edit(A, lambda draft: draft.delete(0), "Deleted")
         status, _, err = cli("collect", street, pair[0])
         assert status == 2 and "unsaved changes" in err
     assert "collected too" in run("collect", street, pair[0])

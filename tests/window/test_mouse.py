@@ -93,13 +93,8 @@ def test_right_click_offers_what_applies_there(me):
 
 
 def test_detections_that_arrive_under_the_menu_wait_for_its_choice(me, monkeypatch):
-    session = me.controller.review
     with monkeypatch.context() as undetected:
-        undetected.setattr(
-            session,
-            "review",
-            lambda image, **_: session.comparer.compare_document(session.documents.get(image), None),
-        )
+        undetected.setattr(me.controller.review.comparer, "detected", lambda image, **_: None)
         me.press("D")
         offers = right_click(me, 100, 100)
     me.controller.detections_arrived("images/b.png")

@@ -187,7 +187,7 @@ def test_a_label_file_with_no_image_heads_the_queue(launch, data):
     me.push("Keep")
     assert (me.index.undecided_orphans, (data / "labels_hbb/gone.txt").read_text()) == ([], A)
     me.press("Ctrl+Z")
-    assert me.controller.review.store.journal.decisions("labels_hbb/gone.txt") == ()
+    assert me.controller.review.store.journal.records("labels_hbb/gone.txt") == ()
 
 
 @pytest.mark.parametrize("name", ["other-tools/kitti", "sahi-coco"])
