@@ -201,6 +201,12 @@ def test_names_that_look_the_same_are_one_class(tmp_path):
     assert import_dataset(source, tmp_path / "out").table[1:] == [["0", "café noir", "3"]]
 
 
+def test_the_names_file_is_found_above_many_folders_of_annotations(tmp_path):
+    files = {f"cam{number}/{number}.xml": voc_text(f"{number}.jpg", CAT) for number in range(25)}
+    source = write_files(tmp_path / "src", files | {"classes.txt": "dog\ncat\n"})
+    assert import_dataset(source, tmp_path / "out").table[1:] == [["0", "dog", "0"], ["1", "cat", "25"]]
+
+
 ENTITY = "<!DOCTYPE annotation [<!ENTITY e {}>]>" + voc_text("a.jpg", ("&e;", 1, 1, 5, 5))
 
 

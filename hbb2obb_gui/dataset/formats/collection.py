@@ -94,6 +94,8 @@ class Collection:
     items: list[LabelledImage]
     notes: Notes = field(default_factory=Notes)
     skeletons: dict[int, Skeleton] = field(default_factory=dict)  # By class.
+    # Those that the sources give their classes, whether or not a box uses them.
+    declared_skeletons: Sequence[tuple[int, Skeleton]] = ()
 
     def class_counts(self) -> Counter[int]:
         return Counter(class_id for item in self.items for class_id in item.boxes.classes.tolist())

@@ -12,7 +12,7 @@ from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import tracked
 from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, split_named, split_of_folder
 from hbb2obb_gui.dataset.discovery.splits import Splits, first_split, split_of_file
-from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
+from hbb2obb_gui.dataset.folders import Folders, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.formats import annotation
 from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
 from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
@@ -86,7 +86,7 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
     used, known = {name for image in images for name in image.classes}, list(own_ids)
     if not format.many_images:
         _take_splits(images, top, given.codec)
-        known = known or _stated_names(_names_folders(images, top), used, top, given)
+        known = known or _stated_names(_names_files(images, top), used, top, given)
     # Regions come last, so that dropping them changes no other id.
     others = sorted(used.difference(known), key=lambda name: (name in REGION_NAMES, name))
     return Annotations(format, images, known + others, own_ids)
@@ -204,18 +204,18 @@ def _take_splits(images: list[StatedImage], top: Path, codec: str | None) -> Non
         image.split = splits.of(image.file.relative_to(root).as_posix()) or split_of_folder(root.name) or ""
 
 
-def _names_folders(images: list[StatedImage], top: Path) -> list[Path]:
-    """The folders in which a names file may lie, nearest to the annotations first."""
-    folders, own = Folders(), dict.fromkeys(each.file.parent for each in images)
-    homes = [_home(folder, top) for folder in own]
-    holds_images = folders[top].images or image_folder_in(top, folders)
-    return list(dict.fromkeys([*own, *homes, top, *([] if holds_images else [top.parent])]))
+def _names_files(images: list[StatedImage], top: Path) -> list[Path]:
+    """As in a review: those in the annotations' folders, and then in each folder up to the source's."""
+    own, folders = dict.fromkeys(each.file.parent for each in images), Folders()
+    above = dict.fromkeys(parent for each in own for parent in each.parents if parent.is_relative_to(top))
+    searched = [*own, *sorted(above, key=lambda folder: -len(folder.parts))]
+    if not (folders[top].images or image_folder_in(top, folders)):  # The dataset's root is then higher up.
+        searched.append(top.parent)
+    return [file for folder in dict.fromkeys(searched) for file in names_files_in(folder)]
 
 
-def _stated_names(around: list[Path], used: set[str], top: Path, given: Input) -> list[str]:
-    stated = choose_names(
-        [], [file for each in around[:20] for file in names_files_in(each)], top, given.codec
-    )
+def _stated_names(files: list[Path], used: set[str], top: Path, given: Input) -> list[str]:
+    stated = choose_names([], files, top, given.codec)
     if stated.path and not stated.path.is_relative_to(top) and used.isdisjoint(stated.by_id.values()):
         stated = ClassNames()  # That names file belongs to another dataset.
     for notice in stated.notices:
@@ -227,9 +227,3 @@ def _stated_names(around: list[Path], used: set[str], top: Path, given: Input) -
         has_id = class_key(name, class_id) in used or class_key(name) in known
         known.append(class_key(name, class_id if has_id or class_key(name) not in used else None))
     return known
-
-
-def _home(folder: Path, top: Path) -> Path:
-    """The folder above `Annotations`, else the source's folder."""
-    within = (each for each in (folder, *folder.parents) if each.is_relative_to(top))
-    return next((each.parent for each in within if fold(each.name) == "annotations"), top)

@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.image_header import Header, image_header
 from hbb2obb_gui.dataset.text import one_line
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
-from hbb2obb_gui.tasks.exchange.writing import NewDataset, prepared
+from hbb2obb_gui.tasks.exchange.writing import NewDataset
 from hbb2obb_gui.tasks.options import ExportOptions
 
 _MOST_CLASSES = 100_000
@@ -29,15 +29,17 @@ _STRUCTURAL = {*IMAGE_FOLDERS, *LABEL_FOLDERS, "annotations"}
 def export_dataset(dataset: Dataset, options: ExportOptions, progress: Progress) -> Summary:
     """Exports the label files as they are saved."""
     check_out(options.out, folders_of([dataset]))
-    format, notes = export_formats()[options.format], Notes()
+    new = NewDataset(_read_dataset(dataset, progress), export_formats()[options.format], options, progress)
+    return new.write(options.out, progress, WriteOptions(options.by_split, options.voc_inclusive))
+
+
+def _read_dataset(dataset: Dataset, progress: Progress) -> Collection:
+    notes = Notes()
     items = read_items(dataset, notes, progress)
-    collection = Collection(_class_names(dataset, items, notes), items, notes)
-    skeleton_of = dataset.format.skeleton_finder(dataset)
+    names, skeleton_of = _class_names(dataset, items, notes), dataset.format.skeleton_finder(dataset)
     skeletons = [(dataset.classes.id_of(name), each) for name, each in dataset.files.declared_skeletons()]
     skeletons += [(class_id, each) for class_id in dataset.names.by_id if (each := skeleton_of(class_id))]
-    collection = prepared(collection, format, options, progress, skeletons=skeletons)
-    how = WriteOptions(options.by_split, options.voc_inclusive)
-    return NewDataset(collection, format, options=how).write(options.out, progress)
+    return Collection(names, items, notes, declared_skeletons=skeletons)
 
 
 def folders_of(datasets: Sequence[Dataset]) -> list[Path]:

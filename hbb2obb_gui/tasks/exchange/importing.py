@@ -36,7 +36,7 @@ from hbb2obb_gui.dataset.text import one_line
 from hbb2obb_gui.tasks.exchange.annotation_files import Annotations, StatedImage, read_annotations
 from hbb2obb_gui.tasks.exchange.exporting import header_or_note, inner_name
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
-from hbb2obb_gui.tasks.exchange.writing import NewDataset, prepared
+from hbb2obb_gui.tasks.exchange.writing import NewDataset
 from hbb2obb_gui.tasks.options import ImportOptions
 
 _IMAGES = Option("images", command="import")
@@ -112,9 +112,10 @@ def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
         text = "No image was found, so this is labels alone."
         notes.say(advice(text, "Name the images' folder with {}.", _IMAGES))
     names = [one_line(key.rpartition("\0")[0] or key) for key in annotations.classes]
-    collection = prepared(Collection(names, items, notes), YOLO, options, progress, sets_aside=True)
-    _note_regions(collection, options.out)
-    return NewDataset(collection, YOLO, _class_table(collection, annotations)).write(options.out, progress)
+    new = NewDataset(Collection(names, items, notes), YOLO, options, progress)
+    new.table = _class_table(new.collection, annotations)
+    _note_regions(new.collection, options.out)
+    return new.write(options.out, progress)
 
 
 def _image_folders(given: Path) -> list[Path]:

@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.labels.classes import map_class_ids, merge_class_lists
 from hbb2obb_gui.dataset.text import one_line
 from hbb2obb_gui.tasks.exchange.exporting import folders_of, inner_name, read_items
 from hbb2obb_gui.tasks.exchange.staging import as_lines
-from hbb2obb_gui.tasks.exchange.writing import NewDataset, prepared
+from hbb2obb_gui.tasks.exchange.writing import NewDataset
 from hbb2obb_gui.tasks.options import MergeOptions
 
 
@@ -48,9 +48,9 @@ def plan_merge(
         items = list(map(_prefixed, items))
     else:
         _check_clashes(item for item in items if item.labelled or options.unlabelled)
-    collection = prepared(Collection(names, items, notes), YOLO, options, progress)
-    table = _mapping_table(collection, datasets, titles, mappings)
-    return NewDataset(collection, YOLO, table, folders_of(datasets))
+    new = NewDataset(Collection(names, items, notes), YOLO, options, progress)
+    new.table, new.inputs = _mapping_table(new.collection, datasets, titles, mappings), folders_of(datasets)
+    return new
 
 
 def parse_renames(entries: Iterable[str]) -> dict[str, str]:

@@ -1,9 +1,8 @@
 """The second half of an import, an export or a merge: choose the images and their splits, and write them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.errors import InputError
@@ -13,7 +12,7 @@ from hbb2obb_gui.dataset.formats.base import Format, WriteOptions
 from hbb2obb_gui.dataset.formats.collection import SET_ASIDE, Collection, LabelledImage
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton, rearranged
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
-from hbb2obb_gui.tasks.options import TrainingOptions
+from hbb2obb_gui.tasks.options import ImportOptions, TrainingOptions
 
 _SET_ASIDE = f"Unlabelled images, put in images/{SET_ASIDE}, which data.yaml doesn't name"
 _LEFT_OUT = advice(
@@ -21,50 +20,42 @@ _LEFT_OUT = advice(
     "left out unless you choose {}, since they would be learnt as background",
     Option("unlabelled", command="export"),
 )
+_USUAL = WriteOptions()
 
 
-class NewDataset(NamedTuple):
-    """It has passed every check of its inputs. Nothing is written until `write`."""
+class NewDataset:
+    """A collection as its format can hold it, with a note of every change. Only `write` writes anything."""
 
-    collection: Collection
-    format: Format
-    table: Sequence[Sequence[str]] = ()  # Of its classes.
-    inputs: Sequence[Path] = ()  # The folders that it must not be written into.
-    options: WriteOptions = WriteOptions()
+    def __init__(
+        self, source: Collection, format: Format, options: TrainingOptions, progress: Progress
+    ) -> None:
+        from hbb2obb_gui.tasks.exchange.validation import with_validation  # OpenCV is slow to import.
+
+        fitted = format.fitted(_with_joined_skeletons(source), options.task, progress)
+        share = format.usual_val if options.val is None else options.val
+        self.collection = format.arranged(with_validation(_selected(fitted, options), share, progress))
+        self.table: Sequence[Sequence[str]] = ()  # Of its classes, for the summary.
+        self.inputs: Sequence[Path] = ()  # The folders that it must not be written into.
+        self._format = format
 
     @property
     def outcome(self) -> Summary:
         return Summary(self.collection.summary(), self.collection.notes.lines(), self.table)
 
-    def write(self, out: Path, progress: Progress) -> Summary:
+    def write(self, out: Path, progress: Progress, options: WriteOptions = _USUAL) -> Summary:
         check_out(out, self.inputs)
         with staged(out) as folder:
-            self.format.write(self.collection, folder, self.options, progress)
+            self._format.write(self.collection, folder, options, progress)
         return self.outcome
 
 
-def prepared(
-    collection: Collection,
-    format: Format,
-    options: TrainingOptions,
-    progress: Progress,
-    *,
-    skeletons: Iterable[tuple[int, Skeleton]] = (),
-    sets_aside: bool = False,
-) -> Collection:
-    """The collection as `format.write` needs it, with a note of every change.
-
-    `skeletons` are those that the source gives its classes, whether or not a box uses them. With
-    `sets_aside`, unlabelled images that aren't wanted are kept in a folder of their own.
-    """
-    from hbb2obb_gui.tasks.exchange.validation import with_validation  # OpenCV is slow to import.
-
-    collection = format.fitted(_with_joined_skeletons(collection, skeletons), options.task, progress)
+def _selected(collection: Collection, options: TrainingOptions) -> Collection:
+    """Without the unlabelled images, unless they are wanted. An import sets them aside."""
     notes, items = collection.notes, list[LabelledImage]()
     for item in collection.items:
         if item.labelled or options.unlabelled:
             items.append(item)
-        elif sets_aside:
+        elif isinstance(options, ImportOptions):
             notes.add(_SET_ASIDE, item.origin)
             # It keeps its split's folder, so that an export puts it back there once it is labelled.
             items.append(replace(item, split=SET_ASIDE, name=item.split / item.name))
@@ -72,11 +63,10 @@ def prepared(
             notes.add(_LEFT_OUT, item.origin)
     if not items:
         raise InputError(joined("\n", ["There is no image to write.", *notes.lines()]))
-    share = format.usual_val if options.val is None else options.val
-    return format.arranged(with_validation(replace(collection, items=items), share, progress))
+    return replace(collection, items=items)
 
 
-def _with_joined_skeletons(collection: Collection, declared: Iterable[tuple[int, Skeleton]]) -> Collection:
+def _with_joined_skeletons(collection: Collection) -> Collection:
     """Give all the poses of a class one skeleton, whichever dataset or file each came from."""
     used = [
         (box.class_id, details.skeleton)
@@ -87,7 +77,7 @@ def _with_joined_skeletons(collection: Collection, declared: Iterable[tuple[int,
     ]
     skeletons: dict[int, Skeleton] = {}
     places: dict[tuple[int, Skeleton], list[int]] = {}
-    for class_id, own in dict.fromkeys([*declared, *used]):
+    for class_id, own in dict.fromkeys([*collection.declared_skeletons, *used]):
         earlier = skeletons.get(class_id, own)
         skeletons[class_id], places[class_id, own] = earlier.joined(own)
         name = collection.names[class_id]
