@@ -40,7 +40,7 @@ from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.review import Review as OpenReview
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.steps import open_finding
-from hbb2obb_gui.tasks.report.gathering import gather
+from hbb2obb_gui.tasks.report.gathering import Report
 from hbb2obb_gui.tasks.report.records import json_pieces
 
 __all__ = ["Finding", "Review", "ReviewError", "open_review"]
@@ -191,7 +191,7 @@ class Review:
     def report(self) -> dict[str, Any]:
         """The JSON report. It counts the changes that are not saved yet."""
         self._index_everything()
-        return dict(json.loads("".join(json_pieces(gather(self._review, self._progress, detect=False)))))
+        return dict(json.loads("".join(json_pieces(Report(self._review, self._progress, detect=False)))))
 
     def _likeliest(self) -> Finding | None:
         while True:

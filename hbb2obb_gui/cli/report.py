@@ -11,9 +11,9 @@ from hbb2obb_gui.core.options import Choice, Location, Number, Text, option
 from hbb2obb_gui.core.progress import SILENT, progress_bars
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.tasks.report import output
-from hbb2obb_gui.tasks.report.as_csv import COLUMNS
+from hbb2obb_gui.tasks.report.as_csv import TABLES
 from hbb2obb_gui.tasks.report.content import described
-from hbb2obb_gui.tasks.report.gathering import Report, gather
+from hbb2obb_gui.tasks.report.gathering import Report
 from hbb2obb_gui.tasks.report.sections import IN_FULL, shown
 
 WARNED_PROBLEMS = 50
@@ -26,7 +26,7 @@ class _Options:
     )
     out: Path | None = option(None, Location(), "where to write", unset="standard output", metavar="FILE")
     title: str = option("", Text(), "of the text, HTML and PDF forms", metavar="TEXT")
-    table: str | None = option(None, Choice(dict.fromkeys(COLUMNS, "")), "write only this table of the CSV")
+    table: str | None = option(None, Choice(dict.fromkeys(TABLES, "")), "write only this table of the CSV")
     fail_over: int | None = option(
         None, Number(int, 0), "exit 1 where more than N findings are undecided or flagged"
     )
@@ -40,7 +40,7 @@ def run_report(options: _Options, request: DetectorRequest) -> int:
             output.check_target(review, out, form)
         prepare_detections(review)
         with progress_bars() as progress:
-            report = gather(review, progress, detect=True, title=options.title)
+            report = Report(review, progress, detect=True, title=options.title)
     _warn_of(report)
     if out:
         _write(report, form, out, options.table)

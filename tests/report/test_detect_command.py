@@ -16,7 +16,7 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
 from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.review.sources import remember_learned
-from hbb2obb_gui.tasks.report.gathering import gather
+from hbb2obb_gui.tasks.report.gathering import Report
 from scripts.demo.dataset import make_demo_dataset
 from tests.report.street import open_street
 from tests.support import NEEDS_TORCH, REPOSITORY, make_link, snapshot, write_files
@@ -226,5 +226,5 @@ def test_the_windows_report_runs_no_model_and_says_that_it_is_partial(cli, data)
     cli("detect", data, *MODEL, "--shard", "1/3")
     with begin_review(Request(data), print) as session:
         prepare_source(session, SILENT)
-        report = gather(session, SILENT, detect=False)
+        report = Report(session, SILENT, detect=False)
     assert report.progress["images_detected"] == 1 and "1 of 3 images" in report.warnings[0]

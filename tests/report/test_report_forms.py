@@ -15,7 +15,8 @@ from PIL import Image
 
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.tasks.report import detector_sections, gathering, sections
-from hbb2obb_gui.tasks.report.as_csv import COLUMNS
+from hbb2obb_gui.tasks.report.as_csv import TABLES
+from tests.exchange.helpers import coco_text
 from tests.report.street import decide, open_street
 from tests.support import REPOSITORY, snapshot, write_files
 
@@ -91,11 +92,9 @@ def test_csv_is_one_rectangle_that_holds_every_table(report, report_json):
     header, *rows = csv.reader(io.StringIO(report("--format", "csv")[1]))
     assert {len(row) for row in rows} == {len(header)}
     records, whole = [dict(zip(header, row, strict=True)) for row in rows], report_json()
-    for table in COLUMNS.keys() - {"summary"}:
+    for table in set(TABLES) - {"summary"}:
         assert sum(each["table"] == table for each in records) == len(whole[table])
-        assert set(whole[table][0] if whole[table] else ()) - {"box", "detected_box", "findings"} <= {
-            *COLUMNS[table]
-        }
+        assert set(whole[table][0] if whole[table] else ()) - {"box", "detected_box", "findings"} <= {*header}
     misplaced = next(each for each in records if each["kind"] == "misplaced")
     assert [misplaced[key] for key in ("name", "xc", "detected_xc")] == ["Truck", "50.0", "66.0"]
 
@@ -167,6 +166,17 @@ def test_a_report_never_lands_on_the_dataset(report, street, target):
     status, _, err = report("--out", street / target)
     assert status == 2 and target.rpartition("/")[2] in err
     assert snapshot(street.parent) == before
+
+
+@pytest.mark.parametrize("file", ["annotations.json", "images/a.json"], ids=["coco", "labelme"])
+def test_a_json_report_replaces_an_earlier_one_but_never_labels(cli, tmp_path, file):
+    shape = {"label": "cat", "shape_type": "rectangle", "points": [[10, 20], [40, 60]]}
+    labelme = json.dumps({"shapes": [shape], "imagePath": "a.png", "imageWidth": 400, "imageHeight": 300})
+    labels = labelme if file.startswith("images") else coco_text(["images/a.png"], [{}])
+    root = write_files(tmp_path / "json", {"images/a.png": None, file: labels})
+    command = "report", root, "--model", "none", "--out"
+    assert cli(*command, root / file)[0] == 2 and (root / file).read_text() == labels
+    assert cli(*command, root / "report.json")[0] == cli(*command, root / "report.json")[0] == 0
 
 
 def test_usage(report, street):

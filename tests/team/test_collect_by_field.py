@@ -107,6 +107,8 @@ def test_two_values_for_a_field_of_the_image_leave_a_flag(tmp_path, split, run):
     assert "ann has weather 'rain', but 'sun' stays" in run("collect", coco.root, ann)
     assert {"weather": "sun", "night": True}.items() <= json.loads(coco.path.read_text())["images"][0].items()
     assert [each["note"].split()[2] for each in report(coco.root)["flags"]] == ["weather", "wind"]
+    assert {(each["box"], each["class"]) for each in report(coco.root)["flags"]} == {(None, None)}
+    assert "Also flagged: the whole image" in run("report", coco.root, "--model", "none")
 
 
 def test_a_box_moved_away_and_one_drawn_in_its_place_are_a_move_and_an_addition(street, split, run):

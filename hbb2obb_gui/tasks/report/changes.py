@@ -1,10 +1,11 @@
 """Every change made to the labels, from the journal."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store.changes import Change, OperationKind
+from hbb2obb_gui.store.changes import OperationKind
 from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.journal import Entry, Journal
 
@@ -16,29 +17,19 @@ _STEPS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class LabelChange:
+class LabelChange(NamedTuple):
     """One line of a label file or, where `line` is None, a whole file or a whole command."""
 
     time: float
-    step: str  # edit, undo, redo or command.
-    description: str
-    annotator: str
     image: str | None = None
     line: int | None = None
+    action: str = "rewritten"
     before: str | None = None
     after: str | None = None
+    step: str = "edit"
+    description: str = ""
     saved: bool = True
-    file_exists: bool | None = None
-    edit: str = "rewritten"  # What happened to a line that stays: rewritten, reclassed or moved.
-
-    @property
-    def action(self) -> str:
-        if self.line is None:
-            return {None: "rewritten", True: "file_created", False: "file_removed"}[self.file_exists]
-        if self.before is None or self.after is None:
-            return "added" if self.before is None else "deleted"
-        return self.edit
+    annotator: str | None = None
 
 
 def label_changes(review: Review) -> list[LabelChange]:
@@ -55,43 +46,38 @@ def label_changes(review: Review) -> list[LabelChange]:
             place = change.image, change.line
             at = continuable.get(place) if entry.operation.kind is OperationKind.CONTINUE else None
             if at is not None and (changes[at].after, changes[at].saved) == (change.before, change.saved):
-                changes[at] = replace(changes[at], time=change.time, after=change.after)
+                changes[at] = changes[at]._replace(time=change.time, after=change.after)
             else:
                 continuable[place] = len(changes)
                 changes.append(change)
     labels = review.dataset.parse_file("", None)
-    return [
-        replace(each, edit=_edit(labels, each.before, each.after)) if each.before and each.after else each
-        for each in changes
-    ]
+    return [each._replace(action=_action(labels, each)) if each.line else each for each in changes]
 
 
-def _edit(labels: Labels, before: str, after: str) -> str:
-    old, new = (labels.box_of(line, (1, 1)) for line in (before, after))
-    if not (old and new):
-        return "rewritten"
-    differences = (
-        old.class_id != new.class_id,
-        bool((old.bounds != new.bounds).any()) or old.outline != new.outline,
-    )
-    return {(True, False): "reclassed", (False, True): "moved"}.get(differences, "rewritten")
-
-
-def _changes_of(entry: Entry, unsaved_since: dict[str, str]) -> list[LabelChange]:
-    operation = entry.operation
-    whole = LabelChange(entry.time, _STEPS.get(operation.kind, "edit"), operation.description, entry.author)
-    is_command = operation.kind.is_batch
-    changes = []
+def _changes_of(entry: Entry, unsaved_since: dict[str, str]) -> Iterator[LabelChange]:
+    operation, is_command = entry.operation, entry.operation.kind.is_batch
+    step, author = _STEPS.get(operation.kind, "edit"), entry.author or None
+    whole = LabelChange(entry.time, step=step, description=operation.description, annotator=author)
+    if is_command and not any(change.touches_labels for change in operation.changes):
+        yield whole
     for change in operation.changes:
         saved = is_command or entry.id < unsaved_since.get(change.image, AFTER_ALL)
-        changes += _lines_of(change, replace(whole, image=change.image, saved=saved))
-    return changes or ([whole] if is_command else [])
+        of_image = whole._replace(image=change.image, saved=saved)
+        if change.exists is not None and not change.edits:
+            yield of_image._replace(action="file_created" if change.exists else "file_removed")
+        for position, old, new in change.edits:
+            before, after = (line and line.rstrip("\r\n") for line in (old, new))
+            yield of_image._replace(line=position + 1, before=before, after=after)
 
 
-def _lines_of(change: Change, whole: LabelChange) -> list[LabelChange]:
-    if change.exists is not None and not change.edits:
-        return [replace(whole, file_exists=change.exists)]
-    return [
-        replace(whole, line=position + 1, before=old and old.rstrip("\r\n"), after=new and new.rstrip("\r\n"))
-        for position, old, new in change.edits
-    ]
+def _action(labels: Labels, change: LabelChange) -> str:
+    if change.before is None or change.after is None:
+        return "added" if change.before is None else "deleted"
+    old, new = (labels.box_of(line, (1, 1)) if line else None for line in (change.before, change.after))
+    if not (old and new):
+        return "rewritten"
+    is_reclassed = old.class_id != new.class_id
+    is_moved = bool((old.bounds != new.bounds).any()) or old.outline != new.outline
+    if is_reclassed == is_moved:
+        return "rewritten"
+    return "moved" if is_moved else "reclassed"

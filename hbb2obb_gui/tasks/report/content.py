@@ -6,12 +6,13 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box
-from hbb2obb_gui.core.messages import as_flag, with_flags
+from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.words import counted, listed, minute, span
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import FORMER_BOX, MATCHED, ORPHAN, UNCHECKED, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import images_done
-from hbb2obb_gui.store.records import Decision
+from hbb2obb_gui.store.records import WHOLE_IMAGE, Decision
 from hbb2obb_gui.tasks.report import records
 from hbb2obb_gui.tasks.report.crops import Crop
 from hbb2obb_gui.tasks.report.detector_sections import (
@@ -176,23 +177,21 @@ def _fix_crops(report: Report, key: str) -> Section:
 
 
 def _flags(report: Report, key: str) -> Section:
-    cards = [
-        _finding_card(report, at, _flag_words(flag))
-        for at, flag in report.flags.items()
-        if at in report.pictured
-    ]
+    flagged = (each for each in report.pictured if each in report.flags)
+    cards = [_finding_card(report, each, _flag_words(report.flags[each])) for each in flagged]
     for image, flag in report.further_flags[: MOST_CROPS - len(cards)]:
-        box = Box(flag.class_id, np.array(flag.box))
-        heading = f"Also flagged: {report.dataset.names.label(flag.class_id)}"
-        crop = Crop(report.dataset.image_path(image), [box], box, UNCHECKED)
-        cards.append(Card([crop], heading, _flag_words(flag), image))
+        subject, crops = "the whole image", []
+        if flag.box != WHOLE_IMAGE:
+            box, subject = Box(flag.class_id, np.array(flag.box)), report.dataset.names.label(flag.class_id)
+            crops.append(Crop(report.dataset.image_path(image), [box], box, UNCHECKED))
+        cards.append(Card(crops, f"Also flagged: {subject}", _flag_words(flag), image))
     if more := len(report.flags) + len(report.further_flags) - len(cards):
         key += f" {counted(more, 'more flag is', 'more flags are')} open. {IN_FULL}"
     return _of_cards("Open flags", key, cards)
 
 
 def _annotators(report: Report) -> Section:
-    rows = [[_name(name), *counts] for name, *counts in map(dict.values, records.annotators(report))]
+    rows = [[_name(name), *counts] for name, *counts in records.annotators.rows(report)]
     note = "Undone steps are left out. What two people did alike counts for each."
     return Section("Annotators", note, ["Name", "Decisions", *map(str.capitalize, ACTIONS)], rows)
 
@@ -231,10 +230,10 @@ def _left_out(report: Report) -> Section:
 
 def _likeliest(report: Report, key: str) -> Section:
     cards = []
-    for at in (at for at in report.pictured if at not in report.flags):
-        row = report.findings[at]
-        claim = report.ranker.claim(row["evidence"], row, report.dataset.names.label)
-        cards.append(_finding_card(report, at, f"{claim}. {report.pictured[at].reason}"))
+    for finding in report.pictured:
+        if finding not in report.flags:
+            claim = report.ranker.claim(finding.row["evidence"], finding.row, report.dataset.names.label)
+            cards.append(_finding_card(report, finding, f"{claim}. {finding.reason}"))
     section = _of_cards("Likeliest errors", key if cards else "The queue is empty.", cards)
     return section._replace(starts_page=bool(cards))
 
@@ -249,12 +248,12 @@ def _fix_list(report: Report) -> Section:
 
 
 def _problems(report: Report) -> Section:
-    rows = ([each.where.file, str(each.where.line or ""), each.body(as_flag)] for each in report.problems)
+    rows = ([file, str(line or ""), text] for file, line, text in records.problems.rows(report))
     return listing("Problems in the data", "", ["File", "Line", "Problem"], rows, len(report.problems))
 
 
-def _finding_card(report: Report, at: int, text: str) -> Card:
-    finding, label = report.pictured[at], report.dataset.names.label
+def _finding_card(report: Report, finding: Finding, text: str) -> Card:
+    label = report.dataset.names.label
     kind, image, (box, thin) = Kind.named(finding.kind), finding.image, finding.drawn
     subject = label(finding.class_id)
     if kind.seen:

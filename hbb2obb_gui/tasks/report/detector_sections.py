@@ -19,7 +19,7 @@ MATRIX_CLASSES = 10
 
 
 def classes_section(report: Report) -> Section:
-    listed, label, rules = list(records.classes(report)), report.dataset.names.label, report.rules
+    listed, label, rules = list(records.classes.records(report)), report.dataset.names.label, report.rules
     kinds, rows = _legend(report)
     counts = Counter(zip(rows["class_id"].tolist(), rows["kind"].tolist(), strict=True))
     table: list[list[Cell]] = []

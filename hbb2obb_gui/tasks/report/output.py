@@ -8,7 +8,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import real_path, write_atomically
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
+from hbb2obb_gui.dataset.formats.registry import FORMATS, YOLO
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
 from hbb2obb_gui.review.review import Review
@@ -32,13 +32,14 @@ def check_target(review: Review, path: Path, form: str) -> None:
     dataset, real = review.dataset, real_path(path)
     if path.is_dir() or (form == "pdf" and _is_stream(path)):
         raise InputError(f"{path} is not a file. Name one, such as report{SUFFIXES[form]}.")
-    inputs = (dataset.names.path, review.settings.predictions)
-    is_label = any(
-        each.suffix.lower() == ".txt" and (is_annotation_file(each) or dataset.holds_labels(each.parent))
-        for each in {real, path.absolute()}
+    inputs = (dataset.names.path, review.settings.predictions, *dataset.files.shared)
+    # Any text file among YOLO labels is read as labels, whatever it holds.
+    is_among_labels = any(
+        YOLO.has_suffix(each.name) and dataset.holds_labels(each.parent) for each in {real, path.absolute()}
     )
     if (
-        is_label
+        is_among_labels
+        or (real.is_file() and any(each.has_suffix(real.name) and each.recognises(real) for each in FORMATS))
         or is_names_file(real.name)
         or STORE_FOLDER in real.parts
         or real.suffix.lower() in _OTHERS_SUFFIXES

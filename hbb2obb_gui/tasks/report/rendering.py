@@ -1,8 +1,8 @@
 """Any report's content as text for a terminal, as CSV, or as HTML for a browser or for the PDF writer."""
 
 import csv
-import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import SimpleNamespace
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.paths import APP_NAME
@@ -67,12 +67,12 @@ def html_pieces(
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """The rows as CSV that is safe in a spreadsheet, each ended by a line feed. None is an empty cell."""
-    lines = []
-    for row in rows:
-        line = io.StringIO()
-        csv.writer(line).writerow(map(_safe_cell, row))  # Only its default CRLF makes it quote a lone CR.
-        lines.append(line.getvalue().removesuffix("\r\n") + "\n")
-    return "".join(lines)
+    lines: list[str] = []
+    writer = csv.writer(
+        SimpleNamespace(write=lines.append)
+    )  # Only its default CRLF makes it quote a lone CR.
+    writer.writerows(map(_safe_cell, row) for row in rows)
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 
 
 def _safe_cell(value: object) -> object:

@@ -1,6 +1,6 @@
 """Counts over a whole dataset that the index doesn't keep: classes, confusions and histograms."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -35,14 +35,16 @@ class Tally:
         self.matched_confidence += np.bincount(pairs["confidence_bin"][matched], minlength=BINS)
         self.extra_confidence += np.bincount(pairs["confidence_bin"][extra], minlength=BINS)
 
-    def class_counts(self) -> dict[int, Counter[str]]:
+    def class_counts(self) -> defaultdict[int, Counter[str]]:
         """`merge_detections`' counts. An extra counts for the detected class, the rest for the labelled."""
-        counts = {class_id: Counter(boxes=boxes) for class_id, boxes in self.class_boxes.items()}
+        counts = defaultdict(
+            Counter, {each: Counter(boxes=boxes) for each, boxes in self.class_boxes.items()}
+        )
         for (labelled, detected), count in self.confusion.items():
             if labelled == NONE:
-                counts.setdefault(detected, Counter())["extra"] += count
+                counts[detected]["extra"] += count
             elif detected == NONE:
                 counts[labelled]["missed"] += count
             else:
-                counts[labelled].update(matched=count, conflicts=count * (labelled != detected))
+                counts[labelled].update(matched=count, conflicts=0 if labelled == detected else count)
         return counts

@@ -10,7 +10,7 @@ from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.report import output
 from hbb2obb_gui.tasks.report.content import described, progress_line
-from hbb2obb_gui.tasks.report.gathering import default_title, gather
+from hbb2obb_gui.tasks.report.gathering import Report, default_title
 from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, progress_bar, retitle, show_progress
 from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
 from hbb2obb_gui.ui.jobs import QtJob
@@ -106,7 +106,7 @@ class ReportDialog(QDialog):
 
         def task(progress: Progress) -> tuple[Path, list[str]]:
             output.check_target(review, path, form)
-            report = gather(review, progress, detect=False, title=title)
+            report = Report(review, progress, detect=False, title=title)
             if form == "pdf":
                 write_pdf(described(report), path, progress)
             else:
