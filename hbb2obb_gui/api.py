@@ -35,11 +35,11 @@ from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
 from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.opening import begin_review, make_request, prepare_source, request_options
-from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.review import Review as OpenReview
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.steps import open_finding
+from hbb2obb_gui.review.watcher import Replaced
 from hbb2obb_gui.tasks.report.gathering import Report
 from hbb2obb_gui.tasks.report.records import json_pieces
 
@@ -227,7 +227,7 @@ class Review:
     def _take_outside_changes(self) -> None:
         review = self._review
         self._catch_up()
-        if Replaced.PREDICTIONS in review.outside.take_news():
+        if Replaced.PREDICTIONS in review.watcher.take_news():
             prepare_source(review, self._progress)
         if review.shown:
             review.upkeep.look_again([review.shown.image])

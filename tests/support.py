@@ -11,6 +11,7 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.compare import ImageBoxes
 from hbb2obb_gui.review.index.build import fill_index, list_images
+from hbb2obb_gui.store.settings import Setting
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SHARED = REPOSITORY.parent / "shared"
@@ -50,6 +51,11 @@ def snapshot(root):
     """Every file under `root` but the store's, with its bytes."""
     paths = (path for path in root.rglob("*") if path.is_file() and ".hbb2obb-review" not in path.parts)
     return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+
+
+def stored_setting(name):
+    """A setting that takes and gives any JSON, as a damaged or foreign store may hold."""
+    return Setting(name, object, None)
 
 
 def image_of(boxes, detections, size=(400, 300)):

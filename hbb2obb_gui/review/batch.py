@@ -1,8 +1,7 @@
 """Rewrite many files as one step: all of them or, even after a kill, none."""
 
-import sqlite3
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
@@ -14,11 +13,11 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import is_folder
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.review.renames.samples import take_samples
-from hbb2obb_gui.store import Store, set_setting
+from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.contents import key_of
 from hbb2obb_gui.store.history import Rewrite
-from hbb2obb_gui.store.renumberings import Renumbering, log_renumbering
+from hbb2obb_gui.store.renumberings import Renumbering
 
 _SUFFIXES = (".txt", ".yaml", ".yml", ".names", ".labels")
 
@@ -60,14 +59,7 @@ def rewrite_files(
     renumbering: Renumbering | None = None,
 ) -> None:
     """The operations, the new `settings` and the `renumbering` are stored when the last file is written."""
-
-    def record(connection: sqlite3.Connection) -> None:
-        ids = [store.journal.insert(connection, each, time.time()) for each in (operation, *more)]
-        for name, value in settings.items():
-            set_setting(connection, name, value)
-        if renumbering:
-            log_renumbering(connection, ids[0], renumbering)
-
+    record = partial(store.record, operations=(operation, *more), settings=settings, renumbering=renumbering)
     if store.is_newer or store.folder is None:
         raise ReviewError(
             "Nothing was changed: the dataset's store can't be used, so there would be no way back."
@@ -82,8 +74,7 @@ def rewrite_files(
                 if read_file(dataset, file) != before:
                     raise ReviewError(f"another program has just changed {file}. Try again.")
                 _write(dataset, file, after)
-            earlier = {name: store.setting(name, {}) for name in settings}
-            if not store.history.commit_batch(operation.description, earlier, record):
+            if not store.history.commit_batch(operation.description, settings, record):
                 raise _store_failure(store)
         except BaseException as error:
             take_back_unfinished_batch(dataset, store, lambda message: None)

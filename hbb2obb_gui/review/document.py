@@ -97,10 +97,7 @@ class Document:
             change = self._with_guessed_base(change)
         if change.base != self.labels.lines:
             base = self.labels.in_units(change.units).with_lines(change.base or ())
-            edits, clashes = merge_edits(base, change.edits, self.labels, self.size, keep_ours)
-            if clashes:
-                raise BothChanged(self.image, f"the labels of {self.image}", clashes)
-            change = replace(change, edits=tuple(edits), units=self.labels.units, base=self.labels.lines)
+            change = self.merged(change, base, keep_ours, f"the labels of {self.image}")
         labels = self.labels.edited(change.edits)
         exists = labels.holds_anything(labels.lines) or (
             self.exists if change.exists is None else change.exists
@@ -114,6 +111,13 @@ class Document:
             unsaved=True,
         )
         return changed, replace(change, exists=None if exists == self.exists else exists)
+
+    def merged(self, change: Change, base: Labels, keep_ours: Mapping[Clash, bool], file: str) -> Change:
+        """A change of `base`, as a change of these labels. Raises BothChanged, which names the `file`."""
+        edits, clashes = merge_edits(base, change.edits, self.labels, self.size, keep_ours)
+        if clashes:
+            raise BothChanged(self.image, file, clashes)
+        return replace(change, edits=tuple(edits), units=self.labels.units, base=self.labels.lines)
 
     def _with_guessed_base(self, change: Change) -> Change:
         """For a change from the journal. Its base is taken to be today's lines, but for those it edits."""

@@ -1,7 +1,7 @@
 """The documents of one launch: reading them, saving them, and taking in other programs' changes."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,19 +10,15 @@ from hbb2obb_gui.core.files import bytes_hash, content_hash, write_atomically
 from hbb2obb_gui.core.geometry import ALWAYS_COMPARABLE, TOO_MANY_OVERLAPS, Floats, has_too_many_overlaps
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.labels.merge import Clash, merge_edits
-from hbb2obb_gui.review.document import BothChanged, Document
+from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.saving import Save, SaveFailed, failing_to_save
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
-from hbb2obb_gui.store.journal import Base, Unsaved
+from hbb2obb_gui.store.journal import Base
 
 UNKNOWN_SIZE = (1, 1)
 SAVE_ATTEMPTS = 3
-
-
-class LostWork(ReviewError):
-    pass
 
 
 class OpenDocuments:
@@ -135,7 +131,7 @@ class OpenDocuments:
     def save(self, images: list[str], progress: Progress = SILENT) -> int:
         """Write every file that can be written, then raise the first failure. Gives their number."""
         self.end_save()
-        by_file, written, failures = self._by_file(images), 0, list[ReviewError]()
+        by_file, written, failures = self.by_file(images), 0, list[ReviewError]()
         for done, its_images in enumerate(by_file.values()):
             progress("Saving", done, len(by_file))
             try:
@@ -186,7 +182,7 @@ class OpenDocuments:
     def save_copies(self, folder: Path) -> int:
         dataset, copies = self._dataset, dict[Path, bytes]()
         changed = [image for image in self._unsaved if self.held[image].dirty]
-        for file, images in self._by_file(changed).items():
+        for file, images in self.by_file(changed).items():
             parts = {each: self._scored(self.held[each]).content for each in images}
             if dataset.format.many_images:
                 path = folder / file.replace("../", "").lstrip("/")
@@ -215,27 +211,7 @@ class OpenDocuments:
             document = replace(document, labels=self._dataset.parse(document.image, document.content))
         return document, applied
 
-    def adopt(self, unsaved: Unsaved) -> None:
-        """Take over a dead launch's unsaved edits. `sync` then joins them with any later change."""
-        document = self.read(unsaved.image)
-        if document.locked:
-            raise ReviewError(document.locked)
-        try:
-            base, changes = self._store.journal.unsaved_work(unsaved)
-            labels, records = self._dataset.parse(unsaved.image, base), document.records
-            document = replace(document, labels=labels, saved=base, exists=base is not None, unsaved=True)
-            for change in changes:
-                # They were made for these very lines, whatever `--units` says today.
-                units = document.labels.units if len(document.boxes) else change.units
-                document, _ = self.changed(document, replace(change, added=(), removed=(), units=units))
-        except ReviewError as error:
-            if self._store.database.failure:
-                raise
-            self._store.journal.mark_saved(unsaved.image, unsaved.launch)
-            raise LostWork(f"The store's record of unsaved changes to {unsaved.image} is damaged.") from error
-        self.restate(replace(document, records=records), taken_from=unsaved.launch)
-
-    def _by_file(self, images: list[str]) -> dict[str, list[str]]:
+    def by_file(self, images: Iterable[str]) -> dict[str, list[str]]:
         by_file: dict[str, list[str]] = {}
         for image in images:
             by_file.setdefault(self.file_of(image), []).append(image)
@@ -272,18 +248,12 @@ class OpenDocuments:
     def _rebase(self, ours: Document, disk: Document, keep_ours: Mapping[Clash, bool]) -> Document:
         image, file = ours.image, self.file_of(ours.image)
         base = self._dataset.parse(image, ours.saved).in_units(ours.labels.units)
-
         # An undo may have taken back the making of the file. It stays if they have put anything in it.
         exists = None if ours.exists == (ours.saved is not None) else ours.exists
+        change, unlocked = Change(image, ours.pending, exists=exists), replace(disk, locked=None)
 
         def merged_with(answers: Mapping[Clash, bool]) -> Document:
-            edits, clashes = merge_edits(base, ours.pending, disk.labels, ours.size, answers)
-            if clashes:
-                raise BothChanged(image, file, clashes)
-            change = Change(
-                image, tuple(edits), exists=exists, units=disk.labels.units, base=disk.labels.lines
-            )
-            return replace(disk, locked=None).changed_by(change)[0]
+            return unlocked.changed_by(disk.merged(change, base, answers, file))[0]
 
         merged = merged_with(keep_ours)
         if not all(keep_ours.values()):

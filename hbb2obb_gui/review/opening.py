@@ -58,7 +58,7 @@ from hbb2obb_gui.review.settings import (
 )
 from hbb2obb_gui.review.sources import make_source
 from hbb2obb_gui.review.upgrade import name_old_label_set, stamp_old_check_marks
-from hbb2obb_gui.store import GuestStore, Store
+from hbb2obb_gui.store import Store, guest_store, open_store
 from hbb2obb_gui.store.settings import (
     ENCODING,
     HBB_DIR,
@@ -229,10 +229,13 @@ def make_request(**values: Any) -> Request:
 
 
 def begin_review(
-    request: Request, notify: Callable[[str], None], purpose: str = "review", store_type: type[Store] = Store
+    request: Request,
+    notify: Callable[[str], None],
+    purpose: str = "review",
+    open_store: Callable[..., Store] = open_store,
 ) -> Review:
     dataset = as_requested = request.dataset()
-    store = store_type(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
+    store = open_store(dataset.root, notify, purpose, request.annotator or Preferences().annotator)
     try:
         store.journal.author = request.annotator or OWN_ANNOTATOR.get(store) or store.journal.author
         forget_foreign_paths(dataset, store)
@@ -253,7 +256,7 @@ def begin_review(
             LAST_OPENED.set(store, dataset.label_set)
         settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
         review = Review(dataset, store, settings, notify, request.write_scores)
-        review.outside.renumberings.follow()
+        review.renumberings.follow_decisions()
         if request.appearance is not None:
             review.comparer.appearances.want(request.appearance)
         return review
@@ -323,7 +326,7 @@ def prepare_source(review: Review, progress: Progress) -> None:
 
 def storeless_review(dataset: Dataset, notify: Callable[[str], None]) -> Review:
     """For looking at a dataset without making it a store."""
-    return Review(dataset, GuestStore(dataset.root, None), ReviewSettings(), notify)
+    return Review(dataset, guest_store(dataset.root, None), ReviewSettings(), notify)
 
 
 def _clear_leftovers(dataset: Dataset, store: Store) -> None:

@@ -5,10 +5,7 @@ from typing import TypeVar
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
-from hbb2obb_gui.core.messages import (
-    Option,
-    advice,
-)
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.location import stays_inside

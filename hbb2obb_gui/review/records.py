@@ -100,7 +100,7 @@ def _stored_object(document: Document, line: str, class_id: int, bounds: Bounds)
 
 
 class _StoredFit(Struct):
-    """A `OrientedFit`, in plain numbers."""
+    """An `OrientedFit`, in plain numbers."""
 
     upright: tuple[int, Bounds]
     written: _Corners | None

@@ -1,9 +1,13 @@
 """Take over the edits that a killed window or script left unsaved in the store."""
 
+from dataclasses import replace
+
 from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.review.open_documents import LostWork
+from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.store.changes import BATCH_KINDS
 from hbb2obb_gui.store.journal import Unsaved
+from hbb2obb_gui.store.settings import NAMES_OF_EDITS
 
 
 def recover(review: Review) -> list[str]:
@@ -16,13 +20,15 @@ def recover(review: Review) -> list[str]:
             adopted += (each for each in _abandoned(review) if _take_over(review, each))
     except ReviewError as error:
         review.notify(f"Unsaved changes wait in the store. {error}")
-    is_renumbered = bool(adopted) and review.outside.follow_names_since_recovered_edits()
+    dataset, is_renumbered = review.dataset, False
+    if adopted and dataset.names.by_id and not dataset.format.names_classes:
+        is_renumbered = review.renumberings.follow_unsaved(NAMES_OF_EDITS.get(review.store))
     recovered = [each for each in adopted if _lacks_edits(review, each.image)]
     for launch in dict.fromkeys(launch for each in recovered for launch in journal.lineage(each.launch)):
         for entry in journal.entries(launch=launch):
             # Earlier steps are in the classes of before a remap or a renumbering.
-            is_outdated = is_renumbered or review.outside.renumberings.since(entry.id)
-            if is_outdated or entry.operation.kind.is_batch:
+            is_outdated = is_renumbered or review.store.renumberings.outside(dataset.label_set, entry.id)
+            if is_outdated or entry.operation.kind in BATCH_KINDS:
                 review.steps.clear()
             else:
                 review.steps.record(entry.operation)
@@ -38,18 +44,43 @@ def _abandoned(review: Review) -> list[Unsaved]:
 
 def _take_over(review: Review, unsaved: Unsaved) -> bool:
     """Adopt a dead launch's edits to an image. Gives whether that was possible."""
-    image = unsaved.image
+    documents, image = review.documents, unsaved.image
     try:
-        if image in review.documents.unsaved_images():  # Two launches died on one image.
-            review.documents.save([image])
-        review.documents.adopt(unsaved)
-    except LostWork as error:
-        review.notify(f"{error} Its label file is as it was last saved.")
-        return False
+        if image in documents.held and documents.held[image].unsaved:  # Two launches died on one image.
+            documents.save([image])
+        if document := _with_unsaved_edits(review, unsaved):
+            documents.restate(document, taken_from=unsaved.launch)
+        return document is not None
     except ReviewError as error:
         review.notify(f"Unsaved changes to {image} wait in the store. {error}")
         return False
-    return True
+
+
+def _with_unsaved_edits(review: Review, unsaved: Unsaved) -> Document | None:
+    """The document as the dead launch had it. None where the record of that is damaged, and is dropped."""
+    journal, image, document = review.store.journal, unsaved.image, review.documents.read(unsaved.image)
+    if document.locked:
+        raise ReviewError(document.locked)
+    try:
+        base, changes = journal.unsaved_work(unsaved)
+        labels = review.dataset.parse(image, base)
+        document = replace(document, labels=labels, saved=base, exists=base is not None, unsaved=True)
+        for change in changes:
+            # They were made for these very lines, whatever `--units` says today.
+            units = document.labels.units if len(document.boxes) else change.units
+            document, _ = review.documents.changed(
+                document, replace(change, added=(), removed=(), units=units)
+            )
+    except ReviewError:
+        if review.store.database.failure:
+            raise
+        journal.mark_saved(image, unsaved.launch)
+        review.notify(
+            f"The store's record of unsaved changes to {image} is damaged. "
+            "Its label file is as it was last saved."
+        )
+        return None
+    return document
 
 
 def _lacks_edits(review: Review, image: str) -> bool:

@@ -29,7 +29,7 @@ from hbb2obb_gui.review.index.answers import answered_change
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.live import IndexUpkeep
 from hbb2obb_gui.review.open_documents import OpenDocuments
-from hbb2obb_gui.review.outside import Outside
+from hbb2obb_gui.review.renumbering import Renumberings
 from hbb2obb_gui.review.settings import (
     ReviewSettings,
 )
@@ -48,7 +48,8 @@ from hbb2obb_gui.review.steps import (
     setting_class,
 )
 from hbb2obb_gui.review.undo import UndoStack, inverse
-from hbb2obb_gui.store import GuestStore, Store
+from hbb2obb_gui.review.watcher import FileWatcher
+from hbb2obb_gui.store import Store, guest_store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.journal import Base
 from hbb2obb_gui.store.records import KeptOrphan, LeftOut, of_type
@@ -64,7 +65,7 @@ class Guest(NamedTuple):
     store_folder: Path | None
 
     def open(self, criteria: Criteria | None = None) -> "Review":
-        store = GuestStore(self.dataset.root, self.store_folder)
+        store = guest_store(self.dataset.root, self.store_folder)
         review = Review(self.dataset, store, ReviewSettings(), store.notify)
         if criteria:
             review.comparer.follow(criteria)
@@ -91,7 +92,8 @@ class Review:
         self.documents = OpenDocuments(dataset, store, notify, self._scores)
         self.steps = UndoStack()
         self.comparer = Comparer(self)
-        self.outside = Outside(self)
+        self.renumberings = Renumberings(self)
+        self.watcher = FileWatcher(self)
         self.index = FindingIndex()
         self.upkeep = IndexUpkeep(self)
         self.shown: ComparedImage | None = None  # The image on screen, as the annotator sees it.
@@ -131,7 +133,7 @@ class Review:
         """Compare the image anew. Acts then apply to it as it is now, whatever arrives later."""
         if not self.shown or self.shown.image != image:
             self.documents.visit(image)
-            self.outside.watch_picture(image)
+            self.watcher.watch_picture(image)
             self.upkeep.put_off(image)
         self.shown = self.comparer.compare(image, quick=True)
         return self.shown
@@ -286,7 +288,7 @@ class Review:
 
     def save(self, progress: Progress = SILENT, *, but: str | None = None) -> int:
         """Write every changed file that can be written, then raise the first failure. Gives their number."""
-        self.outside.look()
+        self.watcher.poll()
         images = [image for image in self.documents.unsaved_images() if image != but]
         return self.documents.save(images, progress)
 
@@ -322,7 +324,7 @@ class Review:
                 bases[change.image] = Base(self.documents.file_of(change.image), before.saved)
         operation = replace(operation, changes=tuple(applied))
         self.store.locks.announce()
-        self.outside.note_names()
+        self.renumberings.note_names()
         self.store.journal.append(operation, bases)
         for document in documents.values():
             self.documents.hold(document)

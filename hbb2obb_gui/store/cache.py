@@ -19,7 +19,6 @@ from hbb2obb_gui.core.files import content_hash, file_stamp
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.images import image_size
-from hbb2obb_gui.store import location
 from hbb2obb_gui.store.database import (
     OPENING_FAILURES,
     BadRecord,
@@ -30,7 +29,7 @@ from hbb2obb_gui.store.database import (
     text_of,
     to_json,
 )
-from hbb2obb_gui.store.schema import INDEX_FILE, INDEX_SCHEMA
+from hbb2obb_gui.store.schema import INDEX
 
 MOST_PENDING = 200
 
@@ -47,11 +46,24 @@ class Entry(NamedTuple):
     stamp: bytes = b""  # Stands for what it was made from, where that can change under the same key.
 
 
+_SIZES = CacheKind("size", 1, is_lasting=True)  # By image, under the stamp of its file.
+_HASHES = CacheKind("hash", 1, is_lasting=True)  # Likewise.
+_NAMES = CacheKind("names", 1, is_lasting=True)  # By the fingerprint of a detector.
+_TWO_NUMBERS = struct.Struct("<2q")
+_DETECTIONS = msgspec.msgpack.Decoder(tuple[bytes, bytes | None])  # The rows, and the outlines if any.
+
+
+def _detections_by(fingerprint: str) -> CacheKind:
+    """By the image's hash. `learn`'s results are among them, so a new version needs a migration."""
+    return CacheKind(f"detections/{fingerprint}", 1, is_lasting=True)
+
+
 class Cache:
     """An entry that is damaged counts as missing. Any thread may call any method."""
 
-    def __init__(self, lasting: Database, folder: Path | None) -> None:
-        self._lasting, self._folder = lasting, folder
+    def __init__(self, lasting: Database, folder: Path | None, root: Path) -> None:
+        self._lasting, self._folder, self._root = lasting, folder, root
+        self._sizes_ahead: dict[str, Entry] = {}
         self._index: Database | None = None
         self._opening, self._flushing = threading.Lock(), threading.Lock()
         self._pending: dict[tuple[CacheKind, str], Entry] = {}
@@ -75,7 +87,7 @@ class Cache:
             "SELECT key, data, stamp, checksum FROM cache "
             f"WHERE kind = ? AND version = ? AND key IN ({placeholders(keys)})"
         )
-        rows = database.read(query, kind.name, kind.version, *map(storable, keys)) if database else []
+        rows = database.read(query, kind.name, kind.version, *keys) if database else []
         return {
             text_of(key): Entry(data, stamp)
             for key, data, stamp, checksum in rows
@@ -114,56 +126,7 @@ class Cache:
             if self._index:
                 self._index.close()
 
-    def _database_for(self, kind: CacheKind) -> Database | None:
-        """`index.sqlite` is opened when it is first needed, and again if another program has removed it."""
-        if kind.is_lasting:
-            return self._lasting
-        with self._opening:
-            if self._folder and (self._index is None or self._index.is_detached):
-                if self._index:
-                    self._index.close()
-                self._index = _open_index(self._folder)
-            return self._index
-
-
-def _open_index(folder: Path) -> Database | None:
-    index = None
-    with contextlib.suppress(*OPENING_FAILURES):
-        wal = location.is_local(folder)
-        index = Database(folder / INDEX_FILE, INDEX_SCHEMA, wal=wal, notify=lambda text: None)
-        for damaged in folder.glob(f"{INDEX_FILE}.damaged-*"):
-            damaged.unlink()
-    return index
-
-
-def _write(database: Database, entries: Iterable[tuple[tuple[CacheKind, str], Entry]]) -> bool:
-    statement = "REPLACE INTO cache (kind, key, version, stamp, data, checksum) VALUES (?, ?, ?, ?, ?, ?)"
-    rows = [
-        (kind.name, storable(key), kind.version, stamp, data, zlib.crc32(data))
-        for (kind, key), (data, stamp) in entries
-    ]
-    return not rows or database.write(lambda connection: connection.executemany(statement, rows))
-
-
-_SIZES = CacheKind("size", 1, is_lasting=True)  # By image, under the stamp of its file.
-_HASHES = CacheKind("hash", 1, is_lasting=True)  # Likewise.
-_NAMES = CacheKind("names", 1, is_lasting=True)  # By the fingerprint of a detector.
-_TWO_NUMBERS = struct.Struct("<2q")
-_DETECTIONS = msgspec.msgpack.Decoder(tuple[bytes, bytes | None])  # The rows, and the outlines if any.
-
-
-def _detections_by(fingerprint: str) -> CacheKind:
-    """By the image's hash. `learn`'s results are among them, so a new version needs a migration."""
-    return CacheKind(f"detections/{fingerprint}", 1, is_lasting=True)
-
-
-class DatasetCache(Cache):
-    """With the lasting kinds as their own types: each image's size and hash, and each detector's results."""
-
-    def __init__(self, lasting: Database, folder: Path | None, root: Path) -> None:
-        super().__init__(lasting, folder)
-        self._root = root
-        self._sizes_ahead: dict[str, Entry] = {}
+    # The lasting kinds as their own types: each image's size and hash, and each detector's results
 
     def size_of(self, image: str) -> Size:
         stamp, ahead = self._stamp(image), self._sizes_ahead.get(image)
@@ -255,6 +218,21 @@ class DatasetCache(Cache):
         self._lasting.read("VACUUM")
         self._lasting.read("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def _database_for(self, kind: CacheKind) -> Database | None:
+        """`index.sqlite` is opened when it is first needed, and again if another program has removed it."""
+        if kind.is_lasting:
+            return self._lasting
+        with self._opening:
+            if self._index and self._index.is_detached:
+                self._index.close()
+                self._index = None
+            if self._folder and not self._index:
+                with contextlib.suppress(*OPENING_FAILURES):
+                    self._index = Database(self._folder, INDEX, lambda text: None)
+                    for damaged in self._folder.glob(f"{INDEX.file}.damaged-*"):
+                        damaged.unlink()
+            return self._index
+
     def _stamp(self, image: str) -> bytes:
         try:
             status = os.stat(inside(self._root, image))  # noqa: PTH116
@@ -262,3 +240,12 @@ class DatasetCache(Cache):
             raise InputError(f"{image} can't be read: {reason_of(error)}") from error
         # A program that replaces a file can keep its time of writing, but on POSIX not its time of change.
         return _TWO_NUMBERS.pack(status.st_size, max(status.st_mtime_ns, status.st_ctime_ns))
+
+
+def _write(database: Database, entries: Iterable[tuple[tuple[CacheKind, str], Entry]]) -> bool:
+    statement = "REPLACE INTO cache (kind, key, version, stamp, data, checksum) VALUES (?, ?, ?, ?, ?, ?)"
+    rows = [
+        (kind.name, storable(key), kind.version, stamp, data, zlib.crc32(data))
+        for (kind, key), (data, stamp) in entries
+    ]
+    return not rows or database.write(lambda connection: connection.executemany(statement, rows))

@@ -49,9 +49,8 @@ class OperationKind(StrEnum):
     BATCH = "batch"  # A command that rewrote files directly.
     COLLECT = "collect"  # A batch that brought in annotators' work.
 
-    @property
-    def is_batch(self) -> bool:
-        return self in (OperationKind.BATCH, OperationKind.COLLECT)
+
+BATCH_KINDS = OperationKind.BATCH, OperationKind.COLLECT
 
 
 @dataclass(frozen=True, eq=False)

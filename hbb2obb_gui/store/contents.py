@@ -14,37 +14,34 @@ from hbb2obb_gui.store.database import Database, insert
 
 _PIECES = b"pieces:"
 _SHORTEST_PIECE, _LONGEST_PIECE = 1 << 16, 1 << 18
-_CUTS = (b"7777", b"777", b"77")  # Pieces start at rare digits, so an insertion moves no later cut.
+# Content-defined chunking: cut at a rare byte pattern, so that an insertion changes only one piece.
+_CUTS = (b"7777", b"777", b"77")
 
 
 def key_of(content: bytes | None) -> str | None:
     return None if content is None else bytes_hash(content)
 
 
-def is_kept(database: Database, key: str) -> bool:
-    return bool(database.read("SELECT 1 FROM contents WHERE hash = ?", key))
-
-
-def keep(connection: sqlite3.Connection, content: bytes | None) -> str | None:
-    key = key_of(content)
-    if content is not None:
-        _insert(key, zlib.compress(content, 1), connection)
+def keep(database: Database, content: bytes) -> str:
+    """Store the content, unless it is there already. Gives its key."""
+    key = bytes_hash(content)
+    if not database.read("SELECT 1 FROM contents WHERE hash = ?", key):
+        database.write_eventually(prepared(database, content))
     return key
 
 
 def prepared(database: Database, content: bytes | None) -> Callable[[sqlite3.Connection], str | None]:
-    """A function that keeps the content within a later transaction, and gives its key.
+    """A function that stores the content within a later transaction, and gives its key.
 
     A large content's new pieces are stored now, one by one, so that other threads' writes never wait long.
     """
-    if content is None or len(content) <= _LONGEST_PIECE:
-        return partial(keep, content=content)
-    keys = []
-    for piece in _pieces(content):
-        keys.append(key := bytes_hash(piece))
-        if not is_kept(database, key):
-            database.write_eventually(partial(_insert, key, zlib.compress(piece, 1)))
-    return partial(_insert, key_of(content), _PIECES + bytes.fromhex("".join(keys)))
+    if content is None:
+        return lambda connection: None
+    if len(content) <= _LONGEST_PIECE:
+        stored = zlib.compress(content, 1)
+    else:
+        stored = _PIECES + bytes.fromhex("".join(keep(database, piece) for piece in _pieces(content)))
+    return partial(_insert, bytes_hash(content), stored)
 
 
 def fetch(database: Database, key: str | None) -> bytes | None:
@@ -67,7 +64,7 @@ def _stored(database: Database, key: str) -> bytes:
     return stored
 
 
-def _insert(key: str | None, stored: bytes, connection: sqlite3.Connection) -> str | None:
+def _insert(key: str, stored: bytes, connection: sqlite3.Connection) -> str:
     insert(connection, "contents", "IGNORE", hash=key, zlib=stored)
     return key
 

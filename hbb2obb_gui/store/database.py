@@ -7,7 +7,7 @@ import re
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import file_stamp
+from hbb2obb_gui.store.location import is_local
 from hbb2obb_gui.store.locks import held
 
 _T = TypeVar("_T")
@@ -33,6 +34,7 @@ _SUFFIXES = ("", "-wal", "-shm")
 
 
 class Schema(NamedTuple):
+    file: str
     tables: str  # The statements that make a new file.
     migrations: Sequence[Migration]  # For an older file. Number n takes it from format n to n + 1.
 
@@ -56,21 +58,17 @@ OPENING_FAILURES = (NewerStore, OSError, sqlite3.Error)
 
 
 class Database:
-    """Any thread may call any method.
+    """It is in memory where there is no `folder`. Any thread may call any method.
 
     A `guest` joins a process that has the file open already, and leaves checking and mending to it.
     """
 
     def __init__(
-        self,
-        path: Path | None,
-        schema: Schema,
-        *,
-        wal: bool,
-        notify: Callable[[str], None],
-        guest: bool = False,
+        self, folder: Path | None, schema: Schema, notify: Callable[[str], None], *, guest: bool = False
     ) -> None:
-        self._path, self._schema, self._wal, self._notify = path, schema, wal, notify
+        self._path, self.schema, self._notify = folder and folder / schema.file, schema, notify
+        self._is_local = folder is not None and is_local(folder)
+        self._is_wal = False  # Whether it has a write-ahead log.
         self._lock = threading.RLock()
         self._closed = False
         self._backlog: list[Transaction] = []
@@ -84,10 +82,10 @@ class Database:
     @property
     def is_detached(self) -> bool:
         """Another program has removed or replaced the file, and our handle is to one that nobody will see."""
-        return bool(self._path) and not self._closed and self._inodes_now()[0] != self._inodes[0]
+        return not (self._guest or self._closed) and self._inodes_now()[0] != self._inodes[0]
 
-    def move_to_new_file(self, copy: Path, opening: contextlib.AbstractContextManager[None]) -> None:
-        """Open the file that is at the path now, or make one, within `opening`. `copy` gets the old one."""
+    def move_to_new_file(self, copy: Path, open_anew: Callable[[], "Database"]) -> None:
+        """Go on with the file that `open_anew` finds or makes at the path. `copy` gets the old one."""
         with self._lock:
             self.catch_up()
             with contextlib.closing(sqlite3.connect(copy)) as target:
@@ -97,10 +95,9 @@ class Database:
             for suffix, ours, now in zip(_SUFFIXES, self._inodes, self._inodes_now(), strict=True):
                 if suffix and now and now == ours:
                     Path(f"{self._path}{suffix}").unlink()
-            with opening:
-                old, self._connection = self._connection, self._connect_if_sound() or self._start_anew()
-            old.close()
-            self._inodes = self._inodes_now()
+            new = open_anew()
+            self._connection.close()
+            self._connection, self._inodes, self._is_wal = new._connection, new._inodes, new._is_wal
 
     def _inodes_now(self) -> list[int | None]:
         """One for each of `_SUFFIXES`, or None where there is no such file."""
@@ -113,17 +110,22 @@ class Database:
             if self._closed:
                 return []
             try:
-                return self._connection.execute(query, parameters).fetchall()
+                return self._connection.execute(query, list(map(storable, parameters))).fetchall()
             except FAILURES as error:
                 self._failed(error)
                 return []
 
-    def write(self, transaction: Transaction) -> bool:
-        """Commit, after any writes that are still waiting. Gives False where that failed."""
+    def write(self, transaction: Transaction, *, durable: bool = False) -> bool:
+        """Commit, after any writes that are still waiting. Gives False where that failed.
+
+        A `durable` commit outlasts a power cut, and not only the process's death.
+        """
         with self._lock:
             if self._closed:
                 return False
             try:
+                level = "NORMAL" if self._is_wal and not durable else "FULL"
+                self._connection.execute(f"PRAGMA synchronous = {level}")
                 with self._connection:
                     self._connection.execute("BEGIN IMMEDIATE")
                     for each in (*self._backlog, transaction):
@@ -135,10 +137,10 @@ class Database:
             self.failure = None
             return True
 
-    def write_eventually(self, transaction: Transaction) -> None:
+    def write_eventually(self, transaction: Transaction, *, durable: bool = False) -> None:
         """Commit now or, where the disk refuses, along with the next write that succeeds."""
         with self._lock:
-            if not self.write(transaction):
+            if not self.write(transaction, durable=durable):
                 self._backlog.append(transaction)
 
     def catch_up(self) -> bool:
@@ -155,18 +157,6 @@ class Database:
                     dead.close()
                     self._inodes = self._inodes_now()
             return self.write(lambda connection: None)
-
-    @contextlib.contextmanager
-    def durably(self) -> Iterator[None]:
-        """Commits made inside outlast a power cut, and not only the process's death."""
-        with self._lock:
-            usual = self.read("PRAGMA synchronous")
-            self.read("PRAGMA synchronous = FULL")
-            try:
-                yield
-            finally:
-                for (level,) in usual:
-                    self.read(f"PRAGMA synchronous = {level}")
 
     def report_damage(self, reason: object) -> None:
         if self._path and not self.met_damage:
@@ -212,14 +202,14 @@ class Database:
             path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            if _version(connection) > self._schema.format:
+            if _version(connection) > self.schema.format:
                 raise NewerStore(str(path))
             small = path and not self._guest and path.stat().st_size < CHECKED_UP_TO_BYTES
             if small and connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
                 raise sqlite3.DatabaseError("failed its integrity check")
             self._choose_journal_mode(connection)
-            if _version(connection) < self._schema.format:
-                migrate(connection, self._schema)
+            if _version(connection) < self.schema.format:
+                migrate(connection, self.schema)
             if not self._has_its_tables(connection):
                 raise sqlite3.DatabaseError("has other tables")
         except BaseException:
@@ -229,13 +219,11 @@ class Database:
 
     def _choose_journal_mode(self, connection: sqlite3.Connection) -> None:
         # Changing the mode doesn't wait for other processes. On a local disk, either mode is safe.
-        for _ in range(1 if self._wal else _MODE_ATTEMPTS):
+        for _ in range(1 if self._is_local else _MODE_ATTEMPTS):
             with contextlib.suppress(sqlite3.OperationalError):
-                connection.execute(f"PRAGMA journal_mode = {'WAL' if self._wal else 'DELETE'}")
-            if connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal":
-                return
-            if self._wal:
-                connection.execute("PRAGMA synchronous = NORMAL")
+                connection.execute(f"PRAGMA journal_mode = {'WAL' if self._is_local else 'DELETE'}")
+            self._is_wal = connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+            if self._is_local or not self._is_wal:
                 return
             time.sleep(0.02)
         raise OSError("it is open on the machine that shares it")
@@ -246,7 +234,7 @@ class Database:
             return False
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
-            migrate(model, self._schema)
+            migrate(model, self.schema)
             return set(model.execute(query)) <= set(connection.execute(query))
 
     def _failed(self, error: Exception) -> None:
@@ -297,7 +285,7 @@ def insert(
 ) -> None:
     """`if_present` is SQLite's ABORT, IGNORE or REPLACE."""
     columns, marks = ", ".join(values), placeholders(values)
-    row = [storable(value) if isinstance(value, str) else value for value in values.values()]
+    row = list(map(storable, values.values()))
     connection.execute(f"INSERT OR {if_present} INTO {table} ({columns}) VALUES ({marks})", row)
 
 
@@ -343,13 +331,14 @@ def from_json(stored: str | bytes, value_type: type[_T]) -> _T:
         raise BadRecord from error
 
 
-def storable(text: str) -> str | bytes:
-    """A file name need not be valid Unicode, which SQLite's text must be."""
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return text.encode(errors="surrogatepass")
-    return text
+def storable(value: Any) -> Any:
+    """A file name need not be valid Unicode, which SQLite's text must be. Such a name becomes a blob."""
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            return value.encode(errors="surrogatepass")
+    return value
 
 
 def text_of(stored: str | bytes) -> str:

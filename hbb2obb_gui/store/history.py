@@ -7,11 +7,11 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from hbb2obb_gui.core.files import bytes_hash
 from hbb2obb_gui.store import contents
-from hbb2obb_gui.store.changes import OperationKind
-from hbb2obb_gui.store.database import Database, Transaction, from_json, insert, storable, text_of, to_json
+from hbb2obb_gui.store.changes import BATCH_KINDS
+from hbb2obb_gui.store.database import Database, Transaction, from_json, insert, text_of, to_json
 from hbb2obb_gui.store.ids import just_before, new_id
+from hbb2obb_gui.store.settings import read_setting
 
 
 class RestorePoint(NamedTuple):
@@ -25,7 +25,6 @@ class RestorePoint(NamedTuple):
 
 
 ORIGINALS = RestorePoint(0, 0.0, "the originals", "", "")
-_BATCH_KINDS = OperationKind.BATCH.value, OperationKind.COLLECT.value
 _BATCH = "batch-"  # Starts the `launch` of a batch's restore point.
 
 
@@ -50,32 +49,31 @@ class History:
 
         A launch's first write makes a point, as does its first after a batch, and one over another's change.
         """
-        keep, now, ours = contents.prepared(self._database, content), time.time(), self.written.get(file)
+        keep, ours = contents.prepared(self._database, content), self.written.get(file)
 
         def transaction(connection: sqlite3.Connection) -> None:
-            self._make_launch_point(connection, now)
+            batch = _latest_batch(connection)
+            self._make_launch_point(connection, batch, self._description, batch)
             key = keep(connection)
             if ours and key and key != ours:
-                self._make_file_point(
-                    connection, key, f"{self._description}, over another program's {file}", now
-                )
-            _note_write(connection, now, file, key)
+                (latest_write,) = connection.execute("SELECT max(id) FROM writes").fetchone()
+                description = f"{self._description}, over another program's {file}"
+                self._make_launch_point(connection, key, description, latest_write)
+            _note_write(connection, file, key)
 
-        with self._database.durably():
-            self._database.write_eventually(transaction)
+        self._database.write_eventually(transaction, durable=True)
 
     def keep_version(self, file: str, present: bytes | None, version: bytes | None, description: str) -> None:
         """Make a restore point at which the file has a content that was never saved."""
         self.before_write(file, present)
         self.written[file] = contents.key_of(present)
-        keep, now = contents.prepared(self._database, version), time.time()
+        keep = contents.prepared(self._database, version)
 
         def transaction(connection: sqlite3.Connection) -> None:
-            _make_point(connection, uuid.uuid4().hex, description, now, None)
-            _note_write(connection, now, file, keep(connection))
+            _make_point(connection, uuid.uuid4().hex, description)
+            _note_write(connection, file, keep(connection))
 
-        with self._database.durably():
-            self._database.write_eventually(transaction)
+        self._database.write_eventually(transaction, durable=True)
 
     def points(self) -> list[RestorePoint]:
         query = (
@@ -92,7 +90,7 @@ class History:
     def keys_at(self, point: RestorePoint, file: str | None = None) -> dict[str, str | None]:
         """For each file written since the point, or for this one alone, the key of its content then."""
         query = "SELECT file, before FROM writes WHERE id > ?1 AND (?2 IS NULL OR file = ?2) ORDER BY id DESC"
-        rows = self._database.read(query, point.last_write, file and storable(file))
+        rows = self._database.read(query, point.last_write, file)
         return {text_of(name): key for name, key in rows}
 
     def settings_at(self, point: RestorePoint) -> dict[str, object]:
@@ -106,9 +104,9 @@ class History:
     def unreviewed_keys(self, files: Iterable[str]) -> dict[str, str | None]:
         """For each of the files written since the last batch, the key of its content after that batch."""
         query = "SELECT coalesce(max(id), '') FROM operations WHERE kind IN (?, ?)"
-        ((batch,),) = self._database.read(query, *_BATCH_KINDS) or [("",)]
+        ((batch,),) = self._database.read(query, *BATCH_KINDS) or [("",)]
         query = "SELECT before FROM writes WHERE file = ? AND id > ? ORDER BY id LIMIT 1"
-        return {file: key for file in files for (key,) in self._database.read(query, storable(file), batch)}
+        return {file: key for file in files for (key,) in self._database.read(query, file, batch)}
 
     def latest_files(self, writes: int = -1) -> list[str]:
         """The files of the last so many writes, or of all, the latest first."""
@@ -117,7 +115,7 @@ class History:
 
     def writes_of(self, file: str) -> list[Write]:
         query = "SELECT id, before FROM writes WHERE file = ? ORDER BY id"
-        return [Write(*row) for row in self._database.read(query, storable(file))]
+        return [Write(*row) for row in self._database.read(query, file)]
 
     def files_by_point(self, file: str | None = None) -> dict[RestorePoint, set[str]]:
         """The files, or this one alone, that were written between each point and the next."""
@@ -125,7 +123,7 @@ class History:
         starts = [point.last_write for point in points]
         written: dict[RestorePoint, set[str]] = {point: set() for point in points}
         query = "SELECT id, file FROM writes WHERE ?1 IS NULL OR file = ?1"
-        for write, stored in self._database.read(query, file and storable(file)) if points else ():
+        for write, stored in self._database.read(query, file) if points else ():
             written[points[max(0, bisect_left(starts, write) - 1)]].add(text_of(stored))
         return written
 
@@ -134,9 +132,7 @@ class History:
 
     def keep(self, content: bytes) -> str:
         """Store the content, and give its key."""
-        if not contents.is_kept(self._database, key := bytes_hash(content)):
-            self._database.write_eventually(contents.prepared(self._database, content))
-        return key
+        return contents.keep(self._database, content)
 
     def open_batch(self, rewrites: Iterable[Rewrite]) -> bool:
         """Record what a batch is about to write, so that a later launch can take it back."""
@@ -149,57 +145,53 @@ class History:
             for file, keep, after in rows:
                 insert(connection, "open_batch", file=file, before=keep(connection), after=after)
 
-        with self._database.durably():
-            return self._database.write(transaction)
+        return self._database.write(transaction, durable=True)
 
     def unfinished_batch(self) -> list[tuple[str, str | None, str | None]]:
         """Each file of a batch that wasn't committed, with the keys of its content before and after."""
         rows = self._database.read("SELECT file, before, after FROM open_batch")
         return [(text_of(file), before, after) for file, before, after in rows]
 
-    def commit_batch(self, description: str, settings: Mapping[str, object], along: Transaction) -> bool:
+    def commit_batch(self, description: str, settings: Iterable[str], along: Transaction) -> bool:
         """Make the open batch final and a restore point, in one transaction with `along`.
 
-        `settings` has the present values of those that `along` changes.
+        The point keeps the present values of the `settings`, which `along` changes.
         """
         self.written.clear()
-        now = time.time()
+        earlier = {name: read_setting(self._database, name) or {} for name in settings}
 
         def transaction(connection: sqlite3.Connection) -> None:
-            _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, now, None, settings)
+            _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, settings=earlier)
             for file, before in connection.execute("SELECT file, before FROM open_batch").fetchall():
-                _note_write(connection, now, file, before)
+                _note_write(connection, file, before)
             connection.execute("DELETE FROM open_batch")
             along(connection)
 
-        with self._database.durably():
-            return self._database.write(transaction)
+        return self._database.write(transaction, durable=True)
 
     def drop_batch(self) -> bool:
         return self._database.write(lambda connection: connection.execute("DELETE FROM open_batch"))
 
-    def _make_launch_point(self, connection: sqlite3.Connection, now: float) -> None:
-        # The point lies before the launch's first decision, not just before its first write. It must not
-        # lie before the latest batch, or it would give decisions and files from the two sides of a remap.
-        query = (
-            "SELECT coalesce(min(id), '') FROM operations WHERE kind IN (?, ?) AND id > "
-            "(SELECT max(last_operation) FROM restore_points WHERE launch LIKE ?)"
-        )
-        (batch,) = connection.execute(query, (*_BATCH_KINDS, f"{_BATCH}%")).fetchone()
-        query = "SELECT min(id) FROM operations WHERE launch = ? AND id > ?"
-        (first_operation,) = connection.execute(query, (self._launch, batch)).fetchone()
-        _make_point(connection, f"{self._launch}-{batch}", self._description, now, first_operation)
-
-    def _make_file_point(
-        self, connection: sqlite3.Connection, key: str, description: str, now: float
+    def _make_launch_point(
+        self, connection: sqlite3.Connection, key: str, description: str, since: str
     ) -> None:
-        """It lies before the decisions that this launch has made since the latest write."""
-        query = "SELECT min(id) FROM operations WHERE launch = ? AND id > (SELECT max(id) FROM writes)"
-        (first_operation,) = connection.execute(query, (self._launch,)).fetchone()
-        _make_point(connection, f"{self._launch}-{key}", description, now, first_operation)
+        """One for each `key`. It lies before the decisions that this launch has made after the id `since`."""
+        query = "SELECT min(id) FROM operations WHERE launch = ? AND id > ?"
+        (first_operation,) = connection.execute(query, (self._launch, since)).fetchone()
+        _make_point(connection, f"{self._launch}-{key}", description, first_operation)
 
 
-def _note_write(connection: sqlite3.Connection, now: float, file: str, before: str | None) -> None:
+def _latest_batch(connection: sqlite3.Connection) -> str:
+    """A later point must not reach back past it, or it would mix decisions and files across a remap."""
+    query = (
+        "SELECT coalesce(min(id), '') FROM operations WHERE kind IN (?, ?) AND id > "
+        "(SELECT max(last_operation) FROM restore_points WHERE launch LIKE ?)"
+    )
+    return str(connection.execute(query, (*BATCH_KINDS, f"{_BATCH}%")).fetchone()[0])
+
+
+def _note_write(connection: sqlite3.Connection, file: str, before: str | None) -> None:
+    now = time.time()
     insert(connection, "writes", id=new_id(connection, now), time=now, file=file, before=before)
 
 
@@ -207,19 +199,16 @@ def _make_point(
     connection: sqlite3.Connection,
     key: str,
     description: str,
-    now: float,
-    first_operation: str | None,
+    first_operation: str | None = None,
     settings: Mapping[str, object] = {},
 ) -> None:
+    now = time.time()
     present = new_id(connection, now)
     marks = {"last_operation": just_before(first_operation or present), "last_write": just_before(present)}
-    insert(
-        connection,
-        "restore_points",
-        "IGNORE",
-        time=now,
-        launch=key,
-        description=description,
-        settings=to_json(settings) if settings else None,
-        **marks,
-    )
+    row = {
+        "time": now,
+        "launch": key,
+        "description": description,
+        "settings": to_json(settings) if settings else None,
+    }
+    insert(connection, "restore_points", "IGNORE", **row, **marks)

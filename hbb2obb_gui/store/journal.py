@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.store import contents
-from hbb2obb_gui.store.changes import Change, Operation, OperationKind, withdraw
+from hbb2obb_gui.store.changes import BATCH_KINDS, Change, Operation, OperationKind, withdraw
 from hbb2obb_gui.store.database import (
     BadRecord,
     Database,
@@ -28,7 +28,6 @@ from hbb2obb_gui.store.records import AnyRecord, Decision, Record, Topic, of_typ
 
 _CHANGE = "image, edits, added, removed, file_exists, units"
 _RECORDS = tuple[Record, ...]
-_IN_ORDER = "ORDER BY operation, position"
 
 
 class Base(NamedTuple):
@@ -79,13 +78,14 @@ class Journal:
         `taken_from` is the dead launch, if any, whose unsaved edits of those images they replace.
         """
         now = time.time()
+        keep = {image: contents.prepared(self._database, base.content) for image, base in bases.items()}
 
         def transaction(connection: sqlite3.Connection) -> None:
             since = self.insert(connection, operation, now, taken_from)
-            for image, (file, content) in bases.items():
+            for image, (file, _) in bases.items():
                 _forget(connection, taken_from, image)
                 row = {"launch": self._launch, "image": image, "file": file, "since": since}
-                insert(connection, "unsaved", "REPLACE", **row, base=contents.keep(connection, content))
+                insert(connection, "unsaved", "REPLACE", **row, base=keep[image](connection))
 
         self._database.write_eventually(transaction)
 
@@ -95,7 +95,7 @@ class Journal:
         """Gives the operation's id."""
         its_id = new_id(connection, now)
         origin = {"author": operation.author or self.author, "launch": self._launch, "taken_from": taken_from}
-        what = {"kind": operation.kind.value, "description": operation.description}
+        what = {"kind": operation.kind, "description": operation.description}
         insert(connection, "operations", id=its_id, time=now, **origin, **what)
         for position, change in enumerate(operation.changes):
             insert(
@@ -125,7 +125,7 @@ class Journal:
         """The image's records, oldest first, as they stood after operation `up_to`."""
         records: list[Record] = []
         query = "SELECT added, removed FROM changes WHERE label_set = ? AND image = ? AND operation <= ?"
-        for added, removed in self._read(f"{query} {_IN_ORDER}", storable(image), up_to):
+        for added, removed in self._read(f"{query} ORDER BY operation, position", image, up_to):
             try:
                 withdraw(records, _records_from(removed))
                 records += _records_from(added)
@@ -154,7 +154,7 @@ class Journal:
     def latest(self, image: str) -> str:
         """The id of the latest operation on the image, or an empty text."""
         query = "SELECT max(operation) FROM changes WHERE label_set = ? AND image = ?"
-        return "".join(its_id or "" for (its_id,) in self._read(query, storable(image)))
+        return "".join(its_id or "" for (its_id,) in self._read(query, image))
 
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
         """For each image that has changes, a value that any further change alters. Give a few hundred."""
@@ -162,7 +162,7 @@ class Journal:
         query = (
             f"SELECT image, max(operation), count(*) FROM changes WHERE label_set = ? AND image IN ({marks})"
         )
-        rows = self._read(f"{query} GROUP BY image", *map(storable, images))
+        rows = self._read(f"{query} GROUP BY image", *images)
         return {text_of(image): rest for image, *rest in rows}
 
     def answers(self) -> list[tuple[str, Decision]]:
@@ -192,7 +192,7 @@ class Journal:
             "LEFT JOIN changes ON operation = id "
             "WHERE coalesce(label_set, ?1) = ?1 AND (?2 IS NULL OR launch = ?2) AND kind != ?3 "
             "ORDER BY id, position",
-            *(launch, OperationKind.REBASE.value),
+            *(launch, OperationKind.REBASE),
         )
         for (its_id, moment, author, kind, description), group in groupby(rows, lambda row: row[:5]):
             try:
@@ -225,30 +225,24 @@ class Journal:
             "SELECT min(operation) FROM changes "
             "WHERE image = ? AND operation > (SELECT coalesce(max(id), '') FROM writes WHERE file = ?) "
             "AND (SELECT kind FROM operations WHERE id = ?) = ?",
-            *(storable(unsaved.image), storable(unsaved.file), unsaved.since, OperationKind.REBASE.value),
+            *(unsaved.image, unsaved.file, unsaved.since, OperationKind.REBASE),
         )
         return str(rows[0][0]) if rows and rows[0][0] else unsaved.since
 
     def unsaved_work(self, unsaved: Unsaved) -> tuple[bytes | None, list[Change]]:
         """The file's content when the edits began, and the changes made since."""
-        rows = self._database.read(
+        query = (
             f"SELECT {_CHANGE} FROM changes JOIN operations ON operation = id "
-            "WHERE image = ? AND launch = ? AND operation >= ? AND kind NOT IN (?, ?) ORDER BY id, position",
-            *(
-                storable(unsaved.image),
-                unsaved.launch,
-                unsaved.since,
-                OperationKind.BATCH.value,
-                OperationKind.COLLECT.value,
-            ),
+            "WHERE image = ? AND launch = ? AND operation >= ? AND kind NOT IN (?, ?) ORDER BY id, position"
         )
+        rows = self._database.read(query, unsaved.image, unsaved.launch, unsaved.since, *BATCH_KINDS)
         if not rows:
             raise BadRecord
         return contents.fetch(self._database, unsaved.base_key), [change_from(*row) for row in rows]
 
     def _read(self, query: str, *parameters: object) -> list[Any]:
         """The query's first parameter is the label set."""
-        return self._database.read(query, storable(self.label_set), *parameters)
+        return self._database.read(query, self.label_set, *parameters)
 
 
 def kind_from(stored: str) -> OperationKind:

@@ -18,7 +18,12 @@ _ICLOUD = "Library/Mobile Documents"
 
 
 def has_store(root: Path) -> bool:
-    return (root / STORE_FOLDER).exists() or side_folder(root).exists()
+    return bool(stores_of(root))
+
+
+def stores_of(root: Path) -> list[Path]:
+    """Of the dataset's own store and its side store, those that exist."""
+    return [each for each in (root / STORE_FOLDER, side_folder(root)) if each.is_dir()]
 
 
 def stays_inside(stored: str) -> bool:
@@ -31,19 +36,19 @@ def side_folder(root: Path) -> Path:
     return data_dir() / "stores" / hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]
 
 
-def seed_side_folder(side: Path, original: Path) -> bool:
-    """A dataset that has become read-only keeps the decisions made before. Gives False where that fails."""
+def copy_store(source: Path, target: Path) -> bool:
+    """Copy its SQLite files, unless `target` exists. Gives False where that fails."""
     is_new = False
     try:
-        if not side.exists() and original.is_dir():
-            side.mkdir(parents=True)
+        if not target.exists() and source.is_dir():
+            target.mkdir(parents=True)
             is_new = True
             for pattern in ("*.sqlite", "*.sqlite-wal", "*.sqlite-journal"):
-                for file in original.glob(pattern):
-                    shutil.copyfile(file, side / file.name)
+                for file in source.glob(pattern):
+                    shutil.copyfile(file, target / file.name)
     except OSError:
         if is_new:  # Half a copy would pass for a damaged store.
-            shutil.rmtree(side, ignore_errors=True)
+            shutil.rmtree(target, ignore_errors=True)
         return False
     return True
 

@@ -66,7 +66,7 @@ class Locks:
             try:
                 if self._folder and self._folder.is_dir():
                     self._writing = self._writing or _lock(self._folder / "writing.lock")
-                    stack.enter_context(self._writing.acquire(timeout=WAIT_SECONDS * patient))
+                    stack.enter_context(self._writing.acquire(timeout=WAIT_SECONDS if patient else 0))
             except TimeoutError as error:
                 raise Busy(
                     "Another window or command is writing these labels. Try again when it has ended."

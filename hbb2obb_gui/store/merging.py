@@ -5,8 +5,8 @@ Rows are matched by their ids, which also order them by time. So merging twice c
 
 import contextlib
 import sqlite3
-import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.store.database import (
     FAILURES,
     BadRecord,
+    Database,
     Schema,
     connect_read_only,
     from_json,
@@ -23,7 +24,8 @@ from hbb2obb_gui.store.database import (
 )
 from hbb2obb_gui.store.journal import change_from, kind_from
 from hbb2obb_gui.store.renumberings import Renumbering
-from hbb2obb_gui.store.settings import HISTORY_IS_TORN, HOME
+from hbb2obb_gui.store.schema import REVIEW
+from hbb2obb_gui.store.settings import HISTORY_IS_TORN, HOME, write_settings
 
 Row = dict[str, Any]
 _FARTHEST_JUMP = 10**8
@@ -38,7 +40,16 @@ _WHAT_TABLES_HOLD = {
 }
 
 
-class OtherStore:
+def merge(path: Path, into: Database) -> set[str]:
+    """Gives the tables that couldn't be read in full. Raises OSError where `into` can't be written."""
+    absorb = _absorb_review if into.schema is REVIEW else _absorb_cache
+    with contextlib.closing(_OtherStore(path, into.schema)) as other:
+        if not into.write(partial(absorb, other), durable=True):
+            raise OSError(into.failure)
+        return other.torn
+
+
+class _OtherStore:
     """A copy of one file, in the current format. `torn` names the tables that couldn't be read in full."""
 
     def __init__(self, path: Path, schema: Schema) -> None:
@@ -60,9 +71,11 @@ class OtherStore:
         columns = _columns(self._copy, table)
         for values in self._copy.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY rowid"):
             row = dict(zip(columns, values, strict=True))
-            with contextlib.suppress(BadRecord):
+            try:
                 check(row)
                 yield row
+            except BadRecord:
+                self.torn.add(table)
 
     def _copy_table(self, path: Path, table: str) -> None:
         """Skip a damaged page by ever longer jumps in rowid, then read backwards for the rows jumped over."""
@@ -103,7 +116,7 @@ def losses(torn: set[str]) -> str:
     return f", but some or all of its {listed(lost)} are lost" if lost else ""
 
 
-def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
+def _absorb_review(other: _OtherStore, into: sqlite3.Connection) -> None:
     def add(table: str, rows: Iterable[Row]) -> None:
         for row in rows:
             insert(into, table, "IGNORE", **row)
@@ -126,7 +139,7 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
     add("restore_points", (point | {"number": None} for point in other.rows("restore_points")))
     add("renumberings", other.rows("renumberings", lambda row: from_json(row["details"], Renumbering)))
     if "writes" in other.torn:
-        insert(into, "settings", "REPLACE", name=HISTORY_IS_TORN.name, value="true", time=time.time())
+        write_settings(into, {HISTORY_IS_TORN.name: True})
     add("open_batch", other.rows("open_batch"))
     into.executemany(
         "INSERT INTO settings (name, value, time) VALUES (:name, :value, :time) "
@@ -139,7 +152,7 @@ def absorb_review(other: OtherStore, into: sqlite3.Connection) -> None:
     )
 
 
-def absorb_cache(other: OtherStore, into: sqlite3.Connection) -> None:
+def _absorb_cache(other: _OtherStore, into: sqlite3.Connection) -> None:
     """Not the images' sizes: they would vouch for a store that has come from elsewhere."""
     for row in other.rows("cache"):
         if row["kind"] not in ("size", "hash"):

@@ -82,11 +82,3 @@ def composed(steps: Iterable[Step], label_set: str) -> dict[int, int] | None:
 
 def log_renumbering(connection: sqlite3.Connection, operation: str, renumbering: Renumbering) -> None:
     insert(connection, "renumberings", id=operation, details=to_json(renumbering))
-
-
-def rename_label_sets(connection: sqlite3.Connection, new_names: Mapping[str, str]) -> None:
-    for its_id, details in connection.execute("SELECT id, details FROM renumberings").fetchall():
-        old = from_json(details, Renumbering)
-        new_ids = {new_names.get(name, name): ids for name, ids in old.new_ids.items()}
-        new = replace(old, label_set=new_names.get(old.label_set, old.label_set), new_ids=new_ids)
-        connection.execute("UPDATE renumberings SET details = ? WHERE id = ?", (to_json(new), its_id))

@@ -1,4 +1,4 @@
-"""The tables of review.sqlite, which docs/store.md describes. A change needs a step in `upgrades` too."""
+"""The files and their tables, which docs/store.md describes. A change needs a step in `upgrades` too."""
 
 from hbb2obb_gui.store.database import Schema
 from hbb2obb_gui.store.upgrades import cache, format_2, format_3
@@ -12,7 +12,7 @@ _TABLES = """
         operation TEXT NOT NULL, position INTEGER NOT NULL, image TEXT NOT NULL, label_set TEXT NOT NULL,
         edits TEXT NOT NULL, added TEXT NOT NULL, removed TEXT NOT NULL, file_exists INTEGER,
         units TEXT NOT NULL, topics INTEGER NOT NULL, PRIMARY KEY (operation, position));
-    CREATE INDEX changes_by_image ON changes (label_set, image, operation, position);
+    CREATE INDEX changes_by_image ON changes (image, label_set, operation, position);
     CREATE TABLE unsaved (
         launch TEXT NOT NULL, image TEXT NOT NULL, file TEXT NOT NULL, base TEXT, since TEXT NOT NULL,
         PRIMARY KEY (launch, image));
@@ -27,14 +27,12 @@ _TABLES = """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL, time REAL NOT NULL)
 """
 
-REVIEW_FILE = "review.sqlite"
-REVIEW_SCHEMA = Schema(_TABLES, (format_2.FORMAT_1, format_2.migrate_review, format_3.to_format_3))
-
 _CACHE_TABLE = """
     CREATE TABLE cache (
         kind TEXT NOT NULL, key TEXT NOT NULL, version INTEGER NOT NULL,
         stamp BLOB NOT NULL, data BLOB NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (kind, key))
     """
-CACHE_FILE, INDEX_FILE = "detections.sqlite", "index.sqlite"
-CACHE_SCHEMA = Schema(_CACHE_TABLE, cache.CACHE_MIGRATIONS)
-INDEX_SCHEMA = Schema(_CACHE_TABLE, cache.INDEX_MIGRATIONS)
+
+REVIEW = Schema("review.sqlite", _TABLES, (format_2.FORMAT_1, format_2.migrate_review, format_3.to_format_3))
+DETECTIONS = Schema("detections.sqlite", _CACHE_TABLE, cache.CACHE_MIGRATIONS)
+INDEX = Schema("index.sqlite", _CACHE_TABLE, cache.INDEX_MIGRATIONS)

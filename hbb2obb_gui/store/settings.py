@@ -3,18 +3,40 @@
 The names and the JSON are part of the store's format, so a change to either needs a migration.
 """
 
+import json
+import sqlite3
+import time
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Generic, Protocol, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypedDict, TypeVar
 
 import msgspec
+
+from hbb2obb_gui.store.database import BadRecord, Database, from_json
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.store import Store
 
 _T = TypeVar("_T")
 
 
-class _Store(Protocol):
-    def setting(self, name: str) -> Any: ...
-    def remember(self, name: str, value: object) -> None: ...
+def read_setting(database: Database, name: str) -> object:
+    """As plain JSON values. None where it is absent or damaged."""
+    for (stored,) in database.read("SELECT value FROM settings WHERE name = ?", name):
+        try:
+            return from_json(stored, object)
+        except BadRecord as error:
+            database.report_damage(error)
+    return None
+
+
+def write_settings(connection: sqlite3.Connection, values: Mapping[str, object]) -> None:
+    connection.executemany(
+        "INSERT INTO settings (name, value, time) VALUES (?1, ?2, ?3) "
+        "ON CONFLICT (name) DO UPDATE SET value = ?2, time = ?3 WHERE value != ?2",
+        [(name, json.dumps(value), time.time()) for name, value in values.items()],
+    )
 
 
 @dataclass(frozen=True)
@@ -23,27 +45,25 @@ class Setting(Generic[_T]):
     type: type[_T]
     default: _T
 
-    def get(self, store: _Store) -> _T:
+    def get(self, store: "Store") -> _T:
         """A stored value of the wrong shape gives the default."""
         try:
             return self.checked(store)
         except ValueError:
             return deepcopy(self.default)
 
-    def checked(self, store: _Store) -> _T:
+    def checked(self, store: "Store") -> _T:
         """A stored value of the wrong shape raises a ValueError."""
-        stored = store.setting(self.name)
+        stored = read_setting(store.database, self.name)
+        if stored is None:
+            return deepcopy(self.default)
         try:
-            return (
-                deepcopy(self.default)
-                if stored is None
-                else msgspec.convert(stored, self.type, str_keys=True)
-            )
+            return msgspec.convert(stored, self.type, str_keys=True)
         except msgspec.ValidationError as error:
             raise ValueError(str(error)) from error
 
-    def set(self, store: _Store, value: _T) -> None:
-        store.remember(self.name, value)
+    def set(self, store: "Store", value: _T) -> None:
+        store.database.write(lambda connection: write_settings(connection, {self.name: value}))
 
     def of_fits(self, of_fits: bool = True) -> "Setting[_T]":
         """Oriented fits remember a detector of their own, apart from the dataset's other labels."""

@@ -10,7 +10,7 @@ from hbb2obb_gui import open_review
 from hbb2obb_gui.store import location
 from tests.detector.test_weights import GEOTRAX, loopback_hub  # noqa: F401
 from tests.review.reviewing import launch, make_dataset
-from tests.support import NEEDS_TORCH
+from tests.support import NEEDS_TORCH, stored_setting
 
 
 @pytest.fixture
@@ -45,8 +45,8 @@ def test_the_default_is_used_where_it_is_on_disk(root, server, cli, demo_weights
 @pytest.mark.parametrize("command", ["report", "detect"])
 def test_a_remembered_name_is_no_request(root, server, cli, model, command):
     with launch(root) as session:
-        session.store.remember("detector", {"model": model.format(url=server.url)})
-        session.store.remember("predictions", None)
+        stored_setting("detector").set(session.store, {"model": model.format(url=server.url)})
+        stored_setting("predictions").set(session.store, None)
     status, _, err = cli(command, root)
     assert (status, server.requests) == (2, []) and "the remembered one" in err
 

@@ -13,7 +13,7 @@ def test_fits_follow_their_renamed_folder_and_are_not_made_again(cars, orient, h
         left = len(review.findings())
     if not has_samples:
         with begin_review(Request(cars), print) as session:
-            session.store.before_closing = lambda: session.store.remember(LABEL_SAMPLES, [])
+            session.store.before_closing = lambda: LABEL_SAMPLES.set(session.store, [])
     turned = (cars / "labels_obb").rename(cars / "turned")
     with open_review(cars, hbb_dir=turned) as review:
         assert [finding.kind for finding in review.findings()] == ["fit"] * left != []

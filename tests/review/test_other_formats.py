@@ -20,7 +20,7 @@ from hbb2obb_gui.tasks.rewrite.names_files import use_names, write_names
 from hbb2obb_gui.tasks.rewrite.restore import apply_restore, plan_restore
 from tests.review.other_formats import FILES, FORMATS, OBJECT, coco, make_in_format, rows_of
 from tests.review.reviewing import LABELS, SIZE, A, B, act, launch, make_dataset, waiting
-from tests.support import snapshot, write_files
+from tests.support import snapshot, stored_setting, write_files
 
 ROWS = rows_of(LABELS)
 every_format = pytest.mark.parametrize("form", FORMATS)
@@ -512,9 +512,9 @@ def test_decisions_from_before_label_sets_go_to_the_folder_that_was_named(tmp_pa
     with launch(root) as session:  # As release 1.0.0 leaves a store.
         act(session, A, "accept" if saved_elsewhere else "reject", EXTRA)
         session.save()
-        session.store.remember("hbb_dir", "second")
+        stored_setting("hbb_dir").set(session.store, "second")
         session.store.database.write(lambda store: store.execute("UPDATE changes SET label_set = ''"))
-        session.store.remember("upgrade_label_set", True)
+        stored_setting("upgrade_label_set").set(session.store, True)
     with launch(root, notices := []) as usual, launch(root, hbb_dir=root / "second") as second:
         assert [bool(each.store.journal.records(A)) for each in (usual, second)] == [
             saved_elsewhere,

@@ -14,7 +14,7 @@ from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store.history import Rewrite
 from tests.review.reviewing import LABELS, A, act, launch
 from tests.review.test_remembering import settings_of
-from tests.support import NEEDS_TORCH, snapshot, write_files, write_image
+from tests.support import NEEDS_TORCH, snapshot, stored_setting, write_files, write_image
 
 
 def received(root):
@@ -24,7 +24,7 @@ def received(root):
 def remember(root, **settings):
     with launch(root) as session:
         for name, value in settings.items():
-            session.store.remember(name, value)
+            stored_setting(name).set(session.store, value)
 
 
 @NEEDS_TORCH
@@ -64,7 +64,7 @@ def test_paths_outside_the_dataset_hold_where_they_were_given(root, outside, of_
     with launch(root) as session:
         session.comparer.compare(A)
         if of_an_earlier_version:
-            session.store.remember("home", None)
+            stored_setting("home").set(session.store, None)
     with launch(root.rename(root.with_name("moved"))) as session:
         assert (session.dataset.chosen, session.dataset.names.label(1)) == (outside, "Bus")
 
@@ -108,7 +108,7 @@ def test_a_received_store_chooses_no_models_folder_no_file_for_a_name_and_no_ima
     used = settings_of(copy := received(root), detector={"model": mine, "trust_model": True}).detector
     assert (used.model, used.models_dir) == (mine, None)
     with launch(copy) as session:
-        assert (session.store.setting("position"), session.dataset.style.codec) == ("", None)
+        assert (stored_setting("position").get(session.store), session.dataset.style.codec) == ("", None)
 
 
 def test_unsaved_edits_of_an_image_outside_the_dataset_are_not_recovered(root, tmp_path):

@@ -10,7 +10,7 @@ from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.scan import detect_missing
 from tests.review.reviewing import A, B, act, launch, waiting
-from tests.support import NEEDS_TORCH, make_link, write_files, write_image
+from tests.support import NEEDS_TORCH, make_link, stored_setting, write_files, write_image
 
 
 def settings_of(root, notices=None, **options):
@@ -57,7 +57,7 @@ def test_a_model_and_predictions_exclude_each_other(root):
 )
 def test_settings_that_make_no_sense_give_way_to_the_usual_ones(root, notices, name, value):
     with launch(root) as session:
-        session.store.remember(name, value)
+        stored_setting(name).set(session.store, value)
     settings = settings_of(root, notices)
     assert (settings.detector.model, settings.conf, len(notices)) == ("geotrax", 0.25, 1)
 
@@ -65,7 +65,7 @@ def test_settings_that_make_no_sense_give_way_to_the_usual_ones(root, notices, n
 @pytest.mark.parametrize("stored", [{"imgsz": 16}, {"model_kwargs": {"imgsz": 16}}])
 def test_a_remembered_size_that_the_option_refuses_costs_no_setting(root, notices, stored):
     with launch(root, conf=0.6) as session:
-        session.store.remember("detector", {"model": "yolo11s", **stored})
+        stored_setting("detector").set(session.store, {"model": "yolo11s", **stored})
     settings = settings_of(root, notices)
     assert (settings.detector.effective_imgsz, settings.conf, notices) == (16, 0.6, [])
 

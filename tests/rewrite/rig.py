@@ -8,7 +8,7 @@ from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.sources import make_source
-from tests.support import write_files
+from tests.support import stored_setting, write_files
 
 A, B, NEW = "images/a.jpg", "images/b.jpg", "images/new.jpg"
 FILES = {
@@ -62,4 +62,4 @@ def remembered(root):
     with begin_review(Request(root), lambda message: None) as session:
         journal = session.store.journal
         decisions = {image: found for image in journal.images() if (found := journal.records(image))}
-        return decisions, session.settings.class_map, session.store.setting("class_look", {})
+        return decisions, session.settings.class_map, stored_setting("class_look").get(session.store) or {}

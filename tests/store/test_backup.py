@@ -9,7 +9,7 @@ import pytest
 from hbb2obb_gui import store
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.review.recovery import recover
-from hbb2obb_gui.store import backup, location
+from hbb2obb_gui.store import location, opening
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.upgrades import format_2
 from tests.review.reviewing import A, B, launch, start_child
@@ -52,14 +52,11 @@ def test_a_later_migration_gets_a_backup_of_its_own(old, monkeypatch):
     launch(old.parent).close()
     second = dump(old, FILES[1:])
     review, cache = store._FILES
-    cache = cache._replace(
-        schema=cache.schema._replace(migrations=(*cache.schema.migrations, "DELETE FROM cache"))
-    )
+    cache = cache._replace(migrations=(*cache.migrations, "DELETE FROM cache"))
     monkeypatch.setattr(store, "_FILES", (review, cache))
-    monkeypatch.setitem(store._FORMATS, cache.name, 4)
     launch(old.parent).close()
     assert (dump(old / "backup-1"), dump(old / "backup-2", FILES[1:])) == (first, second)
-    assert peek_version(old / cache.name) == 4
+    assert peek_version(old / cache.file) == 4
 
 
 def test_without_a_backup_nothing_is_upgraded(old, monkeypatch, notices):
@@ -68,8 +65,8 @@ def test_without_a_backup_nothing_is_upgraded(old, monkeypatch, notices):
             raise OSError(errno.ENOSPC, "No space left on device")
         copy(path, *arguments)
 
-    before, copy = dump(old), backup._copy_if_older
-    monkeypatch.setattr(backup, "_copy_if_older", full_at_the_second_file)
+    before, copy = dump(old), opening._copy_if_older
+    monkeypatch.setattr(opening, "_copy_if_older", full_at_the_second_file)
     launch(old.parent, notices).close()
     assert "not upgraded, as no backup can be made: No space left" in notices[0]
     assert (dump(old), backups(old)) == (before, [])

@@ -1,28 +1,25 @@
 import contextlib
 import shutil
 import sqlite3
-from functools import partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.kinds import EXTRA
-from hbb2obb_gui.store.merging import OtherStore, absorb_review
-from hbb2obb_gui.store.schema import REVIEW_FILE, REVIEW_SCHEMA
+from hbb2obb_gui.store import merging
+from hbb2obb_gui.store.schema import REVIEW
 from tests.review.reviewing import A, B, act, launch, make_dataset
+from tests.support import stored_setting
 
 
 def merge(source, target):
-    with (
-        contextlib.closing(OtherStore(source / STORE_FOLDER / REVIEW_FILE, REVIEW_SCHEMA)) as other,
-        launch(target) as session,
-    ):
-        assert session.store.database.write(partial(absorb_review, other))
+    with launch(target) as session:
+        assert not merging.merge(source / STORE_FOLDER / REVIEW.file, session.store.database)
 
 
 def dump(root):
-    with contextlib.closing(sqlite3.connect(root / STORE_FOLDER / REVIEW_FILE)) as store:
+    with contextlib.closing(sqlite3.connect(root / STORE_FOLDER / REVIEW.file)) as store:
         return list(store.iterdump())
 
 
@@ -64,8 +61,8 @@ def test_the_newer_setting_wins(root, tmp_path):
     other = shutil.copytree(root, tmp_path / "other")
     for data, position in ((other, A), (root, B)):
         with launch(data) as session:
-            session.store.remember("position", position)
+            stored_setting("position").set(session.store, position)
     for source, target in ((other, root), (root, other)):
         merge(source, target)
         with launch(target) as session:
-            assert session.store.setting("position") == B
+            assert stored_setting("position").get(session.store) == B

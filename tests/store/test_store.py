@@ -16,7 +16,7 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.review.recovery import recover
-from hbb2obb_gui.store import database
+from hbb2obb_gui.store import database, location
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.records import Decision, Verdict
@@ -129,6 +129,21 @@ def test_a_bad_record_costs_no_other_decision(used, spoil):
     assert "damaged" in work_goes_on(used)
     with launch(used) as session:
         assert "extra" not in waiting(session)
+
+
+def test_a_bad_record_is_named_among_the_losses(used):
+    with connected(used) as store:
+        store.execute("UPDATE changes SET added = '[[' WHERE rowid = 1")
+    assert "some or all of its decisions are lost" in work_goes_on(used)
+
+
+def test_a_damaged_file_in_the_data_folder_is_kept_when_its_store_moves_into_the_dataset(used, notices):
+    side = location.side_folder(used)
+    shutil.copytree(used / STORE_FOLDER, side)
+    (side / "review.sqlite").write_bytes(damaged := b"garbage " * 999)
+    launch(used, notices).close()
+    (kept,) = (used / STORE_FOLDER).glob("review.sqlite.damaged-*")
+    assert (kept.read_bytes(), side.exists()) == (damaged, False) and str(kept) in notices[-1]
 
 
 @pytest.mark.parametrize("in_the_log", [False, True])

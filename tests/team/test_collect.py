@@ -1,7 +1,9 @@
 import random
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -10,7 +12,7 @@ from msgspec.structs import replace
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.review.opening import Request, begin_review
-from tests.support import snapshot, write_image
+from tests.support import snapshot, stored_setting, write_image
 from tests.team.street import LABELS, A, B, act, disputes, labels, make_street, report
 
 ADDED = "0 200 250 30 30\n"
@@ -201,6 +203,15 @@ def test_a_package_that_does_not_fit_is_refused_whole(street, pair, run, cli, ha
     assert status == 2 and words in err and snapshot(street) == before
 
 
+def test_a_damaged_record_in_a_package_costs_only_its_decision(street, pair, run):
+    ann, _ = pair
+    act(ann, ("accept", "extra")), act(ann, ("reject", "extra"), image=B)
+    with closing(sqlite3.connect(ann / ".hbb2obb-review/review.sqlite", isolation_level=None)) as store:
+        store.execute("UPDATE changes SET added = '[[' WHERE image = ?", (B,))
+    assert "some or all of its decisions are lost" in run("collect", street, ann)
+    assert labels(street) == LABELS + ADDED
+
+
 def test_lost_stores_and_a_replaced_image_cost_only_what_is_named(street, pair, run):
     ann, _ = pair
     act(ann, ("accept", "extra")), act(ann, ("accept", "extra"), image=B)
@@ -307,5 +318,5 @@ def three_packages(ann):
         packages[name] = shutil.copytree(ann, ann.with_name(name))
         replace(read_manifest(ann), annotator=name).write(packages[name])
         with begin_review(Request(packages[name]), print) as session:
-            session.store.remember("annotator", name)
+            stored_setting("annotator").set(session.store, name)
     return packages

@@ -16,9 +16,9 @@ from hbb2obb_gui.review.cursor.order import ImageOrder
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.index.index import Listed, News, Trained
 from hbb2obb_gui.review.index.queue import Queue
-from hbb2obb_gui.review.outside import Replaced
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.steps import open_finding
+from hbb2obb_gui.review.watcher import Replaced
 
 REST_SECONDS = 0.2
 MOST_LOOKED_AT = 30  # Images read in one key press, where the index lags behind.
@@ -318,7 +318,7 @@ class Cursor:
 
     def follow_shared_files(self) -> bool:
         """Take in other programs' changes. Gives whether they have outdated what is on screen."""
-        replaced = self.review.outside.take_news()
+        replaced = self.review.watcher.take_news()
         for each in replaced:
             self.note(Event[f"{each.name}_REPLACED"])
         if not replaced & ~Replaced.STORE:

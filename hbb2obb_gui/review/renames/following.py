@@ -1,20 +1,23 @@
 """At each launch, bring the store's paths and label sets in line with the folders as they are now."""
 
 import posixpath
+import sqlite3
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
-from hbb2obb_gui.review.label_sets import known_label_sets
-from hbb2obb_gui.review.renames.applying import Renames, apply_renames
+from hbb2obb_gui.review.label_sets import known_label_sets, renamed_settings
 from hbb2obb_gui.review.renames.by_content import ContentMatcher, samples_from_history, samples_of_unwritten
 from hbb2obb_gui.review.renames.moves import Moves, exists, find_labels, find_moved_images, folder_like
 from hbb2obb_gui.review.renames.samples import LABEL_SAMPLES, SampledFile, by_folder, is_open, label_file_of
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.renaming import rename_in_rows, rename_label_sets
+from hbb2obb_gui.store.settings import HBB_DIR, MAP_PATH, POSITION, write_settings
 
 _REPLACED = " (replaced)"  # Ends the stored path of a deleted folder whose name another has taken.
 
@@ -22,14 +25,34 @@ _REPLACED = " (replaced)"  # Ends the stored path of a deleted folder whose name
 def follow_renames(dataset: Dataset, store: Store, open_labels: Callable[[Path], Dataset]) -> bool:
     """Gives whether the store has changed. `open_labels` opens the dataset with another `--hbb_dir`."""
     search = _Search(dataset, store, open_labels)
-    if search.renames:
+    if search.has_found_renames:
         with store.locks.writing():
             if LABEL_SAMPLES.get(store) != search.stored:  # Another launch was first.
                 search = _Search(dataset, store, open_labels)
-            apply_renames(store, search.renames, search.samples)
+            _apply(search, store)
     for notice in search.notices:
         store.notify(notice)
-    return bool(search.renames)
+    return search.has_found_renames
+
+
+def _apply(search: "_Search", store: Store) -> None:
+    """Give the store's rows and settings their new paths and label sets, in one transaction."""
+    new_file, new_image = cache(search.files.new_path), cache(search.images.new_path)
+    settings = renamed_settings(store, search.whole_sets, new_file) | {LABEL_SAMPLES.name: search.samples}
+    for setting, new_path in ((HBB_DIR, new_file), (MAP_PATH, new_file), (POSITION, new_image)):
+        if path := setting.get(store):
+            settings[setting.name] = new_path(path)
+
+    def transaction(connection: sqlite3.Connection) -> None:
+        rename_in_rows(connection, new_file, new_image, search.new_label_set)
+        rename_label_sets(connection, search.whole_sets)
+        write_settings(connection, settings)
+
+    if not store.database.write(transaction, durable=True):
+        raise ReviewError(
+            "A label folder has been moved, and its decisions can't follow it: the store can't be "
+            f"written ({store.database.failure})."
+        )
 
 
 class _Search:
@@ -37,23 +60,33 @@ class _Search:
 
     def __init__(self, dataset: Dataset, store: Store, open_labels: Callable[[Path], Dataset]) -> None:
         self._dataset, self._store, self._open_labels = dataset, store, open_labels
-        self._files, self._images = Moves(dataset), Moves(dataset)
-        self.renames = Renames(self._files, self._images)
+        self.files, self.images = Moves(dataset), Moves(dataset)
+        self.whole_sets: dict[str, str] = {}  # Label sets' new names, by the old.
+        self._parts: dict[tuple[str, str], str] = {}  # The same, by label set and folder of images.
         self.stored, self.notices = LABEL_SAMPLES.get(store), list[str]()
         for samples in by_folder(self.stored):
-            find_moved_images(dataset, samples, self._images)
-        self.samples = [each._replace(image=self._images.new_path(each.image)) for each in self.stored]
+            find_moved_images(dataset, samples, self.images)
+        self.samples = [each._replace(image=self.images.new_path(each.image)) for each in self.stored]
         is_in_place = self._find_by_identity()
-        if not is_in_place or self._files.made() or self._has_lost_the_latest_work():
+        if not is_in_place or self.files.made() or self._has_lost_the_latest_work():
             self._find_by_content()
         moved = [
             f"{_in_words(old)} is now {_in_words(new)}"
-            for old, new in (self._images.made() | self._files.made()).items()
+            for old, new in (self.images.made() | self.files.made()).items()
             if _REPLACED not in new
         ]
         if moved:
             self.notices.append(f"Decisions and restore points have followed a rename: {listed(moved)}.")
         self._assign_label_sets()
+
+    @property
+    def has_found_renames(self) -> bool:
+        return bool(self.files.made() or self.images.made() or self.whole_sets or self._parts)
+
+    def new_label_set(self, label_set: str, image: str) -> str:
+        return self._parts.get((label_set, posixpath.dirname(image))) or self.whole_sets.get(
+            label_set, label_set
+        )
 
     def _find_by_identity(self) -> bool:
         """Gives whether the open labels are where they were."""
@@ -63,18 +96,18 @@ class _Search:
             if new is None:
                 missing.append(first)
             elif new == first.folder:
-                self._files.stay(new)
+                self.files.stay(new)
                 is_in_place |= first.label_set == dataset.label_set and is_open(dataset, first)
             else:
                 is_reused = any(exists(dataset, each.file) for each in samples)
-                self._files.add(first.folder, new, first.top, is_reused=is_reused)
+                self.files.add(first.folder, new, first.top, is_reused=is_reused)
                 taken.add(new)
         for each in missing:
-            if each.folder in taken and not {each.folder, each.top} & self._files.targets.keys():
+            if each.folder in taken and not {each.folder, each.top} & self.files.targets.keys():
                 aside = each.top + _REPLACED
                 while any(other.top == aside for other in self.samples):
                     aside += _REPLACED
-                self._files.add(each.folder, aside + each.folder.removeprefix(each.top), is_reused=True)
+                self.files.add(each.folder, aside + each.folder.removeprefix(each.top), is_reused=True)
         return is_in_place
 
     def _has_lost_the_latest_work(self) -> bool:
@@ -89,7 +122,7 @@ class _Search:
         label_set_at = {each.folder: each.label_set for each in self.samples}
         for each in samples_from_history(dataset, self._store):
             label_set = label_set_at.get(each.folder, each.label_set)
-            self.samples.append(each._replace(label_set=label_set, image=self._images.new_path(each.image)))
+            self.samples.append(each._replace(label_set=label_set, image=self.images.new_path(each.image)))
         gone = self._gone_label_sets()
         matchers = {label_set: ContentMatcher(self._store, samples) for label_set, samples in gone.items()}
         alike = [label_set for label_set, matcher in matchers.items() if matcher.fits(dataset)]
@@ -122,7 +155,7 @@ class _Search:
 
     def _has_gone(self, sample: SampledFile) -> bool:
         dataset, file = self._dataset, sample.file
-        is_found = self._files.new_path(file) != file or exists(dataset, file)
+        is_found = self.files.new_path(file) != file or exists(dataset, file)
         return not (is_found or _REPLACED in file or is_open(dataset, sample))
 
     def _has_a_twin(self, matcher: ContentMatcher) -> bool:
@@ -136,19 +169,18 @@ class _Search:
     def _take_for_open(self, gone: list[SampledFile]) -> None:
         dataset = self._dataset
         if gone[0] not in self.samples:  # Only its decisions are known, so it has no path but its name.
-            self.renames.whole_sets[gone[0].label_set] = dataset.label_set
-            self._files.add(gone[0].top, dataset.relative(dataset.chosen or dataset.label_folder))
+            self.whole_sets[gone[0].label_set] = dataset.label_set
+            self.files.add(gone[0].top, dataset.relative(dataset.chosen or dataset.label_folder))
             return
         for each in gone:
             if file := label_file_of(dataset, each.image):
-                self._files.add(each.folder, folder_like(each, file), each.top)
+                self.files.add(each.folder, folder_like(each, file), each.top)
 
     def _assign_label_sets(self) -> None:
         """Decisions belong to a folder, and the name of its label set depends on where that is."""
-        samples, whole_sets = list[SampledFile](), self.renames.whole_sets
-        image_folders: dict[str, dict[str, set[str]]] = defaultdict(
-            lambda: defaultdict(set)
-        )  # Old set, new set.
+        samples, whole_sets = list[SampledFile](), self.whole_sets
+        # The folders of images, by their old label set and then by their new one.
+        image_folders: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         for old in by_folder(self.samples):
             new = [self._moved(each) for each in old]
             label_set = self._label_set_for(new, has_moved=new != old)
@@ -161,7 +193,7 @@ class _Search:
             if rest != old_set:
                 whole_sets[old_set] = rest
             for new_set, folders in by_new_set.items():
-                self.renames.parts |= {(old_set, each): new_set for each in folders - by_new_set[rest]}
+                self._parts |= {(old_set, each): new_set for each in folders - by_new_set[rest]}
         if (owner := whole_sets.get(self._dataset.label_set)) and not self.notices:
             self.notices.append(
                 f"The decisions and restore points so far are those of {owner}, and stay with it. "
@@ -169,7 +201,7 @@ class _Search:
             )
 
     def _moved(self, sample: SampledFile) -> SampledFile:
-        file, top = self._files.new_path(sample.file), self._files.new_path(sample.top)
+        file, top = self.files.new_path(sample.file), self.files.new_path(sample.top)
         if file == sample.file:
             return sample
         is_under_top = f"{file}/".startswith(f"{top}/")

@@ -17,7 +17,7 @@ from typing import Any
 from hbb2obb_gui.core.files import bytes_hash
 from hbb2obb_gui.store.database import Database, insert, storable, text_of
 from hbb2obb_gui.store.ids import just_before
-from hbb2obb_gui.store.renumberings import rename_label_sets
+from hbb2obb_gui.store.renaming import rename_label_sets
 from hbb2obb_gui.store.upgrades.records import Fields, ImageRecords, as_text, topics_of, upgrade_collected
 
 UNNAMED_LABEL_SET, UNSTAMPED_MARKS = "upgrade_label_set", "upgrade_check_marks"  # The two settings.
@@ -29,7 +29,7 @@ _STATEMENTS = """
     ALTER TABLE restore_points ADD COLUMN settings TEXT;
     CREATE TABLE renumberings (id TEXT PRIMARY KEY NOT NULL, details TEXT NOT NULL);
     DROP INDEX changes_by_image;
-    CREATE INDEX changes_by_image ON changes (label_set, image, operation, position);
+    CREATE INDEX changes_by_image ON changes (image, label_set, operation, position);
     UPDATE operations SET taken_from = nullif(description, ''), description = '' WHERE kind = 'rebase';
     UPDATE operations SET kind = 'collect'
         WHERE kind = 'batch' AND CAST(description AS TEXT) GLOB 'Collect the work of *'
@@ -68,7 +68,7 @@ def name_label_set(connection: sqlite3.Connection, name: str) -> None:
 
 def images_with_unstamped_marks(database: Database, label_set: str) -> list[str]:
     query = "SELECT DISTINCT image FROM changes WHERE label_set = ? AND instr(added, ?)"
-    return [text_of(image) for (image,) in database.read(query, storable(label_set), _UNSTAMPED)]
+    return [text_of(image) for (image,) in database.read(query, label_set, _UNSTAMPED)]
 
 
 def stamp_check_marks(connection: sqlite3.Connection, label_set: str, hashes: Mapping[str, str]) -> None:
@@ -93,7 +93,7 @@ def _fill_empty_marks(connection: sqlite3.Connection) -> None:
 
 
 def _convert_changes(connection: sqlite3.Connection) -> None:
-    query = "SELECT rowid, label_set, image FROM changes ORDER BY label_set, image, operation, position"
+    query = "SELECT rowid, label_set, image FROM changes ORDER BY image, label_set, operation, position"
     for _, rows in groupby(connection.execute(query).fetchall(), lambda row: row[1:]):
         image = ImageRecords()
         for rowid, _, _ in rows:

@@ -16,7 +16,7 @@ from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store import Store, location
+from hbb2obb_gui.store import Store, location, open_store
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.settings import ORIENTED_FROM
 
@@ -32,7 +32,7 @@ def usual_out(dataset: Dataset, store: Store) -> Path:
 def take_back_outside(request: Request, out: Path) -> None:
     """Undo a killed run's writes to `out`. Outside the root, that takes a dataset opened on that folder."""
     if out.is_dir() and location.has_store((target := replace(request, hbb_dir=out).dataset()).root):
-        with closing(Store(target.root, lambda text: None)) as store:
+        with closing(open_store(target.root, lambda text: None)) as store:
             take_back_unfinished_batch(target, store, store.notify)
 
 

@@ -11,7 +11,7 @@ from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.records import fits_of
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store import GuestStore
+from hbb2obb_gui.store import guest_store
 from hbb2obb_gui.store.records import OrientResult
 from hbb2obb_gui.tasks.orient.job import OrientRun
 
@@ -29,7 +29,7 @@ def outdated_fits(review: Review, progress: Progress) -> set[str]:
         review.notify("The upright boxes have gone, so these oriented ones can't be checked against them.")
         return set()
     # A run switches its store from one label folder to the other, which the window's must not do.
-    with closing(GuestStore(target.root, review.store.folder)) as store:
+    with closing(guest_store(target.root, review.store.folder)) as store:
         own = Review(target, store, review.settings, review.notify)
         recall_class_ids(source, store)
         run = OrientRun(own, source, target, Progress(progress.show, cancelled=progress.cancelled))

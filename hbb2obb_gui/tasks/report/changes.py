@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store.changes import OperationKind
+from hbb2obb_gui.store.changes import BATCH_KINDS, OperationKind
 from hbb2obb_gui.store.ids import AFTER_ALL
 from hbb2obb_gui.store.journal import Entry, Journal
 
@@ -55,7 +55,7 @@ def label_changes(review: Review) -> list[LabelChange]:
 
 
 def _changes_of(entry: Entry, unsaved_since: dict[str, str]) -> Iterator[LabelChange]:
-    operation, is_command = entry.operation, entry.operation.kind.is_batch
+    operation, is_command = entry.operation, entry.operation.kind in BATCH_KINDS
     step, author = _STEPS.get(operation.kind, "edit"), entry.author or None
     whole = LabelChange(entry.time, step=step, description=operation.description, annotator=author)
     if is_command and not any(change.touches_labels for change in operation.changes):

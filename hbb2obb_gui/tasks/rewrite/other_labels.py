@@ -57,7 +57,8 @@ def find_other_labels(review: Review, names_files: Collection[Path], progress: P
     search = _Search(review, list(names_files), progress)
     for folder, paths in search.folders_of_boxes():
         if search.is_detectors(folder, paths):
-            search.found.unnamed += [] if search.is_source(folder) or search.own_names(folder) else [folder]
+            if not (search.is_source(folder) or search.own_names(folder)):
+                search.found.unnamed.append(folder)
         elif search.reads_our_names(folder):
             search.take(folder, paths)
         elif not search.own_names(folder):
@@ -90,13 +91,12 @@ class _Search:
             seen.update(paths)
             of_images = (path for path in fresh if fold(stem(path.name)) in stems)
             first = next(filter(is_annotation_file, of_images), None)
-            if first and not imported_format(
-                first
-            ):  # VisDrone's lines start with a number too, but with no class.
-                yield (
-                    folder,
-                    [path for path in fresh if fold(stem(path.name)) in stems or is_annotation_file(path)],
-                )
+            # VisDrone's lines start with a number too, but with no class.
+            if first and not imported_format(first):
+                labels = [
+                    path for path in fresh if fold(stem(path.name)) in stems or is_annotation_file(path)
+                ]
+                yield folder, labels
 
     def is_source(self, folder: Path) -> bool:
         predictions = self._review.settings.predictions
@@ -133,12 +133,10 @@ class _Search:
         if (
             theirs is None
         ):  # They get a file that was named on the command line, but not one among our labels.
-            is_remembered = MAP_PATH.get(self._review.store) == dataset.relative(ours)
-            return (
-                is_remembered
-                or dataset.label_folder == dataset.root
-                or dataset.label_folder not in ours.parents
+            is_among_our_labels = (
+                dataset.label_folder != dataset.root and dataset.label_folder in ours.parents
             )
+            return MAP_PATH.get(self._review.store) == dataset.relative(ours) or not is_among_our_labels
         return self._is_changing(theirs)
 
     def take(self, folder: Path, paths: list[Path]) -> None:

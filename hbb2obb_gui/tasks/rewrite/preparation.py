@@ -46,4 +46,4 @@ def start_afresh(review: Review) -> None:
     class_map = remembered_class_map(review.store, review.dataset.root, review.settings)
     review.settings = replace(review.settings, class_map=class_map)
     review.comparer.names_changed()
-    review.outside.renumberings.settle()
+    review.renumberings.settle()

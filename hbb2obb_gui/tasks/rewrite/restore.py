@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -46,19 +46,23 @@ class RestorePlan:
     remaps: list[Renumbering]  # Those that stood at the point.
     rewrites: list[Rewrite] = field(default_factory=list)
     changes: dict[str, Change] = field(default_factory=dict)  # By image.
-    changes_by_file: dict[str, int] = field(default_factory=dict)  # The lines that differ; at least 1.
+    differing_lines: dict[str, int] = field(default_factory=dict)  # By file.
     decisions: int = 0
     changes_classes: bool = False
     undoable: bool = False  # The inverse of `changes` gives the present bytes back.
     warnings: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
-    following: Following | None = None  # How other labels follow names that go back.
+    following: Following = field(default_factory=Following)  # How other labels follow names that go back.
     renumbering: Renumbering | None = None  # Where it goes back across a remap.
     settings: dict[str, object] = field(default_factory=dict)  # The class maps and colours of before that.
     left: list[str] = field(default_factory=list)  # Files that are out of reach.
 
     def __bool__(self) -> bool:
-        return bool(self.changes_by_file or self.changes)
+        return bool(self.rewrites or self.changes)
+
+    @property
+    def changes_by_file(self) -> dict[str, int]:
+        return {each.file: self.differing_lines.get(each.file) or 1 for each in self.rewrites}
 
     @property
     def summary(self) -> str:
@@ -115,11 +119,13 @@ def plan_restore(
         point, list(dict.fromkeys(images)) if images else None, store.renumberings.remaps(point.last_write)
     )
     plan.warnings += preparation.unsaved_warnings(review)
-    owners = _by_file(review, plan.images or ())
+    owners = review.documents.by_file(plan.images or ())
     keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
     files = {file: key for file, key in keys.items() if file in owners or not owners}
     labels = [file for file in files if not batch.holds_names(dataset, file)]
-    labels += (file for folder in store.journal.label_sets() if (file := f"{folder}/classes.yaml") in files)
+    labels += files.keys() & {
+        f"{folder}/classes.yaml" for folder in store.journal.label_sets()
+    }  # Of `orient`.
     others = of_other_sets(dataset, store, labels)
     # A names file inside a label folder that has gone is that folder's.
     others |= {
@@ -127,7 +133,11 @@ def plan_restore(
     }
     _plan_decisions(review, plan)
     _plan_files(review, plan, {file: key for file, key in files.items() if file not in others}, progress)
-    following = [] if plan.images else _plan_following(review, plan, progress)
+    following = []  # The rewrites that keep other labels' classes, if the names that they read go back.
+    if not plan.images:
+        plan.following, plan.rewrites = follow_restore(review, plan.remaps, plan.rewrites, progress)
+        plan.warnings += plan.following.warnings(dataset)
+        following = plan.following.rewrites(dataset, progress)
     if others := others - {each.file for each in following}:
         plan.warnings.append(
             advice(
@@ -139,7 +149,7 @@ def plan_restore(
     parts = _plan_lines(review, plan, owners, progress)
     plan.rewrites += following
     for file, before, after in following:
-        plan.changes_by_file[file] = sum(map(ne, (before or b"").splitlines(), (after or b"").splitlines()))
+        plan.differing_lines[file] = sum(map(ne, (before or b"").splitlines(), (after or b"").splitlines()))
     if plan.remaps != store.renumberings.remaps():
         _plan_across_remap(review, plan)
     if HISTORY_IS_TORN.get(store):
@@ -164,18 +174,10 @@ def apply_restore(review: Review, plan: RestorePlan, progress: Progress = SILENT
     what = listed(plan.images, 3) if plan.images else "the dataset"
     description = f"Restore {what} to {_title_of(plan.point)}: {plan.counts}"
     operation = Operation(description, tuple(plan.changes.values()), OperationKind.BATCH)
-    more = (
-        plan.following.operations(review, len(steps_of(plan.remaps)), description) if plan.following else []
-    )
+    more = plan.following.operations(review, len(steps_of(plan.remaps)), description)
+    dataset, store = review.dataset, review.store
     batch.rewrite_files(
-        review.dataset,
-        review.store,
-        plan.rewrites,
-        operation,
-        progress,
-        more,
-        plan.settings,
-        plan.renumbering,
+        dataset, store, plan.rewrites, operation, progress, more, plan.settings, plan.renumbering
     )
     if plan.images:
         preparation.read_again(review, plan.images)
@@ -205,14 +207,14 @@ def _plan_decisions(review: Review, plan: RestorePlan) -> None:
 
 def _renumbered_since(review: Review, plan: RestorePlan, moment: str) -> dict[int, int] | None:
     """The ids that another program has given the classes since, as far as the restored names have them."""
-    renumberings, dataset = review.outside.renumberings, review.dataset
-    if not renumberings.since(moment):
+    log, dataset = review.store.renumberings, review.dataset
+    if not log.outside(dataset.label_set, moment):
         return None
     names_file = dataset.relative(dataset.names.path) if dataset.names.path and not plan.images else ""
     writes = (
         each.id for each in review.store.history.writes_of(names_file) if each.id > plan.point.last_write
     )
-    steps = renumberings.since(moment, until=next(writes, AFTER_ALL))
+    steps = log.outside(dataset.label_set, moment, until=next(writes, AFTER_ALL))
     return composed(steps_of(steps), dataset.label_set)
 
 
@@ -228,7 +230,7 @@ def _content_at(review: Review, plan: RestorePlan, file: str, key: str | None) -
     """YOLO text that was kept before another program renumbered the classes gets the new ids."""
     dataset, content = review.dataset, review.store.history.content(key)
     holds_ids = not (dataset.format.names_classes or batch.holds_names(dataset, file))
-    if content and holds_ids and review.outside.renumberings.since(plan.point.last_write):
+    if content and holds_ids and review.store.renumberings.outside(dataset.label_set, plan.point.last_write):
         kept_at = next(
             each.id for each in review.store.history.writes_of(file) if each.id > plan.point.last_write
         )
@@ -264,7 +266,6 @@ def _plan_files(
                 continue
             if then != now:
                 plan.rewrites.append(Rewrite(file, now, then))
-                plan.changes_by_file[file] = 1
     plan.left += outside + gone
     if gone:
         why = (
@@ -285,22 +286,12 @@ def _plan_files(
         )
 
 
-def _plan_following(review: Review, plan: RestorePlan, progress: Progress) -> list[Rewrite]:
-    """Gives the rewrites that keep other labels' classes, if the names that they read go back."""
-    plan.following, plan.rewrites = follow_restore(review, plan.remaps, plan.rewrites, progress)
-    plan.changes_by_file = {each.file: 1 for each in plan.rewrites}
-    if plan.following is None:
-        return []
-    plan.warnings += plan.following.warnings(review.dataset)
-    return plan.following.rewrites(review.dataset, progress)
-
-
 def _plan_lines(
     review: Review, plan: RestorePlan, owners: Mapping[str, list[str]], progress: Progress
 ) -> _Parts:
     labels = [r for r in plan.rewrites if r.file in owners or not batch.holds_names(review.dataset, r.file)]
     plan.changes_classes = len(labels) < len(plan.rewrites)
-    owners = owners or _by_file(review, review.dataset.iter_images() if labels else ())
+    owners = owners or review.documents.by_file(review.dataset.iter_images() if labels else ())
     edited, parts = 0, _Parts()
     for rewrite in tracked(labels, "Comparing", progress):
         own, count = _differing_parts(review, rewrite, owners.get(rewrite.file, [])), 0
@@ -315,8 +306,9 @@ def _plan_lines(
                     exists=None if (before is None) == (after is None) else before is None,
                     units=(then if len(then.box_lines) else now).units,
                 )
-                plan.changes |= {image: change} if change else {}
-        plan.changes_by_file[rewrite.file] = count or 1
+                if change:
+                    plan.changes[image] = change
+        plan.differing_lines[rewrite.file] = count
         edited += count
         if plan.images:
             parts |= own
@@ -343,18 +335,10 @@ def _narrow(review: Review, plan: RestorePlan, rewrite: Rewrite, parts: _Parts) 
     dataset, (file, before, after) = review.dataset, rewrite
     plan.rewrites.remove(rewrite)
     if not (parts and before and after):
-        del plan.changes_by_file[file]
         return
     if dataset.files.with_parts(file, after, {image: now for image, (now, _) in parts.items()}) != before:
         after = dataset.files.with_parts(file, before, {image: then for image, (_, then) in parts.items()})
     plan.rewrites.append(Rewrite(file, before, after))
-
-
-def _by_file(review: Review, images: Iterable[str]) -> dict[str, list[str]]:
-    owners: dict[str, list[str]] = {}
-    for image in images:
-        owners.setdefault(review.documents.file_of(image), []).append(image)
-    return owners
 
 
 def _plan_across_remap(review: Review, plan: RestorePlan) -> None:

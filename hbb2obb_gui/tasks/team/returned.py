@@ -22,10 +22,9 @@ from hbb2obb_gui.review.opening import Request, begin_review, storeless_review
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.renumbering import ids_by_name
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store import StoreCopy, location
+from hbb2obb_gui.store import Store, location, store_in_memory
 from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.settings import SPLITS_MADE
-from hbb2obb_gui.tasks.rewrite.restore import refuse_damaged
 from hbb2obb_gui.tasks.team.package import Manifest, Original, read_manifest
 
 
@@ -41,20 +40,21 @@ class Returned(NamedTuple):
     skeletons: dict[str, Skeleton]  # Those that its label files state, by class name.
 
 
-class _PackageStore(StoreCopy):
-    def _after_opening(self, root: Path) -> None:
-        """Refuse a package whose label files are being written, or would have to be before they are read."""
-        unsaved, locks = self.journal.unsaved(), [Locks(each, self.launch) for each in self.originals]
-        held = [u.image for u in unsaved if any(each.is_alive(u.launch, clear=False) for each in locks)]
-        is_cut_short = self.history.unfinished_batch() or len({each.image for each in unsaved}) < len(unsaved)
-        if held or is_cut_short:
-            self.close()
-            raise InputError(
-                f"A window has unsaved changes to {listed(held, 3)} in {root}. "
-                "Save them there, and collect again."
-                if held
-                else f"Work in {root} was cut short. Open that folder, save, and collect again."
-            )
+def _package_store(root: Path, notify: Callable[[str], None], *_: str) -> Store:
+    """Refuses a package whose label files are being written, or would have to be before they are read."""
+    store = store_in_memory(root, notify)
+    unsaved, locks = store.journal.unsaved(), [Locks(each, store.launch) for each in location.stores_of(root)]
+    held = [u.image for u in unsaved if any(each.is_alive(u.launch, clear=False) for each in locks)]
+    is_cut_short = store.history.unfinished_batch() or len({each.image for each in unsaved}) < len(unsaved)
+    if held or is_cut_short:
+        store.close()
+        raise InputError(
+            f"A window has unsaved changes to {listed(held, 3)} in {root}. "
+            "Save them there, and collect again."
+            if held
+            else f"Work in {root} was cut short. Open that folder, save, and collect again."
+        )
+    return store
 
 
 def read_package(folder: Path, review: Review, warn: Callable[[str], None], progress: Progress) -> Returned:
@@ -68,7 +68,7 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
         warn(f"{folder}: {text}")
 
     with (
-        begin_review(request, notify, store_type=_PackageStore)
+        begin_review(request, notify, open_store=_package_store)
         if has_store
         else storeless_review(request.dataset(), notify) as package
     ):
@@ -93,7 +93,6 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
             warn(f"{folder} has gained images, which are not collected: {listed(gained)}.")
         edits = journalled_edits(package.store.journal)
         skeletons = dict(package.dataset.files.declared_skeletons())
-        refuse_damaged(package.store)
     if not has_store:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
     shows_fields = manifest.has_image_entries or not review.dataset.format.many_images

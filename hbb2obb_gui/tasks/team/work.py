@@ -109,7 +109,7 @@ def work_of(review: Review, progress: Progress) -> Work:
     work, edits = Work(), journalled_edits(review.store.journal)
     edited = [image for image, each in edits.items() if each]
     originals = EarlierLabels(review, review.store.history.keys_at(ORIGINALS)).parts(edited)
-    ids_since = cache(review.outside.renumberings.ids_in_lines_since)
+    ids_since = cache(review.renumberings.ids_in_lines_since)
     for image in tracked(sorted(review.store.journal.images()), "Counting the work", progress):
         records, collected = review.store.journal.records(image), list[Collected]()
         with suppress(ReviewError):  # The store has reported its damage.

@@ -59,7 +59,7 @@ class LargeFiles(QObject):
         review, began = self._controller.review, time.monotonic()
         but = None if self._was_asked else self._controller.cursor.image
         self._is_wanted = self._was_asked = False
-        review.outside.look()
+        review.watcher.poll()
         images = [image for image in review.documents.unsaved_images() if image != but]
         save, failures = review.documents.begin_save(images)
 

@@ -21,7 +21,7 @@ from hbb2obb_gui.store.renumberings import composed, steps_of
 def sharing_sets(review: Review, folders: Collection[Path]) -> list[Review]:
     """A view of each other label set that is in these YOLO `folders`, or names its classes from our file.
 
-    The views share the session's store, so they must not be closed.
+    The views share the review's store, so they must not be closed.
     """
     dataset, views = review.dataset, dict[str, Review]()
     tops = {dataset.relative(folder).partition("/")[0] for folder in folders}

@@ -27,7 +27,7 @@ class Following:
     others: SharingLabels = field(default_factory=SharingLabels)
     ids: dict[int, int] = field(default_factory=dict)  # The new id of each class that has or keeps a meaning.
     kept_names: dict[int, str] = field(default_factory=dict)  # Those that only the other labels still need.
-    is_remap: bool = True  # Not where only names go back, and no id changes.
+    is_remap: bool = False  # A restore changes ids, and not only names.
 
     @property
     def files(self) -> list[CountedFile]:
@@ -98,7 +98,7 @@ def follow(
 
 def follow_restore(
     review: Review, remaps_then: Sequence[Renumbering], rewrites: Sequence[Rewrite], progress: Progress
-) -> tuple[Following | None, list[Rewrite]]:
+) -> tuple[Following, list[Rewrite]]:
     """For a restore to a point at which these remaps stood. The other labels keep any work done since.
 
     Also gives the `rewrites` without the other labels' files, and with the names that those still need.
@@ -109,7 +109,7 @@ def follow_restore(
     own = next((each for each in names_files if each.file == file), None)
     steps = _steps_between(remaps, remaps_then, {file, *(each.file for each in names_files)})
     if not (own or steps):
-        return None, list(rewrites)
+        return Following(), list(rewrites)
     others = find_other_labels(
         review, [path, *(dataset.path_of(each.file) for each in names_files)], progress
     )

@@ -1,30 +1,67 @@
-"""Copy a store's files before they are upgraded, so that the version that wrote them can have them back."""
+"""Open a store's files: back up and upgrade those of an earlier version, and salvage damaged ones."""
 
 import filecmp
 import itertools
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import reason_of
 from hbb2obb_gui.core.files import PARTIAL_SUFFIX
-from hbb2obb_gui.store.database import BUSY_SECONDS, FAILURES, is_damage, marker_of, peek_version
+from hbb2obb_gui.store import location
+from hbb2obb_gui.store.database import (
+    BUSY_SECONDS,
+    FAILURES,
+    Database,
+    NewerStore,
+    Schema,
+    is_damage,
+    marker_of,
+    peek_version,
+)
 from hbb2obb_gui.store.locks import held
+from hbb2obb_gui.store.merging import losses, merge
 
 _PREFIX = "backup-"
 
 
-@contextmanager
-def backed_up(folder: Path, formats: Mapping[str, int], notify: Callable[[str], None]) -> Iterator[None]:
-    """Open the store's files inside this. `formats` has each file's current format, by its name.
+def open_files(folder: Path, schemas: Sequence[Schema], notify: Callable[[str], None]) -> list[Database]:
+    """Raises one of OPENING_FAILURES where the folder can't be used."""
+    if any(peek_version(folder / each.file) > each.format for each in schemas):
+        raise NewerStore("it is from a newer version")
+    location.claim(folder)
+    with _backed_up(folder, schemas, notify), ExitStack() as opened:
+        databases = [opened.enter_context(closing(Database(folder, each, notify))) for each in schemas]
+        opened.pop_all()
+    for database in databases:
+        if aside := database.damaged_copy:
+            try:
+                kept = f"What could be read of it is kept{losses(merge(aside, database))}"
+            except OSError as error:
+                kept = f"Nothing of it could be copied into the new one ({error})"
+            notify(
+                f"The store was damaged, and has been set aside as {aside}. {kept}. "
+                "The labels are not affected."
+            )
+    return databases
 
-    Raises OSError, before anything is upgraded, where a file of an older format can't be copied.
-    """
-    paths = [folder / name for name in formats]
-    if all(not path.exists() or peek_version(path) == formats[path.name] for path in paths):
+
+def move_copies(source: Path, target: Path, notify: Callable[[str], None]) -> None:
+    """Move the backups and damaged files out of a store that is about to be deleted."""
+    for backup in sorted(source.glob(f"{_PREFIX}*")):
+        notify(f"The copy in {backup} is now in {_keep(backup, target)}.")
+    for damaged in sorted(source.glob("*.damaged-*")):
+        notify(f"{damaged} is now {shutil.move(damaged, target / damaged.name)}.")
+
+
+@contextmanager
+def _backed_up(folder: Path, schemas: Sequence[Schema], notify: Callable[[str], None]) -> Iterator[None]:
+    """Raises OSError, before anything is upgraded, where a file of an older format can't be copied."""
+    formats = {path: each.format for each in schemas if (path := folder / each.file).exists()}
+    if all(peek_version(path) == current for path, current in formats.items()):
         yield
         return
     # Held until the upgrade has ended, so that a second launch doesn't copy a half-upgraded store.
@@ -33,8 +70,9 @@ def backed_up(folder: Path, formats: Mapping[str, int], notify: Callable[[str], 
         shutil.rmtree(partial, ignore_errors=True)  # A killed launch may have left it.
         try:
             partial.mkdir()
-            for path in filter(Path.exists, paths):
-                _copy_if_older(path, formats[path.name], partial / path.name)
+            for path, current in formats.items():
+                if path.exists():  # Another launch may have set it aside.
+                    _copy_if_older(path, current, partial / path.name)
             if any(partial.iterdir()):
                 backup = _keep(partial, folder)
                 notify(
@@ -45,12 +83,6 @@ def backed_up(folder: Path, formats: Mapping[str, int], notify: Callable[[str], 
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         yield
-
-
-def move_backups(source: Path, target: Path, notify: Callable[[str], None]) -> None:
-    """For a store that is about to be deleted."""
-    for backup in sorted(source.glob(f"{_PREFIX}*")):
-        notify(f"The copy in {backup} is now in {_keep(backup, target)}.")
 
 
 def _copy_if_older(path: Path, current_format: int, copy: Path) -> None:
