@@ -11,6 +11,7 @@ from hbb2obb_gui.core.geometry import Floats
 
 _VISIBLE = 2.0
 _SEEN = 0.5  # A keypoint's confidence, under which the detector has only guessed its place.
+_MOST_BRIDGE_STARTS = 2_000  # How many points are tried, so that a speckled mask doesn't take minutes.
 
 
 def with_outlines(found: Boxes, outlines: Sequence[Outline | None]) -> Boxes:
@@ -54,8 +55,10 @@ def bridged(rings: Sequence[ArrayLike]) -> Floats:
     pieces = sorted((np.asarray(ring, np.float64).reshape(-1, 2) for ring in rings), key=len)
     whole = pieces.pop() if pieces else np.empty((0, 2))
     for piece in reversed(pieces):
-        distances = np.subtract.outer(whole[:, 0], piece[:, 0]) ** 2
-        distances += np.subtract.outer(whole[:, 1], piece[:, 1]) ** 2
-        here, there = divmod(int(distances.argmin()), len(piece))
+        step = len(whole) // _MOST_BRIDGE_STARTS + 1
+        distances = np.subtract.outer(whole[::step, 0], piece[:, 0]) ** 2
+        distances += np.subtract.outer(whole[::step, 1], piece[:, 1]) ** 2
+        start, there = divmod(int(distances.argmin()), len(piece))
+        here = start * step
         whole = np.vstack([whole[: here + 1], piece[there:], piece[: there + 1], whole[here:]])
     return whole

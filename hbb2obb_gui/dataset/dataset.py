@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,8 +17,9 @@ from hbb2obb_gui.dataset.discovery.splits import Splits, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
 from hbb2obb_gui.dataset.formats.registry import shared_format, shared_titles
-from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task, task_notices
-from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample
+from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
+from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample, WantedStyle
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
 from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
 from hbb2obb_gui.dataset.image_index import ImageIndex
@@ -67,17 +67,8 @@ def open_dataset(
             raise InputError(f"{folder} can't be read: {cause}.")
         hint = "Check its train and val paths." if location.data_file else "Name the folder that holds them."
         raise InputError(f"Found no images ({IMAGE_FORMATS}) for {roots.absolute(data)}. {hint}")
-    return Dataset(
-        location,
-        folders,
-        hbb_dir,
-        map_path,
-        units and Units(units),
-        normalize,
-        precision,
-        encoding,
-        only_if_quick,
-    )
+    wanted = WantedStyle(units and Units(units), normalize, precision, encoding)
+    return Dataset(location, folders, hbb_dir, map_path, wanted, only_if_quick)
 
 
 def _has_images(location: roots.Location, folders: Folders) -> bool:
@@ -93,11 +84,8 @@ class Dataset:
         folders: Folders,
         hbb_dir: Path | None,
         map_path: Path | None,
-        units: Units | None,
-        normalize: bool,
-        precision: int | None,
-        encoding: str | None,
-        only_if_quick: bool,
+        wanted: WantedStyle,
+        only_if_quick: bool = False,
     ) -> None:
         self.root = location.root
         # What the review says of the images. `review.as_reviewed` sets these on a copy.
@@ -110,36 +98,24 @@ class Dataset:
         self.chosen = self._resolve_argument(hbb_dir) if hbb_dir else location.label_folder
         if self.chosen and not is_folder(self.chosen):
             self._check_chosen_file(self.chosen)
-        self.choice = LabelChoice(location, folders, self._tree, self._map_path)
+        self.choice = LabelChoice(location, self._tree, self._map_path)
         self.format, self._search, files = self.choice.find(self.chosen)
-        self._places, self._sampled = self._search.places, self._search.sampled
         is_shared = self.format.many_images
         self.files = (SharedFiles if is_shared else LabelFiles)(self, self._tree, self._search, files)
-        sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._sampled)
+        sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._search.sampled)
         size = sum(path.stat().st_size for path in files) if is_shared else sampled_images * _BYTES_AN_IMAGE
         if only_if_quick and self.format.names_classes and size > _QUICK_BYTES:
             raise TakesLong
+        self.has_labels = bool(files)
+        # Whether most of the sampled images have no label file.
+        self.lacks_labels = not is_shared and 2 * len(files) < min(SAMPLED_FILES, sampled_images)
         self.label_set = self.label_set_at(self.chosen)
-        self.yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
-        is_oriented = self.label_set != USUAL_LABELS and fold(Path(self.label_set).name) == ORIENTED_FOLDER
-        # The task in data.yaml describes the usual labels, not the oriented ones made from them.
-        stated = UNSTATED if is_oriented else stated_task(self.yaml_files, encoding)
-        if not self.format.names_classes:
-            self._notices += task_notices(self.yaml_files, encoding)
-        sample = LabelSample.of([] if self.format.names_classes else files, stated)
-        places = [self._places[parts] for parts in self._sampled]
+        places = self._search.sampled_places
         place = next((place for place in places if is_folder(place.top)), places[0])
         top = place.folder if place.beside and len(places) == 1 else place.top
         self.label_folder = files[0].parent if is_shared else top
-        self.has_labels = bool(files)
-        is_for_trainer = place.beside or "labels" in (fold(place.top.name), fold(place.top.parent.name))
-        fallback = Units.NORMALIZED if is_for_trainer else Units.PIXELS
-        self.style = replace(sample.style(fallback, units, normalize, precision), codec=encoding)
-        # Whether most of the sampled images have no label file.
-        self.lacks_labels = not is_shared and 2 * len(files) < min(SAMPLED_FILES, sampled_images)
-        self._notices += sample.notices(
-            self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
-        )
+        self.yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
+        self.style = self._read_style(files, place, wanted)
         self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
         self.names = self._read_names()
 
@@ -190,10 +166,9 @@ class Dataset:
 
     def with_label_folder(self, hbb_dir: Path | None) -> "Dataset":
         """The same images, with another of their label folders. None gives the usual one."""
-        location, style = replace(self._location, label_folder=None), self.style
-        units = style.units if style.forced else None
+        wanted = WantedStyle(self.style.units if self.style.forced else None, codec=self.style.codec)
         return Dataset(
-            location, self._folders, hbb_dir, self._map_path, units, False, None, style.codec, False
+            self._location._replace(label_folder=None), self._folders, hbb_dir, self._map_path, wanted
         )
 
     def likely_image(self, orphan: Path) -> str | None:
@@ -226,12 +201,13 @@ class Dataset:
         return Path(os.path.normpath(self.root / file))
 
     def places_of(self, images: Iterable[str]) -> dict[Parts, Place]:
-        folders = {image.rpartition("/")[0]: image for image in images}
-        return {(parts := split_image(image)[0]): self._places[parts] for image in folders.values()}
+        one_in_each_folder = {image.rpartition("/")[0]: image for image in images}.values()
+        folders = (split_image(image)[0] for image in one_in_each_folder)
+        return {parts: self._search.places[parts] for parts in folders}
 
     def adopt_places(self, places: Mapping[Parts, Place]) -> None:
         """Take the label folders that another process found, perhaps before one of them was moved away."""
-        self._places.known = {**places, **self._places.known}
+        self._search.places.known = {**places, **self._search.places.known}
 
     def list_again(self) -> bool:
         """Forget the listings of the folders that have changed. Gives whether there were any."""
@@ -312,8 +288,8 @@ class Dataset:
 
     def other_label_sets(self) -> dict[Path, EditableFormat]:
         """The folders and files that could be opened instead, the likeliest first."""
-        places = [self._places[parts] for parts in self._sampled] if self.has_labels else []
-        ours = self.files.shared or [each for place in places for each in place[:2]]
+        places = self._search.sampled_places if self.has_labels else []
+        ours = self.files.shared or [each for place in places for each in (place.folder, place.top)]
         return {path: format for path, format in self._search.label_sets().items() if path not in ours}
 
     def holds_labels(self, folder: Path) -> bool:
@@ -328,6 +304,19 @@ class Dataset:
     def _has_files_by_split(self) -> bool:
         """A lone train.json may well list the images of all splits."""
         return len(set(map(split_of_file, self.files.shared)) - {None}) > 1
+
+    def _read_style(self, files: list[Path], place: Place, wanted: WantedStyle) -> NewFileStyle:
+        """What YOLO text follows here. `files` are a sample of the labels, which lie at `place`."""
+        sample = LabelSample()
+        if not self.format.names_classes:
+            stated, notices = stated_task(self.yaml_files, wanted.codec)
+            # The task in data.yaml describes the usual labels, not the oriented ones made from them.
+            is_oriented = fold(Path(self.label_set).name) == ORIENTED_FOLDER
+            sample = LabelSample.of(files, UNSTATED if is_oriented else stated)
+            folder = self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
+            self._notices += notices + sample.notices(folder)
+        is_for_trainer = place.beside or "labels" in (fold(place.top.name), fold(place.top.parent.name))
+        return sample.style(wanted, Units.NORMALIZED if is_for_trainer else Units.PIXELS)
 
     def _check_chosen_file(self, path: Path) -> None:
         if not os.path.lexists(path):
@@ -344,11 +333,10 @@ class Dataset:
     def label_set_at(self, chosen: Path | None) -> str:
         """The name of the label set at `chosen`. The oriented folder never counts as the usual labels."""
         oriented = self.root / ORIENTED_FOLDER
-        if chosen == oriented or (
-            not chosen
-            and not self.format.names_classes
-            and any(self._places[parts].top == oriented for parts in self._sampled)
-        ):
+        tops = (
+            [] if chosen or self.format.names_classes else [each.top for each in self._search.sampled_places]
+        )
+        if oriented in (chosen, *tops):
             return ORIENTED_FOLDER
         return self.relative(chosen) if chosen and not self.choice.is_usual(chosen) else USUAL_LABELS
 
@@ -363,9 +351,9 @@ class Dataset:
         """Nearest to the labels first: from their folder up to the root, then the splits' own folders."""
         top = self.label_folder
         upward = [top, *(folder for folder in top.parents if folder.is_relative_to(self.root))]
-        inner = [self._places[parts].folder for parts in self._sampled]
+        inner = [place.folder for place in self._search.sampled_places]
         inner += [top / name for name in some_entries(top) if roots.split_named(name)]
-        images = [self.root.joinpath(*parts) for parts in self._sampled[:20]]
+        images = [self.root.joinpath(*parts) for parts in self._search.sampled[:20]]
         outside = [] if top.is_relative_to(self.root) else [top.parent]
         if roots.split_in(self.root.name) and any(
             name.endswith(".data") for name in some_entries(self.root.parent)

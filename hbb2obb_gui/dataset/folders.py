@@ -73,7 +73,7 @@ class Listing:
     def __init__(self, path: Path) -> None:
         self.files: list[str] = []
         self._by_suffix: dict[str, list[str]] = {}
-        self._stems: dict[str, _Stems] = {}
+        self._stems: dict[str | None, _Stems] = {}
         self.error, self.changed_ns, self.listed_ns = "", _changed_ns(path), time.time_ns()
         folders: list[str] = []
         try:
@@ -111,17 +111,17 @@ class Listing:
         """The files that aren't images."""
         return [] if len(self.images) == len(self.files) else sorted(set(self.files).difference(self.images))
 
-    @cached_property
-    def _image_stems(self) -> "_Stems":
-        return _Stems(self.images)
-
     def images_called(self, name_stem: str) -> list[str]:
-        return self._image_stems.find(name_stem)
+        return self.called(name_stem, None)
 
-    def texts_called(self, name_stem: str, suffix: str = ".txt") -> list[str]:
+    def called(self, name_stem: str, suffix: str | None) -> list[str]:
+        """The files with this stem, in any case or Unicode form. No `suffix` stands for any image's."""
         if suffix not in self._stems:
-            self._stems[suffix] = _Stems(self.ending_in(suffix))
+            self._stems[suffix] = _Stems(self.ending_in(suffix) if suffix else self.images)
         return self._stems[suffix].find(name_stem)
+
+    def has_labels_beside(self, suffix: str) -> bool:
+        return any(self.images_called(stem(name)) for name in self.ending_in(suffix))
 
 
 def _changed_ns(folder: Path) -> int:

@@ -40,8 +40,7 @@ class LabelFiles:
 
     def __init__(self, dataset: "Dataset", tree: ImageTree, search: LabelSearch, found: list[Path]) -> None:
         """`tree` has the images under review. `found` are some of the files; of shared ones, all."""
-        self._tree = tree
-        self._dataset, self._search, self._found = dataset, search, found[:_TEMPLATES_TRIED]
+        self._dataset, self._tree, self._search, self.sample = dataset, tree, search, found
         self.shared: list[Path] = []  # The files that hold many images.
         self.gui_thread: int | None = None  # Its id. It never waits for large files to be read again.
 
@@ -136,7 +135,7 @@ class LabelFiles:
     def template(self) -> Labels | None:
         """Some existing labels with a box, whose layout new files and objects copy."""
         format = self._dataset.format
-        for path in self._found:
+        for path in self.sample[:_TEMPLATES_TRIED]:
             with contextlib.suppress(InputError):
                 labels = format.parse(format.read_bytes(path), Context("", self._dataset.style.codec))
                 if len(labels.box_lines):

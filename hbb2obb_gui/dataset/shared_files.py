@@ -2,10 +2,11 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec import Struct
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import bytes_hash, file_stamp
@@ -46,13 +47,12 @@ class _Claim(NamedTuple):
     image_id: str
 
 
-@dataclass
-class _State:
-    files: dict[Path, _Loaded] = field(default_factory=dict)
-    claims: dict[str, _Claim] = field(default_factory=dict)  # By image.
-    homes: dict[str, _Claim] = field(default_factory=dict)  # By folder: a claim to one of its images.
-    doubts: dict[str, str] = field(default_factory=dict)  # By image: why its labels can't be read.
-    notices: list[str] = field(default_factory=list)
+class _State(Struct):
+    files: dict[Path, _Loaded] = {}
+    claims: dict[str, _Claim] = {}  # By image.
+    homes: dict[str, _Claim] = {}  # By folder: a claim to one of its images.
+    doubts: dict[str, str] = {}  # By image: why its labels can't be read.
+    notices: list[str] = []
 
 
 class SharedFiles(LabelFiles):

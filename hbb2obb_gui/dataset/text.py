@@ -6,17 +6,15 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
 from hbb2obb_gui.core.errors import InputError, reason_of
-from hbb2obb_gui.core.messages import Option, advice, remedy
+from hbb2obb_gui.core.messages import Option, remedy
 
 MEGABYTE = 1 << 20
 MAX_LABEL_BYTES = 64 * MEGABYTE
-STATE_ENCODING = remedy("Save it as UTF-8, or pass {}.", Option("encoding"))
 _SNIFFED_BYTES = 32_768
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _MARK = "\ufeff"
@@ -40,54 +38,37 @@ class Encoding(NamedTuple):
             raise InputError(f"A file in {self.codec} can't hold {letters}. Save it as UTF-8.") from None
 
 
-def decode(content: bytes, name: str, stated: str | None = None) -> tuple[str, Encoding]:
-    """`stated` is the `encoding` option: it takes the place of the guess, for a file that isn't Unicode."""
+def decode(content: bytes, name: str, stated: str | None, *, guess: bool = True) -> tuple[str, Encoding]:
+    """The text, and the encoding that gives the same bytes back. `stated` is for a file that isn't Unicode.
+
+    JSON and XML need no `guess`: their first bytes tell UTF-8, UTF-16 and UTF-32 apart.
+    """
+    detected = _guessed_codec(content) if guess or stated else json.detect_encoding(content)
+    codec = stated if stated and not detected.startswith("utf") else detected
+    try:
+        codec = codecs.lookup(codec).name.removesuffix("-sig")
+        if codec in ("utf-16", "utf-32"):  # These codecs would write every file in this machine's byte order.
+            codec += "-le" if content.startswith(codecs.BOM_UTF16_LE) else "-be"
+        text = content.decode(codec)
+    except (UnicodeError, LookupError):
+        if b"\0" not in content:
+            cure = remedy("Save it as UTF-8, or pass {}.", Option("encoding"))
+            raise InputError(f"{name} is not all {codec}.", cure) from None
+        text = None
+    if text is None or "\0" in text:
+        raise InputError(
+            f"{name} is not text: it is damaged, or another kind of file. Restore it or move it away."
+        )
+    return text.removeprefix(_MARK), Encoding(codec, _MARK if text.startswith(_MARK) else "")
+
+
+def _guessed_codec(content: bytes) -> str:
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
     guess = chardet.detect(content, encoding_era=era, max_bytes=len(content) or 1, compat_names=False)
     # New text in an ASCII file may have any letter. A short file with one control code gets no guess.
-    codec = (guess["encoding"] or "ascii").replace("ascii", "utf-8")
-    return decode_as(content, name, stated if stated and not codec.startswith("utf") else codec)
-
-
-def decode_unicode(content: bytes, name: str, stated: str | None) -> tuple[str, Encoding]:
-    """For JSON and XML, whose first bytes tell UTF-8, UTF-16 and UTF-32 apart. Nothing else is guessed."""
-    if stated:
-        return decode(content, name, stated)
-    return decode_as(content, name, json.detect_encoding(content))
-
-
-def decode_as(content: bytes, name: str, codec: str) -> tuple[str, Encoding]:
-    """The text, and the encoding that gives the same bytes back."""
-    codec = codecs.lookup(codec).name.removesuffix("-sig")
-    if codec in ("utf-16", "utf-32"):  # These codecs would write every file in this machine's byte order.
-        codec += "-le" if content.startswith(codecs.BOM_UTF16_LE) else "-be"
-    try:
-        text = content.decode(codec)
-    except UnicodeDecodeError:
-        if b"\0" not in content:
-            raise InputError(f"{name} is not all {codec}.", STATE_ENCODING) from None
-        raise _not_text(name) from None
-    if "\0" in text:
-        raise _not_text(name)
-    return text.removeprefix(_MARK), Encoding(codec, _MARK if text.startswith(_MARK) else "")
-
-
-def _not_text(name: str) -> InputError:
-    return InputError(
-        f"{name} is not text: it is damaged, or another kind of file. Restore it or move it away."
-    )
-
-
-def guess_notices(name: str, encoding: Encoding, stated: str | None, names: Iterable[str] = ()) -> list[str]:
-    if encoding.is_unicode or stated:
-        return []
-    example = next((f", such as {excerpt(each)}," for each in names if not each.isascii()), "")
-    text = f"{name} is not UTF-8, and is read as {encoding.codec}."
-    return [
-        advice(text, "If its names{} look wrong, choose another encoding ({}).", example, Option("encoding"))
-    ]
+    return (guess["encoding"] or "ascii").replace("ascii", "utf-8")
 
 
 def split_lines(text: str) -> list[str]:

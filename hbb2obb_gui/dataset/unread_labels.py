@@ -7,21 +7,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.core.messages import (
-    Command,
-    Option,
-    advice,
-    joined,
-)
+from hbb2obb_gui.core.messages import Command, Option, advice, joined
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold, is_folder, is_text, some_entries, stem, walk
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, imported_format
 from hbb2obb_gui.dataset.text import head_and_tail
 
-_GLANCED_FOLDERS, _GLANCED_FILES = 40, 5
+_RECOGNISED_FOLDERS, _RECOGNISED_FILES = 40, 5  # Where known formats are looked for, and per folder.
 _SAMPLED_IMAGES, _SEARCHED_FOLDERS, _OPENED_FILES = 2_000, 500, 3
-_GLANCED_IMAGES, _NAMED_SETS = 100, 3
+_NAMED_SETS = 3
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".txt", ".geojson")
 _FOUR_NUMBERS = re.compile(r"(?:(?<![\w./-])\d+(?:\.\d+)?(?![\w./-])\D{1,24}){4}")
 
@@ -45,7 +40,7 @@ def labels_elsewhere(dataset: Dataset) -> UnreadLabels:
         return UnreadLabels()
     sets = {} if dataset.has_labels else dataset.other_label_sets()
     in_use = dataset.format.suffix if dataset.has_labels and dataset.format.names_classes else ""
-    format, file = next((each for each in _glanced(root) if each[1].suffix != in_use), (None, None))
+    format, file = next((each for each in _recognised_files(root) if each[1].suffix != in_use), (None, None))
     if isinstance(format, EditableFormat) and file and format not in sets.values():
         sets[file if format.many_images else file.parent] = format
     found, folders = list[str](), tuple(sets)[:_NAMED_SETS]
@@ -71,35 +66,36 @@ def labels_elsewhere(dataset: Dataset) -> UnreadLabels:
 
 def foreign_format(path: Path) -> str | None:
     """The title of the format that `path` is or holds, of those that can be imported."""
-    return next((format.title for format, _ in _glanced(path)), None)
+    return next((format.title for format, _ in _recognised_files(path)), None)
 
 
-def _glanced(path: Path) -> Iterator[tuple[Format, Path]]:
+def _recognised_files(path: Path) -> Iterator[tuple[Format, Path]]:
     """Annotation files with their formats, from a look into a few folders."""
     if not is_folder(path):
         if format := imported_format(path):
             yield format, path
         return
     pending = deque([path])
-    for _ in range(_GLANCED_FOLDERS):
+    for _ in range(_RECOGNISED_FOLDERS):
         if not pending:
             break
         folder = pending.popleft()
         names = some_entries(folder)
         for suffix in annotation_suffixes():
-            for name in [name for name in names if name.lower().endswith(suffix)][:_GLANCED_FILES]:
+            for name in [name for name in names if name.lower().endswith(suffix)][:_RECOGNISED_FILES]:
                 if format := imported_format(folder / name):
                     yield format, folder / name
         # Asking each of 2,000 images whether it is a folder would be slow on a share.
-        for name in [name for name in names if not re.search(r"\.[A-Za-z]\w{2,3}$", name)][:_GLANCED_FOLDERS]:
+        for name in [name for name in names if not re.search(r"\.[A-Za-z]\w{2,3}$", name)][
+            :_RECOGNISED_FOLDERS
+        ]:
             if is_folder(folder / name):
                 (pending.appendleft if name.lower().startswith("annot") else pending.append)(folder / name)
 
 
 def _format_of_own_files(dataset: Dataset) -> Format | None:
     """The format of the images' text files, if it is another tool's and not the one that they are read in."""
-    images = itertools.islice(dataset.iter_images(), _GLANCED_IMAGES if dataset.has_labels else 0)
-    files = (path for path in map(dataset.label_path, images) if is_text(path.name) and head_and_tail(path))
+    files = (path for path in dataset.files.sample if is_text(path.name) and head_and_tail(path))
     formats = set(map(imported_format, itertools.islice(files, _OPENED_FILES)))
     return formats.pop() if len(formats) == 1 and dataset.format not in formats else None
 

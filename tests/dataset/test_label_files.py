@@ -12,6 +12,7 @@ from hbb2obb_gui.dataset.formats.yolo.grammar import class_of, read_line, with_c
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.formats.yolo.shapes import Task, plain_table, table_of
 from hbb2obb_gui.dataset.labels.interface import Units
+from hbb2obb_gui.dataset.labels.objects import SHAPE
 from hbb2obb_gui.dataset.text import split_lines
 from tests.support import make_link
 
@@ -299,3 +300,12 @@ def test_written_edges_stay_inside_and_lose_little(size, box, first):
     assert to_corners(edited.boxes(size).rows()[1, 1:]) == pytest.approx(
         clip(to_corners(box), size), abs=allowed
     )
+
+
+def test_a_move_that_its_lines_commas_cannot_take_keeps_the_box_and_its_comment():
+    """A spreadsheet quotes only the cells that have a decimal comma."""
+    labels = parse('0,"10,5",20,4,6 # mine\r\n')
+    moved = labels.changed_line(labels.lines[0], SIZE, bounds=[10.5, 20.5, 4, 6])
+    assert moved == "0 10.5 20.5 4 6 # mine\r\n"
+    source = labels.object_of(moved, SIZE)
+    assert labels.with_fields(labels.lines[0], source, {SHAPE}, SIZE) == moved

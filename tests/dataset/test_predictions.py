@@ -245,3 +245,8 @@ def test_real_results_list(shared_copy, opened):
         [],
     )
     assert predictions.unmatched([image]) == ["0000063_02235_d_0000003.jpg"]
+
+
+def test_a_pose_of_one_keypoint_with_a_confidence_is_no_oriented_box(opened):
+    (box,), problems = opened({"out/007.txt": "1 100 50 40 20 110 45 2 0.9\n"}).read(A, SIZE)
+    assert (box.form, box.score, box.bounds.tolist(), problems) == (Form.POSE, 0.9, ROW[1:5], [])

@@ -169,3 +169,9 @@ def test_an_oriented_box_is_written_as_it_is_even_at_the_border(frame):
 def test_an_unknown_task_gets_a_notice(tmp_path, task, notices):
     files = {"images/a.png": None, "labels/a.txt": "", "data.yaml": f"names: [a]\ntask: {task}\n"}
     assert sum(task in notice for notice in open_dataset(write_files(tmp_path, files)).notices) == notices
+
+
+@pytest.mark.parametrize("row", [POSE, "0 0.3 0.55 0.2 0.4 0 0 0 0 0 0\n"])
+def test_a_pose_that_ends_in_a_score_needs_no_kpt_shape(row):
+    (box,) = parse(row.replace("\n", " 0.75\n")).boxes(SIZE)
+    assert (box.form, box.score, box.bounds.round().tolist()) == (Form.POSE, 0.75, [120, 110, 80, 80])

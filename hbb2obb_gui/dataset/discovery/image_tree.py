@@ -11,7 +11,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
     image_folder_in,
     split_named,
 )
-from hbb2obb_gui.dataset.folders import Folders, Listing, fold, is_folder, leads_above, naturally_sorted, stem
+from hbb2obb_gui.dataset.folders import Folders, Listing, fold, is_folder, leads_above, naturally_sorted
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 
@@ -25,7 +25,7 @@ def images_index(parts: Parts) -> int | None:
 
 class ImageTree:
     def __init__(self, location: Location, folders: Folders) -> None:
-        self.root, self._folders = location.root, folders
+        self.root, self.folders = location.root, folders
         self._paths: dict[Parts, Path] = {}
         self._mirrors: dict[Parts, Parts] = {}
         self._whole: set[Parts] = set()
@@ -46,7 +46,7 @@ class ImageTree:
     def listing(self, parts: Parts) -> Listing:
         if parts not in self._paths:
             self._paths[parts] = self.root.joinpath(*parts)
-        return self._folders[self._paths[parts]]
+        return self.folders[self._paths[parts]]
 
     def images(self) -> Iterator[str]:
         for parts, names in self._runs((), False, set(), ordered=True):
@@ -95,26 +95,22 @@ class ImageTree:
     def _content(self, parts: Parts) -> tuple[list[str], list[str]]:
         """A folder's images and subfolders. Beside `images/` lie plots and previews, which are left out."""
         folder = self.root.joinpath(*parts)
-        listing = self._folders[folder]
+        listing = self.folders[folder]
         inner = [name for name in listing.folders if fold(name) not in LABEL_FOLDERS]
         if images_index(parts) is not None:
             return listing.images, inner
 
         def has_images(name: str) -> bool:
-            return image_folder_in(folder / name, self._folders) is not None
+            return image_folder_in(folder / name, self.folders) is not None
 
         splits = [name for name in inner if split_named(name) and has_images(name)]
-        if images := image_folder_in(folder, self._folders):
+        if images := image_folder_in(folder, self.folders):
             inner = [images.name, *splits]
         elif splits:
             inner = list(filter(has_images, inner))
         else:
             return listing.images, inner
-        return listing.images if self.has_labels_beside(folder) else [], inner
-
-    def has_labels_beside(self, folder: Path, suffix: str = ".txt") -> bool:
-        listing = self._folders[folder]
-        return any(listing.images_called(stem(name)) for name in listing.ending_in(suffix))
+        return listing.images if listing.has_labels_beside(".txt") else [], inner
 
     def mirror(self, parts: Parts) -> Parts:
         """The folder's path without its `images` part, unless that would be another image folder's too."""

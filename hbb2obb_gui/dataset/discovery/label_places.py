@@ -14,7 +14,6 @@ from hbb2obb_gui.dataset.discovery.roots import (
     split_named,
 )
 from hbb2obb_gui.dataset.folders import (
-    Folders,
     Listing,
     fold,
     inside,
@@ -39,24 +38,17 @@ class Place(NamedTuple):
 
 
 class LabelPlaces:
-    def __init__(
-        self,
-        tree: ImageTree,
-        folders: Folders,
-        chosen: Path | None,
-        format: EditableFormat,
-        *,
-        for_training: bool,
-    ) -> None:
-        self.format, self._suffix = format, format.suffix
-        self._tree, self._folders, self._root, self._chosen = tree, folders, tree.root, chosen
-        self._for_training = for_training
+    """`chosen` is the label folder that the user has named. `by_yaml` is whether DATA was a YAML file."""
+
+    def __init__(self, tree: ImageTree, chosen: Path | None, format: EditableFormat, by_yaml: bool) -> None:
+        self.tree, self.format, self._suffix = tree, format, format.suffix
+        self._folders, self._root, self._chosen, self._by_yaml = tree.folders, tree.root, chosen, by_yaml
         self.known: dict[Parts, Place] = {}
         self._strays: dict[Parts, list[Path]] = {}
 
     def __getitem__(self, parts: Parts) -> Place:
         if parts not in self.known:
-            place = next(filter(None, (layout(self, parts) for layout in self._LAYOUTS)))
+            place = self._find(parts)
             self.known.setdefault(parts, place._replace(existed=is_folder(place.folder)))
         return self.known[parts]
 
@@ -65,8 +57,8 @@ class LabelPlaces:
         exact = inside(folder, own + self._suffix)
         if os.path.lexists(exact):
             return exact
-        for name in self._folders[folder].texts_called(own, self._suffix):
-            namesakes = self._tree.listing(parts).images_called(own)
+        for name in self._folders[folder].called(own, self._suffix):
+            namesakes = self.tree.listing(parts).images_called(own)
             # Where both A.jpg and a.jpg exist, a.txt is not A.jpg's.
             if stem(name) == own or stem(name) not in map(stem, namesakes):
                 return inside(folder, name)
@@ -78,7 +70,7 @@ class LabelPlaces:
         if place.folder == place.top:
             return None
         if parts not in self._strays:
-            taken = self._tree.listing(parts[:-1]).folders
+            taken = self.tree.listing(parts[:-1]).folders
             names = set(Listing(place.folder.parent).folders).difference(taken)
             self._strays[parts] = [place.folder.with_name(name) for name in sorted(names)]
         return next(
@@ -98,34 +90,32 @@ class LabelPlaces:
     @cached_property
     def _pools(self) -> dict[Path, list[Parts]]:
         pools: dict[Path, list[Parts]] = {}
-        for parts in self._tree.image_folders():
+        for parts in self.tree.image_folders():
             pools.setdefault(self[parts].folder, []).append(parts)
         return pools
 
-    def _in_chosen_folder(self, parts: Parts) -> Place | None:
-        if not self._chosen:
-            return None
-        if self._chosen == self._root.joinpath(*parts):
-            return Place(self._chosen, self._chosen, beside=True)
-        inner = self._tree.mirror(parts)
-        if inner and split_named(inner[0]) and inner[0] in self._chosen.parts[-2:]:
+    def _find(self, parts: Parts) -> Place:
+        """The layouts, by precedence."""
+        if self._chosen:
+            return self._in_chosen_folder(self._chosen, parts)
+        folder = self._root.joinpath(*parts)
+        if images_index(parts) is None and image_folder_in(folder, self._folders):
+            return self._beside(parts)  # They lie next to `images`, so the label folder there is not theirs.
+        apart = self._in_label_folder(parts)
+        if apart and fold(apart.top.name) != ORIENTED_FOLDER and self._has_files(apart.folder):
+            return apart
+        return self._beside_images(parts) or apart or self._new_place(parts)
+
+    def _in_chosen_folder(self, chosen: Path, parts: Parts) -> Place:
+        if chosen == self._root.joinpath(*parts):
+            return Place(chosen, chosen, beside=True)
+        inner = self.tree.mirror(parts)
+        if inner and split_named(inner[0]) and inner[0] in chosen.parts[-2:]:
             inner = inner[1:]  # It is that split's own folder.
-        return self._within(self._chosen, inner, parts)
-
-    def _beside_strays(self, parts: Parts) -> Place | None:
-        """For images that lie next to `images`: the label folder there is not theirs."""
-        if images_index(parts) is None and image_folder_in(self._root.joinpath(*parts), self._folders):
-            return self._beside(parts)
-        return None
-
-    def _in_filled_label_folder(self, parts: Parts) -> Place | None:
-        place = self._in_label_folder(parts)
-        is_filled = place and fold(place.top.name) != ORIENTED_FOLDER and self._has_files(place.folder)
-        return place if is_filled else None
+        return self._within(chosen, inner, parts)
 
     def _beside_images(self, parts: Parts) -> Place | None:
-        has_labels = self._tree.has_labels_beside(self._root.joinpath(*parts), self._suffix)
-        return self._beside(parts) if has_labels else None
+        return self._beside(parts) if self.tree.listing(parts).has_labels_beside(self._suffix) else None
 
     def _in_label_folder(self, parts: Parts) -> Place | None:
         """The one next to `images`, else the nearest one above."""
@@ -134,33 +124,21 @@ class LabelPlaces:
             return self._within(top, parts[index + 1 :], parts)
         for length in reversed(range(len(parts) + 1)):
             if top := self._label_folder_in(parts[:length]):
-                return self._within(top, parts[length:] if length else self._tree.mirror(parts), parts)
+                return self._within(top, parts[length:] if length else self.tree.mirror(parts), parts)
         return None
 
-    def _like_the_others(self, parts: Parts) -> Place | None:
-        """For images that have no labels yet, in a dataset that has some."""
-        if self._first_place is None:
-            return None
-        if self._first_place.beside or self._trainer_looks_beside(parts):
+    def _new_place(self, parts: Parts) -> Place:
+        """For images that have no labels yet. They follow the dataset's other images, if those have any."""
+        is_for_training = (
+            self._by_yaml or data_file_in(self._root, self._folders) or any(map(split_named, parts))
+        )
+        if is_for_training and images_index(parts) is None and not self.format.names_classes:
+            return self._beside(parts)  # Ultralytics looks there, if the path has no `images` to replace.
+        if first := self._first_place:
+            return self._beside(parts) if first.beside else self._swapped(parts, first.top.name)
+        if any(fold(name) in TEXT_NAMES_FILES for name in self.tree.listing(parts).texts):
             return self._beside(parts)
-        return self._swapped(parts, self._first_place.top.name)
-
-    def _in_new_dataset(self, parts: Parts) -> Place:
-        texts = self._folders[self._root.joinpath(*parts)].texts
-        if any(fold(name) in TEXT_NAMES_FILES for name in texts) or self._trainer_looks_beside(parts):
-            return self._beside(parts)
-        return self._swapped(parts, "labels" if self._is_for_training(parts) else "labels_hbb")
-
-    # A folder of images has its labels in the first of these that gives a place.
-    _LAYOUTS = (
-        _in_chosen_folder,
-        _beside_strays,
-        _in_filled_label_folder,
-        _beside_images,
-        _in_label_folder,
-        _like_the_others,
-        _in_new_dataset,
-    )
+        return self._swapped(parts, "labels" if is_for_training else "labels_hbb")
 
     def _beside(self, parts: Parts) -> Place:
         return Place(self._root.joinpath(*parts), self._root, beside=True)
@@ -172,18 +150,10 @@ class LabelPlaces:
         top = self._folders.descend(self._root, (*outer, name))
         return Place(self._folders.descend(top, inner), top)
 
-    def _is_for_training(self, parts: Parts) -> bool:
-        has_yaml = self._for_training or data_file_in(self._root, self._folders)
-        return bool(has_yaml) or any(map(split_named, parts))
-
-    def _trainer_looks_beside(self, parts: Parts) -> bool:
-        """Ultralytics does, for images with no `images` in their path."""
-        return images_index(parts) is None and not self.format.names_classes and self._is_for_training(parts)
-
     @cached_property
     def _first_place(self) -> Place | None:
         """That of the first folder of images which has one already."""
-        folders = islice(self._tree.image_folders(), SAMPLED_FOLDERS)
+        folders = islice(self.tree.image_folders(), SAMPLED_FOLDERS)
         return next(filter(None, (self._beside_images(f) or self._in_label_folder(f) for f in folders)), None)
 
     def _label_folder_in(self, parts: Parts) -> Path | None:
@@ -198,13 +168,13 @@ class LabelPlaces:
         """`top / inner`, unless the labels of these images lie higher up, in a flatter folder."""
         mirrored = self._folders.descend(top, inner)
         if not is_folder(mirrored):
-            listing = self._tree.listing(parts)
+            listing = self.tree.listing(parts)
             outer = parts[: len(parts) - len(inner)]
             for dropped in range(1, len(inner) + 1):
                 flatter = self._folders.descend(top, inner[dropped:])
-                owner = self._tree.listing((*outer, *inner[dropped:]))
+                owner = self.tree.listing((*outer, *inner[dropped:]))
                 if not owner.images and any(
-                    self._folders[flatter].texts_called(stem(n), self._suffix) for n in listing.images
+                    self._folders[flatter].called(stem(n), self._suffix) for n in listing.images
                 ):
                     return Place(flatter, top, pooled=True)
         return Place(mirrored, top)

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
-from hbb2obb_gui.dataset.discovery.label_places import SAMPLED_FOLDERS, LabelPlaces
+from hbb2obb_gui.dataset.discovery.label_places import SAMPLED_FOLDERS, LabelPlaces, Place
 from hbb2obb_gui.dataset.discovery.roots import Location, split_in
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import (
-    Folders,
     Listing,
     fold,
     is_folder,
@@ -40,10 +39,14 @@ _OPENED_FILES = 10  # Enough to tell what a folder holds.
 class LabelSearch:
     """For one format. `tree` is the whole dataset, of which only a part may be under review."""
 
-    def __init__(self, tree: ImageTree, places: LabelPlaces, folders: Folders, map_path: Path | None) -> None:
-        self.tree, self.places, self._folders, self.format = tree, places, folders, places.format
+    def __init__(self, places: LabelPlaces, map_path: Path | None) -> None:
+        self.tree, self.places, self.format = places.tree, places, places.format
         self.sampled: list[Parts] = []
         self._reserved = {*TEXT_NAMES_FILES, *OTHERS_NAMES_FILES, map_path.name.lower() if map_path else ""}
+
+    @property
+    def sampled_places(self) -> list[Place]:
+        return [self.places[parts] for parts in self.sampled]
 
     def is_reserved(self, name: str) -> bool:
         """Whether a file of this name is a names file, unless it holds boxes."""
@@ -84,7 +87,9 @@ class LabelSearch:
         homes = dict.fromkeys(
             self.tree.root.joinpath(*parts[:n]) for parts in self.sampled for n in range(len(parts) + 1)
         )
-        beside = filter(None, (self._folders.child(home, name) for home in homes for name in format.folders))
+        beside = filter(
+            None, (self.tree.folders.child(home, name) for home in homes for name in format.folders)
+        )
         files = [
             path
             for folder in ([chosen] if chosen else [*beside, *homes])
@@ -93,7 +98,7 @@ class LabelSearch:
         return sorted(files, key=lambda path: not split_in(path.stem))
 
     def _shared_in(self, format: EditableFormat, folder: Path) -> list[Path]:
-        listing = self._folders[folder]
+        listing = self.tree.folders[folder]
         names = (n for n in listing.ending_in(format.suffix) if not listing.images_called(stem(n)))
         paths = (folder / name for name in sorted(itertools.islice(names, 2 * _OPENED_FILES)))
         return list(filter(format.holds_labels, paths))
@@ -175,7 +180,7 @@ class LabelSearch:
     def holds_labels(self, folder: Path) -> bool:
         root, folder = real_path(self.tree.root), real_path(folder)
         for parts in self.tree.image_folders():
-            target = real_path(self._folders.descend(folder, self.tree.mirror(parts)))
+            target = real_path(self.tree.folders.descend(folder, self.tree.mirror(parts)))
             for place in self.places.alternatives(parts):
                 top = real_path(place.top)
                 if not place.beside and not root.is_relative_to(top) and folder.is_relative_to(top):
@@ -203,15 +208,14 @@ class FoundLabels(NamedTuple):
 class LabelChoice:
     """`chosen` is the label folder or file that the user has named, if any."""
 
-    def __init__(self, location: Location, folders: Folders, tree: ImageTree, map_path: Path | None) -> None:
-        self._location, self._folders, self._tree, self._map_path = location, folders, tree, map_path
+    def __init__(self, location: Location, tree: ImageTree, map_path: Path | None) -> None:
+        self._location, self._tree, self._map_path = location, tree, map_path
 
     def by_format(self, chosen: Path | None) -> Iterator[FoundLabels]:
-        whole, searches = ImageTree(self._location.widened(), self._folders), []
-        for_training = bool(self._location.data_file)
+        whole, searches = ImageTree(self._location.widened(), self._tree.folders), []
         for format in per_image_formats():
-            places = LabelPlaces(whole, self._folders, chosen, format, for_training=for_training)
-            searches.append(search := LabelSearch(whole, places, self._folders, self._map_path))
+            places = LabelPlaces(whole, chosen, format, by_yaml=bool(self._location.data_file))
+            searches.append(search := LabelSearch(places, self._map_path))
             yield FoundLabels(format, search, search.sample(self._tree))
         for shared in shared_formats():
             yield FoundLabels(shared, searches[0], searches[0].shared_files(shared, chosen))
@@ -232,6 +236,6 @@ class LabelChoice:
         """Whether `chosen` is all or part of the labels that would be found if none were named."""
         format, search, files = self.usual
         if not format.many_images:
-            return any(chosen in search.places[parts][:2] for parts in search.sampled)
+            return any(chosen in (place.folder, place.top) for place in search.sampled_places)
         first_of_splits = {split_of_file(path): path for path in reversed(files) if split_of_file(path)}
         return chosen in (files[0], files[0].parent, *first_of_splits.values())

@@ -1,10 +1,9 @@
 """From what the user named as DATA to the dataset's root, and the part of it to review."""
 
-import dataclasses
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, is_text, same_file, some_entries, stem
@@ -27,8 +26,7 @@ SPLITS = {
 }
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(NamedTuple):
     root: Path
     scopes: tuple[Path, ...]  # The folders, or single images, to review.
     start_image: Path | None = None
@@ -75,7 +73,7 @@ def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
         s if s.suffix.lower() in IMAGE_SUFFIXES else folders.respelled(s, location.root)
         for s in location.scopes
     ]
-    return dataclasses.replace(location, scopes=tuple(scopes), start_image=start)
+    return location._replace(scopes=tuple(scopes), start_image=start)
 
 
 def _locate(data: Path, folders: Folders, codec: str | None) -> Location:

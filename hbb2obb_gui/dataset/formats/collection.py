@@ -9,9 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.geometry import Mask, Size
-from hbb2obb_gui.core.messages import (
-    joined,
-)
+from hbb2obb_gui.core.messages import joined
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, NO_DETAILS, Details

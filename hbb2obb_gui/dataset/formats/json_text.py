@@ -10,13 +10,14 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.numbers import number, spelt
 from hbb2obb_gui.dataset.labels.objects import FieldPath
-from hbb2obb_gui.dataset.text import decode_unicode
+from hbb2obb_gui.dataset.text import decode
 
 ABSENT = object()  # Stands for a member that an object lacks, since None is JSON's null.
 _DECODER = json.JSONDecoder()
@@ -29,15 +30,14 @@ _DEEPEST = 100  # Comparing or writing a deeper value could exhaust Python's sta
 _JOINED_AT_ONCE = 2_000  # Other threads get their turn in between.
 
 
-@dataclass
-class JsonList:
+class JsonList(Struct):
     """A list's items as text, and what stands between them."""
 
-    items: list[str] = field(default_factory=list)
+    items: list[str] = []
     opening: str = ""
     gap: str = ""
     closing: str = ""
-    odd_gaps: dict[int, str] = field(default_factory=dict)  # By the place of the item that follows.
+    odd_gaps: dict[int, str] = {}  # By the place of the item that follows.
     when_empty: str = ""
 
     def pieces(self, items: Sequence[str]) -> Iterator[str]:
@@ -59,7 +59,7 @@ class JsonText:
     def __init__(
         self, content: bytes, name: str, codec: str | None, takers: Mapping[str, Callable[[Any], object]]
     ) -> None:
-        text, self.encoding = decode_unicode(content, name, codec)
+        text, self.encoding = decode(content, name, codec, guess=False)
         self.values: dict[str, Any] = {}  # The values of the keys that have no taker.
         self.lists: dict[str, JsonList] = {}
         self._between: list[str] = []

@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.formats.json_text import json_faults
 from hbb2obb_gui.dataset.formats.numbers import number, stated_size
 from hbb2obb_gui.dataset.formats.shared import MAX_SHARED_BYTES
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.text import decode_unicode, one_line, path_parts
+from hbb2obb_gui.dataset.text import decode, one_line, path_parts
 
 _Entry = dict[str, Any]
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
@@ -35,7 +35,7 @@ class LabelStudio(Format):
 
     def read(self, content: bytes, given: Input) -> Contents:
         with json_faults(given.file):
-            document = json.loads(decode_unicode(content, given.file, given.codec)[0])
+            document = json.loads(decode(content, given.file, given.codec, guess=False)[0])
         tasks, entries = _entries([document] if isinstance(document, dict) else document), []
         for index, task in enumerate(tracked(tasks, f"Reading {given.file}", given.progress), 1):
             place = one_line(f"{given.file}, task {task.get('id', index)}")

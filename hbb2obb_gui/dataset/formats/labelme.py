@@ -24,7 +24,7 @@ from hbb2obb_gui.dataset.formats.json_text import (
 from hbb2obb_gui.dataset.formats.named import MASKED, NamedFormat, NamedLabels
 from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number, stated_size, whole_offset
 from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role, says_something
-from hbb2obb_gui.dataset.text import decode_unicode, excerpt
+from hbb2obb_gui.dataset.text import decode, excerpt
 
 _ORIENTED, _POLYGONS = ("rotation", "oriented_rectangle"), ("polygon", "quadrilateral")
 _BY_BOUNDS = ("rectangle", "mask", "circle")
@@ -69,7 +69,7 @@ class LabelmeLabels(NamedLabels):
         }
 
     def with_image_fields(self, values: Mapping[FieldPath, Any]) -> Self:
-        text, encoding = decode_unicode(self.to_bytes(), self.context.file, self.context.codec)
+        text, encoding = decode(self.to_bytes(), self.context.file, self.context.codec, guess=False)
         return type(self)(encoding.encode(with_members(text, values)), self.context)
 
     def _details(self, line: str) -> dict[Key, Field]:

@@ -1,21 +1,20 @@
 """A COCO annotation's `segmentation`: kept as it is for COCO, and made one polygon for YOLO."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from hbb2obb_gui.core import geometry
 from hbb2obb_gui.core.boxes import Box, Outline
 from hbb2obb_gui.core.geometry import Floats
+from hbb2obb_gui.core.outlines import bridged
 from hbb2obb_gui.dataset.formats.numbers import number
+from hbb2obb_gui.dataset.image_header import MAX_PIXELS
 
-_MOST_BRIDGE_STARTS = 2_000  # How many points are tried, so that a speckled mask doesn't take minutes.
 
-
-@dataclass(frozen=True, slots=True)
-class Segmentation:
+class Segmentation(Struct, frozen=True):
     stated: Any  # As in the file: a list of polygons, or a run-length encoding (RLE).
 
     def rings(self) -> list[Floats]:
@@ -28,12 +27,7 @@ class Segmentation:
     def outline(self) -> Outline | None:
         """One polygon, in which lines of no width join the parts and the holes."""
         rings = self.rings()
-        if not rings:
-            return None
-        joined = rings[0]
-        for ring in rings[1:]:
-            joined = _bridged(joined, ring)
-        return Outline.of(joined, oriented=False)
+        return Outline.of(bridged(rings), oriented=False) if rings else None
 
     def area(self) -> float:
         """In pixels, for an annotation that states none."""
@@ -71,8 +65,6 @@ def _polygons(stated: list[Any]) -> list[Floats]:
 
 def _traced(rle: dict[str, Any]) -> list[Floats]:
     import cv2
-
-    from hbb2obb_gui.dataset.image_header import MAX_PIXELS
 
     height, width = map(int, rle["size"])
     runs = _runs(rle["counts"])
@@ -112,14 +104,3 @@ def _runs(counts: Any) -> list[int]:
             runs.append(value + runs[-2] if len(runs) > 2 else value)
             value = shift = 0
     return runs
-
-
-def _bridged(polygon: Floats, ring: Floats) -> Floats:
-    """Leaves the polygon where it is nearest to the ring, goes round that, and returns the same way."""
-    from scipy.spatial import KDTree
-
-    step = len(polygon) // _MOST_BRIDGE_STARTS + 1
-    distances, nearest = KDTree(ring).query(polygon[::step])
-    best = int(np.argmin(distances))
-    start, entry = best * step, nearest[best]
-    return np.concatenate([polygon[: start + 1], ring[entry:], ring[: entry + 1], polygon[start:]])

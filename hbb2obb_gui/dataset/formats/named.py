@@ -28,7 +28,7 @@ from hbb2obb_gui.dataset.formats.base import (
 )
 from hbb2obb_gui.dataset.formats.collection import Notes
 from hbb2obb_gui.dataset.labels.classes import UNLISTED, class_name, names_after
-from hbb2obb_gui.dataset.labels.interface import Labels, Units
+from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
     SHAPE,
@@ -100,18 +100,9 @@ class NamedLabels(Labels):
 
     def _as_new(self, line: str) -> str:
         """Without its own id."""
-        for path in self.object_of(line, (1, 1)).keys_of(Role.ID):
-            assert isinstance(path, tuple)
+        for path in self.object_of(line, (1, 1)).paths_of(Role.ID):
             line = self._with_field(line, None, path)
         return line
-
-    @property
-    def units(self) -> Units:
-        return Units.PIXELS
-
-    @property
-    def unread_shapes(self) -> str | None:
-        return None
 
     @property
     def form(self) -> Form:
@@ -134,12 +125,10 @@ class NamedLabels(Labels):
         return [Message(text, Place(context.file)) for text in dict.fromkeys(found)]
 
     def boxes(self, size: Size) -> Boxes:
-        return Boxes.of([box for annotation in self.annotations if (box := self._box(annotation))])
+        return Boxes.of(list(filter(None, map(self._box, self.annotations))))
 
     def regions(self, size: Size) -> Boxes:
-        return Boxes.of(
-            [box for annotation in self.annotations if (box := self._box(annotation, crowd=True))]
-        )
+        return Boxes.of(list(filter(None, (self._box(each, crowd=True) for each in self.annotations))))
 
     def box_of(self, line: str, size: Size) -> Box | None:
         return self._box(self._annotation_of(line))
@@ -149,36 +138,26 @@ class NamedLabels(Labels):
         return LabelObject(line, self._box(annotation) or self._box(annotation, crowd=True), self._fields)
 
     def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
-        own, paths = self._fields(line), {key for key in keys if isinstance(key, tuple)}
+        own, theirs = self.object_of(line, size), source.by_path
+        paths = {key for key in keys if isinstance(key, tuple)}
         if CLASS in keys:
             annotation = self._annotation_of(source.line)
-            if not (annotation and CLASS in own and CLASS in source.fields):
+            if not (annotation and CLASS in own.fields and CLASS in source.fields):
                 return source.line  # One of them is faulty.
             line = self._named(line, annotation.name)
         if SHAPE in keys:
-            paths |= {
-                path
-                for path, each in (*own.items(), *source.fields.items())
-                if isinstance(path, tuple)
-                and each.role is Role.BOX
-                and own.get(path) != source.fields.get(path)
-            }
+            of_box = own.paths_of(Role.BOX) | source.paths_of(Role.BOX)
+            paths |= {path for path in of_box if own.fields.get(path) != theirs.get(path)}
         # In the source's order, which the fields that are new here then keep.
-        for path in (
-            *sorted(paths - source.fields.keys()),
-            *(each for each in source.fields if each in paths),
-        ):
-            assert isinstance(path, tuple)
+        for path in (*sorted(paths - theirs.keys()), *filter(paths.__contains__, theirs)):
             line = self._with_field(line, source.line, path)
         return line
 
     def copied_line(self, original: LabelObject, box: Box, size: Size) -> str:
         assert original.box
         line = self._as_new(original.line)
-        for path, field in original.fields.items():
-            is_shared_id = isinstance(path, tuple) and path[-1] in _SHARED_IDS
-            if is_shared_id and any(self._fields(each).get(path) == field for each in self.lines):
-                assert isinstance(path, tuple)
+        for path, field in original.by_path.items():
+            if path[-1] in _SHARED_IDS and any(self._fields(each).get(path) == field for each in self.lines):
                 line = self._with_field(line, self._new(original.line, original.box), path)
         inside = box.bounds if box.outline else to_centres(clip(box.corners, size))
 
@@ -197,10 +176,7 @@ class NamedLabels(Labels):
 
     def line_classes(self) -> list[int | None]:
         """Points and lines have one too, if their name is a class."""
-        ids = (
-            self.context.classes.id_of(annotation.name) if annotation else UNLISTED
-            for annotation in self.annotations
-        )
+        ids = (self.context.classes.id_of(each.name) if each else UNLISTED for each in self.annotations)
         return [None if each == UNLISTED else each for each in ids]
 
     def with_lines(self, lines: Iterable[str]) -> Self:
@@ -251,9 +227,6 @@ class NamedLabels(Labels):
             new = new._replace(bounds=to_centres(clip(new.corners, size)))
         return self._placed(line, old, new)
 
-    def scored_line(self, line: str, score: float) -> str:
-        return line
-
     def place_of(self, line: int) -> str:
         return f"object {sum(map(bool, self.annotations[: line + 1]))}"
 
@@ -274,7 +247,7 @@ class NamedLabels(Labels):
     def _take(self, lines: tuple[str, ...]) -> None:
         self.lines, self.annotations = lines, list(map(self._annotation_of, lines))
         self.box_lines = np.flatnonzero(
-            [annotation is not None and _is_box(annotation) for annotation in self.annotations]
+            [bool(each and each.box and not each.is_crowd) for each in self.annotations]
         )
 
     def _annotation_of(self, line: str) -> Annotation | None:
@@ -283,7 +256,7 @@ class NamedLabels(Labels):
         return self._known[line]
 
     def _box(self, annotation: Annotation | None, crowd: bool = False) -> Box | None:
-        if annotation and annotation.box and _is_box(annotation) != crowd:
+        if annotation and annotation.box and annotation.is_crowd == crowd:
             return annotation.box._replace(class_id=self.context.classes.id_of(annotation.name))
         return None
 
@@ -296,15 +269,7 @@ class NamedLabels(Labels):
     @cached_property
     def names(self) -> list[str]:
         """The boxes' class names, as they were read."""
-        return [
-            annotation.name
-            for annotation in map(self._annotation_of, self._as_read)
-            if annotation and annotation.box
-        ]
-
-
-def _is_box(annotation: Annotation) -> bool:
-    return annotation.box is not None and not annotation.is_crowd
+        return [each.name for each in map(self._annotation_of, self._as_read) if each and each.box]
 
 
 class NamedFormat(EditableFormat):

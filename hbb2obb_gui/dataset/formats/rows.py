@@ -11,10 +11,7 @@ from typing import ClassVar
 
 from hbb2obb_gui.core.boxes import Outline
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import (
-    Option,
-    advice,
-)
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, frame_between
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.numbers import number

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.text import STATE_ENCODING, Encoding, decode_as, decode_unicode, usual_line_end
+from hbb2obb_gui.dataset.text import Encoding, decode, usual_line_end
 
 if TYPE_CHECKING:
     from lxml.etree import _Element
@@ -19,7 +19,7 @@ else:
     Element = object  # lxml is imported only once there is XML to read.
 
 _DEEPEST = 100
-_DECLARES_NO_UTF_8 = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf-?8)""", re.IGNORECASE)
+_DECLARED_CODE_PAGE = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf)([\w.:-]+)""", re.IGNORECASE)
 _MARKUP = re.compile(
     r"""<!--.*?-->|<!\[CDATA\[.*?]]>|<\?.*?\?>|<!DOCTYPE[^>\[]*(?:\[.*?]\s*)?>"""
     r"""|<[^>"']*(?:(?:"[^"]*"|'[^']*')[^>"']*)*>""",
@@ -29,35 +29,21 @@ _MARKUP = re.compile(
 
 def decode_xml(content: bytes, name: str, codec: str | None) -> tuple[str, Encoding]:
     """Valid Unicode outranks the declaration, which editors leave unchanged when they convert a file."""
-    if content.isascii() and _DECLARES_NO_UTF_8.match(content):
-        return decode_as(content, name, "ascii")  # New letters become references, which every reader takes.
-    try:
-        return decode_unicode(content, name, codec)
-    except InputError:
-        if codec:
-            raise
-    declared = _parse(content, name, None).getroottree().docinfo.encoding
-    try:
-        return decode_as(content, name, declared or "utf-8")
-    except LookupError as error:
-        raise InputError(f"{name}: its encoding can't be read ({error}).", STATE_ENCODING) from None
+    declared = _DECLARED_CODE_PAGE.match(content)
+    if declared and content.isascii():  # New letters become references, which suit any declaration.
+        return content.decode(), Encoding("ascii")
+    return decode(content, name, codec or (declared[1].decode() if declared else None), guess=False)
 
 
 def parse_xml(text: str, name: str) -> Element:
     """The root, with no namespaces in its tags."""
-    return _parse(text.encode(), name, "utf-8")
-
-
-def _parse(content: bytes, name: str, codec: str | None) -> Element:
     from lxml import etree
 
-    parser = etree.XMLParser(resolve_entities=False, encoding=codec)
+    parser = etree.XMLParser(resolve_entities=False, encoding="utf-8")
     try:
-        root = etree.fromstring(content.lstrip(), parser)  # A declaration must come first.
+        root = etree.fromstring(text.encode().lstrip(), parser)  # A declaration must come first.
     except etree.XMLSyntaxError as error:
         place, cause = f"{name}, line {error.lineno}", re.sub(r", line \d+, column \d+$", "", error.msg)
-        if "encoding" in cause.lower():
-            raise InputError(f"{place}: its encoding can't be read ({cause}).", STATE_ENCODING) from None
         raise InputError(f"{place}: this is not valid XML ({cause}). Mend it, or move it away.") from None
     declarations = root.getroottree().docinfo.internalDTD
     if declarations is not None and declarations.entities():  # type: ignore[union-attr]

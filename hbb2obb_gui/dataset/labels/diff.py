@@ -6,11 +6,11 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from hbb2obb_gui.core.boxes import Box, Boxes, same_place
 from hbb2obb_gui.core.geometry import Floats, at_least_a_pixel, iou, overlapping_pairs
@@ -46,13 +46,12 @@ class Step(NamedTuple):
     new: LabelObject | None
 
 
-@dataclass(eq=False)
-class Pair:
+class Pair(Struct, eq=False):
     """One object, by its positions in the two versions. It was added if `old` is None."""
 
     old: int | None
     new: int | None
-    steps: list[int] = field(default_factory=list)  # Those that touched it, by their positions.
+    steps: list[int] = []  # Those that touched it, by their positions.
     is_doubtful: bool = False  # No step explains its move, and it may be another object.
 
 

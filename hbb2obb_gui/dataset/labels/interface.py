@@ -28,22 +28,22 @@ class Labels(ABC):
     box_lines: Indices  # Each box's place among the lines.
 
     @property
-    @abstractmethod
-    def units(self) -> Units: ...
+    def units(self) -> Units:
+        return Units.PIXELS
 
     @property
     @abstractmethod
     def problems(self) -> list[Message]: ...
 
     @property
-    @abstractmethod
     def unread_shapes(self) -> str | None:
         """Words for the rows that `boxes` leaves out, if any. A plain box must not be added beside them."""
+        return None
 
     @property
+    @abstractmethod
     def form(self) -> Form:
         """What a new box is written as."""
-        return Form.UPRIGHT
 
     @abstractmethod
     def boxes(self, size: Size) -> Boxes: ...
@@ -151,6 +151,6 @@ class Labels(ABC):
         Raises InputError, with words for the annotator, where the line can't take the change.
         """
 
-    @abstractmethod
     def scored_line(self, line: str, score: float) -> str:
         """A box's line with this score, if it has room for one."""
+        return line

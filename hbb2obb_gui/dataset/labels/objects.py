@@ -48,6 +48,14 @@ class LabelObject:
     def fields(self) -> Fields:
         return self.read_fields(self.line)
 
+    @property
+    def by_path(self) -> dict[FieldPath, Field]:
+        """Its fields, without the class."""
+        return {key: each for key, each in self.fields.items() if isinstance(key, tuple)}
+
+    def paths_of(self, role: Role) -> set[FieldPath]:
+        return {path for path, each in self.by_path.items() if each.role is role}
+
     def keys_of(self, *roles: Role) -> set[Key]:
         return {key for key, each in self.fields.items() if each.role in roles}
 

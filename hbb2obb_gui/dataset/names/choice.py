@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.folders import is_text, shown_from, some_entries
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.names.plain import TextNames, quoted
-from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, guess_notices, read_bytes
+from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, read_bytes
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.names.yaml_file import YamlNames
@@ -195,7 +195,11 @@ def choose_names(
     if not readings:
         return ClassNames(notices=notices)
     (best, reading), *others = readings.items()
-    notices += guess_notices(shown(best), encodings[best], codec, reading.names.values())
+    if not (codec or encodings[best].is_unicode):
+        example = next((f", such as {excerpt(n)}," for n in reading.names.values() if not n.isascii()), "")
+        text = f"{shown(best)} is not UTF-8, and is read as {encodings[best].codec}."
+        sentence = "If its names{} look wrong, choose another encoding ({})."
+        notices.append(advice(text, sentence, example, Option("encoding")))
     rivals = [path for path, other in others if _differ(other.names, reading.names)]
     if best.suffix.lower() == ".names" and best not in named:
         beside = [best, *(path for path in rivals if path.parent == best.parent)]

@@ -32,7 +32,7 @@ from hbb2obb_gui.dataset.formats.predictions.layouts import (
     labelled_sample,
 )
 from hbb2obb_gui.dataset.image_index import Ambiguous, NamesByImage, StatedIn
-from hbb2obb_gui.dataset.text import decode_unicode, head_and_tail
+from hbb2obb_gui.dataset.text import decode, head_and_tail
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
 _COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
@@ -129,7 +129,7 @@ def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
 
     if head_and_tail(path).startswith(b"["):
         with json_faults(str(path)):
-            results = json.loads(decode_unicode(content, str(path), codec)[0], object_hook=document.take)
+            results = json.loads(decode(content, str(path), codec, guess=False)[0], object_hook=document.take)
         if any(result is not _RESULT for result in results):
             raise no_results
         return document
@@ -169,7 +169,6 @@ def results_file_in(folder: Path, codec: str | None) -> Path | None:
 
 class CocoPredictions:
     layout = Layout(LEFT_TOP)
-    layouts: Sequence[Layout] = (Layout(CORNERS), Layout(CENTRE))
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
         self._path, self._codec = path, dataset.style.codec
@@ -196,6 +195,9 @@ class CocoPredictions:
             self._resolve_by_fit(dataset)
         if not self.names:
             self._number_classes(dataset, by_ultralytics)
+
+    def other_layouts(self) -> Sequence[Layout]:
+        return Layout(CORNERS), Layout(CENTRE)
 
     def _name_images(self, file_names: dict[str, str], dataset: Dataset) -> None:
         self._ids = {file_names.get(image, image): image for image in (*file_names, *self._boxes)}

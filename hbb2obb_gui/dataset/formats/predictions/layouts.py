@@ -2,10 +2,9 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from hbb2obb_gui.core.geometry import Size, match_greedily, to_centres
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
 from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, field_spans, read_line
-from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED, NewFileStyle, YoloLabels, parse_labels
-from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, RowNumbers, Task
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels, parse_labels
+from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, RowNumbers, Task, keypoints_by_flags
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.labels.interface import Units
 
@@ -24,11 +23,9 @@ CENTRE, CORNERS, LEFT_TOP = "xc yc w h", "x1 y1 x2 y2", "left top w h"
 _TRIED_IMAGES, _SAMPLED_IMAGES = 2_000, 30
 _SAMPLED_LINES = 10  # Of each file.
 Sample = list[tuple[str, Size, Boxes]]  # Images, with their sizes and their labelled boxes.
-_Reading = TypeVar("_Reading")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     shape: str = CENTRE
     confidence: int | None = 5  # Its place in the row: second, after the box, last (-1), or None.
     class_last: bool = False
@@ -54,11 +51,6 @@ class Layout:
         labels = parse_labels(content, name, style)
         if self.tracked:
             return parse_labels("".join(map(_without_id, labels.lines)).encode(), name, style)
-        if labels.form is not Form.UPRIGHT and labels.lines and not self.task.keypoints:
-            # `detect --out` writes a confidence after a pose. Without it, the flags show the row is a pose.
-            row = read_line(labels.lines[0]).numbers[:-1]
-            if len(row) > 7 and (keypoints := UNSTATED.seen_in([row]).keypoints):
-                return parse_labels(content, name, replace(style, task=Task(Form.POSE, keypoints)))
         return labels
 
     def __str__(self) -> str:
@@ -94,16 +86,12 @@ class Layout:
             _is_pose(row, step) or (self.confidence == 5 and _is_pose(row[:-1], step)) for step in (2, 3)
         )
 
-    def in_pixels(self, boxes: Sequence[Box], size: Size) -> Boxes:
-        found = Boxes.of(boxes)
-        is_normalised = found.bounds.max(initial=0) <= LARGEST_NORMALIZED
-        return replace(found, bounds=found.bounds * (*size, *size)) if is_normalised else found
-
 
 USUAL = Layout()
 OTHER_LAYOUTS = (
     *(Layout(shape, place) for place in (5, 1) for shape in (CENTRE, CORNERS, LEFT_TOP)),
-    *(Layout(CENTRE, -1), Layout(CENTRE, None)),
+    Layout(CENTRE, -1),
+    Layout(CENTRE, None),
     *(Layout(shape, class_last=True) for shape in (CORNERS, CENTRE)),
 )
 
@@ -137,18 +125,10 @@ def closeness(sample: Sample, read: Callable[[str, Size], tuple[Boxes | None, ob
     return Closeness(overlap, classes)
 
 
-def far_better(usual: float, others: Iterable[tuple[_Reading, float]], boxes: int) -> _Reading | None:
-    """The best of `others`, if it fits well over twice as closely as `usual`, and by more than chance."""
-    if usual >= boxes / 2:
-        return None
-    best, fit = max(others, key=lambda pair: round(pair[1], 6), default=(None, 0.0))
-    return best if fit >= 2 * usual + min(3, 0.6 * boxes) and fit >= 0.1 * boxes else None
-
-
 def _ends_in_an_id(row: RowNumbers) -> bool:
     """A whole number after a confidence or a normalised coordinate, which is no keypoint's flag."""
     is_id = len(row) > 6 and 0 < row[-2] <= 1 <= row[-1] and row[-1].is_integer()
-    return is_id and not UNSTATED.seen_in([row]).keypoints
+    return is_id and not keypoints_by_flags(row)
 
 
 def _without_id(line: str) -> str:
@@ -162,6 +142,8 @@ def _keypoints_in(rows: Sequence[RowNumbers], labelled: tuple[int, int] | None) 
     spare = len(rows[0]) - 5
     if labelled and spare - math.prod(labelled) in (0, 1):
         return labelled
+    if all(keypoints_by_flags(row[:-1]) for row in rows):  # `detect --out` writes flags, then a confidence.
+        return spare // 3, 3
     for step in (3, 2):
         end = 5 + spare // step * step
         if spare % step <= 1 and 2 * sum(_is_pose(row[:end], step) for row in rows) > len(rows):

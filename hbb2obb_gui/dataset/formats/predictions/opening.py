@@ -1,6 +1,7 @@
 """Ready-made detections, or a second annotator's labels, in place of a model."""
 
 import contextlib
+import copy
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,18 +20,9 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.folders import is_folder, some_entries
 from hbb2obb_gui.dataset.formats.coco.format import Coco
 from hbb2obb_gui.dataset.formats.predictions.coco_results import CocoPredictions, results_file_in
-from hbb2obb_gui.dataset.formats.predictions.layouts import (
-    CENTRE,
-    USUAL,
-    Layout,
-    Sample,
-    closeness,
-    far_better,
-    labelled_sample,
-)
-from hbb2obb_gui.dataset.formats.predictions.text import FolderPredictions, check_form, sample_files
+from hbb2obb_gui.dataset.formats.predictions.layouts import USUAL, Layout, closeness, labelled_sample
+from hbb2obb_gui.dataset.formats.predictions.text import FolderPredictions
 from hbb2obb_gui.dataset.formats.registry import shared_format
-from hbb2obb_gui.dataset.formats.yolo.labels import YoloLabels
 from hbb2obb_gui.dataset.names.choice import is_names_file
 
 _RESULTS_SUFFIXES = (".json", ".jsonl", ".csv", ".xml", ".pkl", ".npy", ".npz")
@@ -39,10 +31,12 @@ _RESULTS_SUFFIXES = (".json", ".jsonl", ".csv", ".xml", ".pkl", ".npy", ".npz")
 class Predictions(Protocol):
     names: dict[int, str]
     notices: list[str]
-    is_unscored: bool  # It has no confidences, like a second annotator's labels.
     layout: Layout
-    layouts: Sequence[Layout]  # The other layouts that its files might have.
     read_once: list[Path]  # The files whose changes `stamp` doesn't show.
+
+    @property
+    def is_unscored(self) -> bool:
+        """Whether it has no confidences, like a second annotator's labels."""
 
     def stamp(self, image: str) -> object:
         """Plain values that stand for the image's predictions as they are now. None where it has none."""
@@ -59,35 +53,33 @@ def open_predictions(path: Path, dataset: Dataset, layout: Layout | None = None)
     path = absolute(path)
     if not os.path.lexists(path):
         raise InputError(f"The predictions {path} don't exist. Name a folder, or a COCO results file.")
-    layout_seen, files = sample_files(path, dataset) if is_folder(path) else (USUAL, [])
-    has_rows = any(len(labels.box_lines) for labels in files)
-    results = None if has_rows else _results_file(path, dataset)
-    is_text_or_coco = has_rows or bool(results)
-    if not is_text_or_coco and (theirs := OtherLabels.found_in(path, dataset)):
-        return theirs
-    if not (results or is_folder(path)):
-        raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
-    predictions: Predictions
-    if results:
+    text = FolderPredictions(path, dataset) if is_folder(path) else None
+    predictions: FolderPredictions | CocoPredictions
+    if text and len(text.rows):
+        predictions = text
+    elif results := _results_file(path, dataset):
         predictions = CocoPredictions(results, dataset)
+    elif theirs := OtherLabels.found_in(path, dataset):
+        return theirs
+    elif text:
+        predictions = text
     else:
-        scored = any(np.isfinite(file.boxes((1, 1)).scores).any() for file in files)
-        predictions = FolderPredictions(path, dataset, scored=scored)
-        predictions.layout = layout_seen
-    predictions.is_unscored &= is_text_or_coco
+        raise InputError(f"{path} is no COCO results file (.json). For text files, name their folder.")
     if layout:
         predictions.layout = layout
-    elif not _take_best_layout(predictions, labelled_sample(dataset, predictions.stamp), files, path.name):
-        check_form(path, files)
-        if layout_seen.tracked:
-            predictions.notices.append(f"The last field in {path.name} is taken for a track id, and ignored.")
-    predictions.is_unscored &= bool(results) or predictions.layout.is_usual
-    others = [
-        name
-        for name in some_entries(path)
-        if name.lower().endswith(_RESULTS_SUFFIXES) and not is_names_file(name)
-    ]
-    if unused := [name for name in others if path / name not in predictions.read_once]:
+    elif better := _better_layout(predictions, dataset):
+        predictions.layout = better
+        certain = " Every detection counts as certain." if better.confidence is None else ""
+        predictions.notices.append(
+            f"The predictions in {path.name} fit the labels only as “{better}”, so that is how they are "
+            f"read. Any further field, such as a track id, is ignored.{certain}"
+        )
+    elif text and predictions is text:
+        text.check_usual_layout()
+    others = [name for name in some_entries(path) if name.lower().endswith(_RESULTS_SUFFIXES)]
+    if unused := [
+        name for name in others if not (is_names_file(name) or path / name in predictions.read_once)
+    ]:
         predictions.notices.append(
             f"Passed over in {path.name}, and not used as predictions: {listed(unused, 3)}."
         )
@@ -100,29 +92,21 @@ def _results_file(path: Path, dataset: Dataset) -> Path | None:
     return path if path.suffix.lower() == ".json" and shared_format(path) in (None, Coco()) else None
 
 
-def _take_best_layout(predictions: Predictions, sample: Sample, files: list[YoloLabels], name: str) -> bool:
-    def overlap(layout: Layout) -> float:
-        predictions.layout = layout
-        return closeness(sample, predictions.read).overlap
-
-    usual, boxes = predictions.layout, sum(len(labelled) for _, _, labelled in sample)
-    best = (
-        far_better(overlap(usual), ((each, overlap(each)) for each in predictions.layouts), boxes)
-        if boxes
-        else None
+def _better_layout(predictions: FolderPredictions | CocoPredictions, dataset: Dataset) -> Layout | None:
+    """Another layout, if it fits the labels well over twice as closely, and by more than chance."""
+    sample = labelled_sample(dataset, predictions.stamp)
+    boxes, usual = (
+        sum(len(labelled) for _, _, labelled in sample),
+        closeness(sample, predictions.read).overlap,
     )
-    if best == Layout(CENTRE, None):
-        sixth = np.concatenate([np.empty(0), *(labels.numbers[:, 5] for labels in files)])
-        if len(sixth) and ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any():  # Percentages.
-            best = Layout(surest=100)
-    predictions.layout = best or usual
-    if best:
-        certain = " Every detection counts as certain." if best.confidence is None else ""
-        predictions.notices.append(
-            f"The predictions in {name} fit the labels only as “{best}”, so that is how they are read. "
-            f"Any further field, such as a track id, is ignored.{certain}"
-        )
-    return bool(best)
+    if usual >= boxes / 2:
+        return None
+    trial, overlaps = copy.copy(predictions), dict[Layout, float]()
+    for layout in predictions.other_layouts():
+        trial.layout = layout
+        overlaps[layout] = round(closeness(sample, trial.read).overlap, 6)
+    best = max(overlaps, key=overlaps.__getitem__)
+    return best if overlaps[best] >= max(2 * usual + min(3, 0.6 * boxes), 0.1 * boxes) else None
 
 
 def counts_from_one(predictions: Predictions, dataset: Dataset) -> bool:
@@ -141,8 +125,7 @@ class OtherLabels:
     """Labels in an editable format that names its classes, as detections that are all certain."""
 
     is_unscored = True
-    layout: Layout = USUAL
-    layouts: Sequence[Layout] = ()
+    layout = USUAL
 
     def __init__(self, theirs: Dataset) -> None:
         self._theirs, self.names = theirs, theirs.names.by_id

@@ -49,17 +49,41 @@ _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 
 
 class FolderPredictions:
-    layout = USUAL
-    layouts: Sequence[Layout] = OTHER_LAYOUTS
-
-    def __init__(self, folder: Path, dataset: Dataset, *, scored: bool) -> None:
-        self._dataset = dataset
-        self._run = _prediction_run(folder, scored)
-        self.is_unscored = not (scored or self._run)
+    def __init__(self, folder: Path, dataset: Dataset) -> None:
+        self._dataset, self._top = dataset, folder
+        self.layout, self._sample = _sample_files(folder, dataset)
+        self.rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in self._sample)])
+        self._is_scored = any(np.isfinite(each.boxes((1, 1)).scores).any() for each in self._sample)
+        self._run = _prediction_run(folder, self._is_scored)
         self._folder = self._run / "labels" if self._run else folder
         names = choose_names([], _names_files(folder), folder.parent, dataset.style.codec)
         self.names, self.notices = names.by_id, names.notices
         self.read_once = [names.path] if names.path else []
+
+    @property
+    def is_unscored(self) -> bool:
+        return len(self.rows) > 0 and self.layout.is_usual and not (self._is_scored or self._run)
+
+    def other_layouts(self) -> Sequence[Layout]:
+        sixth = self.rows[:, 5]
+        are_percentages = ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any()
+        return [
+            Layout(surest=100) if are_percentages and not each.confidence else each for each in OTHER_LAYOUTS
+        ]
+
+    def check_usual_layout(self) -> None:
+        """Refuses a whole folder in another tool's format, where every line would be misread."""
+        faults = [labels.problems[0] for labels in self._sample if labels.problems]
+        if not len(self.rows) and len(faults) > max(2, len(self._sample) / 2):
+            raise InputError(f"{self._top} holds no lines of {_FORM}. For example, {faults[0]}")
+        are_boxes = all(each.form is Form.UPRIGHT for each in self._sample if len(each.box_lines))
+        if are_boxes and _has_confidence_second(self.rows[np.isfinite(self.rows[:, 5])]):
+            raise InputError(
+                f"The files in {self._top} have the confidence second (class conf …), and fit no labels. "
+                f"Rewrite them as {_FORM}, with the box's centre and size, or pass a COCO results file."
+            )
+        if self.layout.tracked:
+            self.notices.append(f"The last field in {self._top.name} is taken for a track id, and ignored.")
 
     def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Message]]:
         try:
@@ -90,7 +114,9 @@ class FolderPredictions:
                 problems.append(
                     Message(f"this is not “{self.layout}”, as the other lines are", Place(name, number))
                 )
-        found = self.layout.in_pixels(boxes, size).by_falling_score()
+        found = Boxes.of(boxes).by_falling_score()
+        if found.bounds.max(initial=0) <= LARGEST_NORMALIZED:
+            found = replace(found, bounds=found.bounds * (*size, *size))
         return None if problems and not boxes else found, problems[:MAX_LISTED_PROBLEMS]
 
     def stamp(self, image: str) -> object:
@@ -183,7 +209,7 @@ def _names_files(folder: Path) -> list[Path]:
     return [file for home in homes for file in names_files_in(home)]
 
 
-def sample_files(top: Path, dataset: Dataset) -> tuple[Layout, list[YoloLabels]]:
+def _sample_files(top: Path, dataset: Dataset) -> tuple[Layout, list[YoloLabels]]:
     """Some of the files, and the usual layout with the shapes and track ids that they show."""
 
     def paths(folder: Path, depth: int) -> Iterator[Path]:
@@ -197,34 +223,20 @@ def sample_files(top: Path, dataset: Dataset) -> tuple[Layout, list[YoloLabels]]
             with contextlib.suppress(InputError):  # It is reported when its image is read.
                 yield layout.parse(read_label_bytes(path), str(path))
 
-    sample, stated = list(parsed(USUAL)), stated_task(_names_files(top), dataset.style.codec)
+    sample, stated = list(parsed(USUAL)), stated_task(_names_files(top), dataset.style.codec)[0]
     of_a_tracker = any(name.startswith("track") for name in top.parts[-2:])
     layout = Layout.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
     return layout, sample if layout == USUAL else list(parsed(layout))
 
 
-def check_form(folder: Path, sample: list[YoloLabels]) -> None:
-    """Refuse a whole folder in another tool's format, where every line would be misread."""
-    rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in sample)])
-    faults = [labels.problems[0] for labels in sample if labels.problems]
-    if not len(rows) and len(faults) > max(2, len(sample) / 2):
-        raise InputError(f"{folder} holds no lines of {_FORM}. For example, {faults[0]}")
-    if any(len(labels.box_lines) and labels.form is not Form.UPRIGHT for labels in sample):
-        return
-    rows = rows[np.isfinite(rows[:, 5])]
+def _has_confidence_second(rows: Floats) -> bool:
     if not len(rows) or not ((rows[:, 1] >= 0) & (rows[:, 1] <= 1)).all():
-        return
+        return False
     if rows[:, 2:].max() > LARGEST_NORMALIZED:
-        second = rows[:, 5].max() > 1
-    else:  # Normalised, so any field could be a confidence: see which reading stays inside the image.
-        as_written, shifted = _overshoots(rows[:, 1:5]), _overshoots(rows[:, 2:6])
-        second = as_written >= max(2, 0.2 * len(rows)) and shifted <= 0.02 * len(rows)
-    if second:
-        raise InputError(
-            f"The files in {folder} have the confidence second (class conf …), and fit no labels. "
-            f"Rewrite them as {_FORM}, "
-            "with the box's centre and size, or pass a COCO results file."
-        )
+        return bool(rows[:, 5].max() > 1)
+    # Normalised, so any field could be a confidence: see which reading stays inside the image.
+    as_written, shifted = _overshoots(rows[:, 1:5]), _overshoots(rows[:, 2:6])
+    return as_written >= max(2, 0.2 * len(rows)) and shifted <= 0.02 * len(rows)
 
 
 def _overshoots(boxes: Floats) -> int:

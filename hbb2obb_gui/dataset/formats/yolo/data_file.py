@@ -24,26 +24,22 @@ KPT_EDGES = "kpt_skeleton"  # Our own key in a data.yaml, since Ultralytics has 
 _KEYPOINTS = re.compile(r"([1-9][0-9]{0,3}) ([23])")
 
 
-def stated_task(files: Iterable[Path | None], codec: str | None) -> Task:
-    """From the first of the files that says anything."""
+def stated_task(files: Iterable[Path | None], codec: str | None) -> tuple[Task, list[str]]:
+    """From the first of the files that says anything, with a notice of a misspelt task."""
+    notices, known = [], ["detect", *TASK_FORMS]
     for stated in _settings(files, codec, "task", "kpt_shape"):
-        form = TASK_FORMS.get(stated["task"].lower()) if isinstance(stated["task"], str) else None
+        task = stated["task"] if isinstance(stated["task"], str) else "detect"
+        if task.lower() not in known:
+            notices = [
+                f"The YAML file's task, {excerpt(task)}, is not one of {listed(known)}, so the lines' shapes "
+                "are guessed. Mend it."
+            ]
+        form = TASK_FORMS.get(task.lower())
         if form and form is not Form.POSE:  # A pose can be read only with its kpt_shape.
-            return Task(form, stated=True)
+            return Task(form, stated=True), notices
         if shape := _KEYPOINTS.fullmatch(" ".join(text_list(stated["kpt_shape"]))):
-            return Task(Form.POSE, (int(shape[1]), int(shape[2])))
-    return UNSTATED
-
-
-def task_notices(files: Iterable[Path | None], codec: str | None) -> list[str]:
-    """A misspelt task would leave four-point polygons and oriented boxes to a guess, with no word said."""
-    task, known = next(_settings(files, codec, "task"), {}).get("task"), ["detect", *TASK_FORMS]
-    if not isinstance(task, str) or task.lower() in known:
-        return []
-    return [
-        f"The YAML file's task, {excerpt(task)}, is not one of {listed(known)}, so the lines' shapes are "
-        "guessed. Mend it."
-    ]
+            return Task(Form.POSE, (int(shape[1]), int(shape[2]))), notices
+    return UNSTATED, notices
 
 
 def _settings(files: Iterable[Path | None], codec: str | None, *keys: str) -> Iterator[dict[str, Any]]:

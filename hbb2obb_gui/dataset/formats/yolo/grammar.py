@@ -2,12 +2,13 @@
 
 import math
 import re
+from collections.abc import Sequence
 from enum import Enum, auto
 from itertools import pairwise
 from typing import NamedTuple
 
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
-from hbb2obb_gui.dataset.text import excerpt
+from hbb2obb_gui.dataset.text import excerpt, line_end
 
 BOX_FORM = "class xc yc w h"
 LONGEST_LINE = 1_000_000  # A polygon of 25,000 points.
@@ -224,3 +225,29 @@ def with_fields(line: str, fields: dict[Span, str]) -> str:
     for (start, end), text in sorted(fields.items(), reverse=True):
         line = line[:start] + text + line[end:]
     return line
+
+
+def with_numbers(line: str, wanted: Sequence[str]) -> str:
+    """With these fields after its class. A number that stays keeps its spelling, and the space around it."""
+    first, *spans = field_spans(line)
+    own = [line[start:end] for start, end in spans]
+    point = "," if "," in "".join(own) else "."
+    changes = {
+        span: _with_point(new, point)
+        for span, old, new in zip(spans, own, wanted, strict=False)
+        if number_in(new) is None or number_in(old) != number_in(new)
+    }
+    if len(wanted) != len(own):
+        shared, separator = min(len(wanted), len(own)), line[spans[0][1] : spans[1][0]]
+        added = "".join(separator + _with_point(each, point) for each in wanted[shared:])
+        changes[spans[shared - 1][1], spans[-1][1]] = added
+    edited = with_fields(line, changes)
+    if read_line(edited).numbers and len(field_spans(edited)) == 1 + len(wanted):
+        return edited
+    # The new decimal commas would be misread among the line's other commas, so it takes the plain form.
+    fields = " ".join(_with_point(each, ".") for each in (line[slice(*first)], *wanted))
+    return f"{fields} {line[line.index('#') :]}" if "#" in line else fields + line_end(line)
+
+
+def _with_point(field: str, point: str) -> str:
+    return field if number_in(field) is None else re.sub("[.,]", point, field)

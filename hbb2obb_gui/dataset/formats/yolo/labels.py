@@ -2,21 +2,21 @@
 
 import dataclasses
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct, structs
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, clip, to_centres
 from hbb2obb_gui.core.messages import Message, Option, Place, advice, as_message
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.dataset.formats.yolo.fields import LAST_FIELD, row_fields, row_with_fields, shape_fields
+from hbb2obb_gui.dataset.formats.yolo.fields import LAST_FIELD, row_fields, row_with_fields, shape_and_rest
 from hbb2obb_gui.dataset.formats.yolo.grammar import (
     PUNCTUATION,
     UNREAD,
@@ -28,14 +28,14 @@ from hbb2obb_gui.dataset.formats.yolo.grammar import (
     read_line,
     with_class,
     with_fields,
+    with_numbers,
 )
-from hbb2obb_gui.dataset.formats.yolo.notation import Notation
+from hbb2obb_gui.dataset.formats.yolo.notation import SCORE_DECIMALS, Notation
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, Table, Task, plain_table, table_of
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Fields, Key, LabelObject, Role
 from hbb2obb_gui.dataset.text import (
     MAX_LABEL_BYTES,
-    MEGABYTE,
     Encoding,
     decode,
     line_end,
@@ -52,8 +52,7 @@ _NO_MOVE = 1e-6
 _UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised"}
 
 
-@dataclass(frozen=True)
-class NewFileStyle:
+class NewFileStyle(NamedTuple):
     """What a new or empty file follows."""
 
     units: Units
@@ -69,8 +68,7 @@ class NewFileStyle:
     task: Task = UNSTATED
 
 
-@dataclass(frozen=True)
-class _Origin:
+class _Origin(Struct, frozen=True, dict=True):
     """A file as it was read. Its conventions outlive every edit."""
 
     name: str
@@ -124,7 +122,7 @@ class _Origin:
         notation = followed or Notation.usual(self.units)
         if self.style.precision is None:
             return notation
-        return dataclasses.replace(notation, decimals=self.style.precision)
+        return notation._replace(decimals=self.style.precision)
 
 
 class YoloLabels(Labels):
@@ -189,28 +187,22 @@ class YoloLabels(Labels):
     def in_units(self, units: str) -> "YoloLabels":
         if units not in tuple(Units) or units == self.units:
             return self
-        style = dataclasses.replace(self._origin.style, units=Units(units), forced=True)
-        return YoloLabels(
-            dataclasses.replace(self._origin, style=style), self.lines, Table(self._table, self._outlines)
+        origin = structs.replace(
+            self._origin, style=self._origin.style._replace(units=Units(units), forced=True)
         )
+        return YoloLabels(origin, self.lines, Table(self._table, self._outlines))
 
     def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
         if not source.box:
             return source.line if keys else line
         task, notation = self._origin.task, self._origin.notation
-        shape = shape_fields(task, source.line)
+        shape = shape_and_rest(task, source.line)[0]
         if self._is_too_plain(source):
             shape = self._new_fields(source.box, size)
         elif not self._reads_as(source, size):  # It is in other units.
-            outline = source.box.outline
-            points = [] if source.box.border else [*source.box.bounds.reshape(2, 2)]
-            fields = notation.finer(size, self.units).point_fields(
-                [*points, *(outline.points if outline else ())], size, self.units
-            )
-            has_flags = len(shape) > len(fields)
-            places = [at for at in range(len(shape)) if not (has_flags and at > 4 and at % 3 == 0)]
-            for at, field in zip(places, fields, strict=True):
-                shape[at] = field
+            notation, scale = notation.finer(size, self.units).for_image(size, self.units)
+            points = source.box.outline.points if source.box.outline else ()
+            shape = notation.shape_fields(source.box, scale, flags=len(shape) > 4 + 2 * len(points))
         return row_with_fields(task, line, source, keys, shape)
 
     def adopted(self, other: LabelObject, size: Size) -> str:
@@ -219,16 +211,11 @@ class YoloLabels(Labels):
             return other.line
         own, theirs = self._origin.notation, Notation.of([other.line])
         is_scored = LAST_FIELD in other.keys_of(Role.DERIVED) and not self._origin.sixth_is_other
-        is_alike = (own.separator, self.line_end, self._origin.has_scores) == (
-            theirs.separator,
-            line_end(other.line),
-            is_scored,
+        is_spaced_alike = own.separator == theirs.separator and self.line_end == line_end(other.line)
+        fits_in = (is_spaced_alike and is_scored == self._origin.has_scores) or not len(
+            self._origin.box_lines
         )
-        if (
-            self._reads_as(other, size)
-            and not self._is_too_plain(other)
-            and (is_alike or not len(self._origin.box_lines))
-        ):
+        if fits_in and self._reads_as(other, size) and not self._is_too_plain(other):
             return other.line
         keys = {SHAPE, *other.keys_of(Role.PLAIN)}
         if LAST_FIELD in other.fields and not is_scored:
@@ -304,9 +291,8 @@ class YoloLabels(Labels):
         text = "".join(self.lines)
         if origin.ends_bare:
             text = text.removesuffix(line_end(self.lines[-1]))
-        return origin.encoding.encode(
-            text, "replace"
-        )  # Only a copied comment can have a letter that it lacks.
+        # Only a copied comment can have a letter that the encoding lacks.
+        return origin.encoding.encode(text, "replace")
 
     def with_lines(self, lines: Iterable[str]) -> "YoloLabels":
         lines = tuple(lines)
@@ -354,31 +340,18 @@ class YoloLabels(Labels):
         new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
         if new.form is Form.POLYGON:  # It stops at the border, where clipping would reshape it.
             new = Boxes.of([old]).moved_within(new.bounds[:2] - old.bounds[:2], size).at(0)
-        spans = field_spans(line)
-        changes = self._moved_points(line, old, new, size)
+        fields = line_fields(line)
+        for at, field in self._moved_points(line, old, new, size).items():
+            fields[at] = field
         if old.form in (Form.UPRIGHT, Form.POSE):
-            changes |= self._moved_bounds(old.bounds, new.bounds, size)
-        edited = with_fields(line, {spans[at]: field for at, field in changes.items()})
-        if read_line(edited).numbers and len(field_spans(edited)) == len(spans):
-            return edited
-        # The line is punctuated unlike the rest of its file, and can't take the file's numbers.
-        notation = self._origin.notation
-        fields = (re.sub("[.,]", notation.point, field) for field in line_fields(line))
-        return notation.joined([changes.get(at, field) for at, field in enumerate(fields)]) + line_end(line)
-
-    def _moved_bounds(self, old: Floats, new: Floats, size: Size) -> dict[int, str]:
-        """The fields that change, by their place in the line."""
-        notation, moved = self._origin.notation, np.abs(new - old) > _NO_MOVE
-        fields = notation.box_fields(new, size, self.units)
-        written = self.box_of(notation.joined(["0", *fields]), size)
-        assert written is not None
-        return {
-            1 + index: fields[index]
-            for index in range(4)
-            if moved[index % 2 :: 2].any() and abs(written.bounds[index] - old[index]) > 1e-9
-        }
+            written = self._origin.notation.box_fields(new.bounds, size, self.units)
+            for axis in (0, 1):  # Clipping must leave the other axis alone.
+                if (np.abs(new.bounds - old.bounds)[axis::2] > _NO_MOVE).any():
+                    fields[1 + axis : 5 : 2] = written[axis::2]
+        return with_numbers(line, fields[1:])
 
     def _moved_points(self, line: str, old: Box, new: Box, size: Size) -> dict[int, str]:
+        """The fields that change, by their place in the line."""
         if not old.outline or not new.outline:
             return {}
         notation, moves = self._origin.notation, np.subtract(new.outline.points, old.outline.points)
@@ -399,7 +372,7 @@ class YoloLabels(Labels):
         if box is None or self._origin.sixth_is_other or box.score < 0 or box.score > 1:
             return line
         last = field_spans(line)[-1]
-        notation = dataclasses.replace(Notation.of([line]), score_decimals=Notation.score_decimals)
+        notation = Notation.of([line])._replace(score_decimals=SCORE_DECIMALS)
         if not math.isnan(box.score):
             return with_fields(line, {last: notation.score_field(score)})
         if box.form in (Form.POLYGON, Form.POSE):  # No program reads a label with a score after those.
@@ -450,10 +423,8 @@ class YoloLabels(Labels):
             if read.kind is RowKind.NOTHING or (read.kind is RowKind.WORDS and index < first_box):
                 continue
             if len(problems) == MAX_LISTED_PROBLEMS:
-                return [
-                    *problems,
-                    Message("this and further lines are no boxes either", Place(name, index + 1)),
-                ]
+                problems.append(Message("this and further lines are no boxes either", Place(name, index + 1)))
+                break
             problems.append(Message(f"{read.fault}. The line is kept as it is.", Place(name, index + 1)))
         return problems
 
@@ -479,14 +450,19 @@ def _keypoints_to_write(box: Box, count: int, size: Size) -> Outline:
 def read_label_bytes(path: Path | str) -> bytes | None:
     """None only where there is no such file: one that can't be read is never taken for an empty one."""
     content = read_bytes(path, MAX_LABEL_BYTES, "a label file")
-    if content:
-        _check_limits(content, str(path))
+    if content and len(content) > MAX_LABEL_LINES:
+        ends = max(content.count(b"\n"), content.count(b"\r"))
+        lines = ends + (not content[-4:].rstrip(b"\0").endswith((b"\n", b"\r")))
+        if lines > MAX_LABEL_LINES:
+            raise InputError(
+                f"{path} has {lines:,} lines, over the limit of {MAX_LABEL_LINES:,} for a label file. "
+                "Check that it is the right file, or cut its image into tiles."
+            )
     return content
 
 
 def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloLabels:
     content = content or b""
-    _check_limits(content, name)
     # Bare numbers are no text to guess at, and guessing takes several times as long as parsing them.
     is_numbers = not content.translate(None, b"0123456789.-+e \r\n")
     text, encoding = (content.decode(), Encoding()) if is_numbers else decode(content, name, style.codec)
@@ -501,17 +477,3 @@ def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloL
         table = table_of(read, task)
     origin = _Origin(name, style, encoding, ends_bare, lines, table, task)
     return YoloLabels(origin, lines, origin.table)
-
-
-def _check_limits(content: bytes, name: str) -> None:
-    if len(content) <= MAX_LABEL_LINES:
-        return
-    if len(content) > MAX_LABEL_BYTES:
-        raise InputError(f"{name} is over the limit of {MAX_LABEL_BYTES // MEGABYTE} MB for a label file.")
-    ends = max(content.count(b"\n"), content.count(b"\r"))
-    lines = ends + (not content[-4:].rstrip(b"\0").endswith((b"\n", b"\r")))
-    if lines > MAX_LABEL_LINES:
-        raise InputError(
-            f"{name} has {lines:,} lines, over the limit of {MAX_LABEL_LINES:,} for a label file. "
-            "Check that it is the right file, or cut its image into tiles."
-        )

@@ -5,8 +5,8 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +23,7 @@ USUAL_DECIMALS = {Units.PIXELS: 2, Units.NORMALIZED: 6}
 _MOST_DECIMALS = {Units.PIXELS: 10, Units.NORMALIZED: 16}  # Beyond these, a float holds only noise.
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(NamedTuple):
     decimals: int
     trimmed: bool  # Trailing zeros are dropped, …
     fewest_decimals: int = 0  # … down to this many: 1 where a whole number is written "12.0".
@@ -91,10 +90,8 @@ class Notation:
 
     def for_image(self, size: Size, units: Units) -> tuple["Notation", Size]:
         """With enough decimals for that image, and the scale that gives those units."""
-        return replace(self, decimals=self._decimals(size, units)), size if units is Units.NORMALIZED else (
-            1,
-            1,
-        )
+        scale = size if units is Units.NORMALIZED else (1, 1)
+        return self._replace(decimals=self._decimals(size, units)), scale
 
     def box_fields(self, box: ArrayLike, size: Size, units: Units) -> list[str]:
         """The text of xc yc w h for a box in pixels, clipped so that rounding leaves its edges inside."""
@@ -112,7 +109,7 @@ class Notation:
     def finer(self, size: Size, units: Units) -> "Notation":
         """With decimals for a hundredth of a pixel. In whole pixels, a small rotation would bend a box."""
         decimals = 2 + math.ceil(math.log10(max(size))) if units is Units.NORMALIZED else 2
-        return self if self.decimals >= decimals else replace(self, decimals=decimals, trimmed=True)
+        return self if self.decimals >= decimals else self._replace(decimals=decimals, trimmed=True)
 
     def score_field(self, score: float) -> str:
         return self._spelt_score(min(max(score, 0.0), 1.0))

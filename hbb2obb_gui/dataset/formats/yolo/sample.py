@@ -1,12 +1,13 @@
 """What a bounded sample of label files says about all of them."""
 
 import contextlib
-import dataclasses
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.errors import InputError
@@ -23,8 +24,16 @@ _SAMPLED_BYTES = 4096
 _SAMPLED_LINES = 4
 
 
-@dataclass
-class LabelSample:
+class WantedStyle(NamedTuple):
+    """The options that override what the files show."""
+
+    units: Units | None = None
+    normalize: bool = False
+    precision: int | None = None
+    codec: str | None = None
+
+
+class LabelSample(Struct):
     stated: Task = UNSTATED
     has_sixth_field: bool = False  # The "sixth" is the field after the shape, whatever its place.
     sixth_is_other: bool = False  # It is no score, but perhaps a track id.
@@ -32,8 +41,8 @@ class LabelSample:
     tasks: Counter[Task] = field(default_factory=Counter)
     units: Counter[Units] = field(default_factory=Counter)
     line_ends: Counter[str] = field(default_factory=Counter)
-    mixed: list[str] = field(default_factory=list)  # The files with plain boxes among other shapes.
-    box_lines: dict[Units, list[str]] = field(default_factory=dict)
+    mixed: list[str] = []  # The files with plain boxes among other shapes.
+    box_lines: dict[Units, list[str]] = {}
 
     @classmethod
     def of(cls, paths: Iterable[Path], stated: Task = UNSTATED) -> "LabelSample":
@@ -74,24 +83,23 @@ class LabelSample:
             return self.stated
         return usual if usual.keypoints else usual._replace(keypoints=self.stated.keypoints)
 
-    def style(
-        self, fallback: Units, forced: Units | None, normalize: bool, precision: int | None
-    ) -> NewFileStyle:
+    def style(self, wanted: WantedStyle, fallback: Units) -> NewFileStyle:
         usual = max(self.units, key=lambda units: (self.units[units], units is fallback), default=None)
-        units = forced or (Units.NORMALIZED if normalize else usual or fallback)
+        units = wanted.units or (Units.NORMALIZED if wanted.normalize else usual or fallback)
         notation = None
         if lines := self.box_lines.get(units):
-            notation = dataclasses.replace(Notation.of(lines), score_decimals=SCORE_DECIMALS)
+            notation = Notation.of(lines)._replace(score_decimals=SCORE_DECIMALS)
         line_end = max(+self.line_ends, key=self.line_ends.__getitem__, default="\n")
         return NewFileStyle(
             units,
-            precision,
-            forced is not None,
+            wanted.precision,
+            wanted.units is not None,
             usual,
             notation,
             line_end,
             self.usual_shapes,
             self.sixth_is_other,
+            wanted.codec,
             for_training=True,
             task=self.task,
         )

@@ -28,7 +28,7 @@ class Task(NamedTuple):
 
     def seen_in(self, rows: Sequence[RowNumbers]) -> "Task":
         """This task, refined by what one file's rows show."""
-        seen = None if self.keypoints else next(filter(None, map(_keypoints_by_flags, rows)), None)
+        seen = None if self.keypoints else next(filter(None, map(keypoints_by_flags, rows)), None)
         task = self._replace(keypoints=seen, flagged=True) if seen else self
         if not self.stated and any(
             len(row) not in (9, 10) and task._form(row) is Form.POLYGON for row in rows
@@ -44,7 +44,11 @@ class Task(NamedTuple):
         if keypoints := self._keypoints(row):
             end, step = 5 + math.prod(keypoints), keypoints[1]
             points = tuple(zip(row[5:end:step], row[6:end:step], strict=True))
-            seen = row[7:end:3] if step == 3 else tuple(2.0 * (min(at) >= 0 and any(at)) for at in points)
+            seen = (
+                row[7:end:3]
+                if step == 3
+                else tuple(2.0 if min(at) >= 0 and any(at) else 0.0 for at in points)
+            )
             return Box(
                 int(row[0]), np.array(row[1:5]), (*row[end:], math.nan)[0], Outline(points, False, seen)
             )
@@ -55,7 +59,9 @@ class Task(NamedTuple):
     def _keypoints(self, row: RowNumbers) -> tuple[int, int] | None:
         spare = len(row) - 5 - math.prod(self.keypoints or (-1,))
         fits = spare == 0 and set(row[7::3]) <= _FLAGS if self.flagged else spare in (0, 1)
-        return self.keypoints if fits else None if self.stated else _keypoints_by_flags(row)
+        if fits:
+            return self.keypoints
+        return None if self.stated else keypoints_by_flags(row)
 
     def _form(self, row: RowNumbers) -> Form | None:
         if self._keypoints(row):
@@ -76,11 +82,14 @@ class Task(NamedTuple):
 UNSTATED = Task()
 
 
-def _keypoints_by_flags(row: RowNumbers) -> tuple[int, int] | None:
+def keypoints_by_flags(row: RowNumbers) -> tuple[int, int] | None:
     """The kpt_shape, if every third field is a flag. No normalised polygon has a 2, or many 0s and 1s."""
-    flags = set(row[7::3])
-    is_pose = len(row) % 3 == 2 and flags <= _FLAGS and (2 in flags or len(row) > 11 or not any(row[5:]))
-    return ((len(row) - 5) // 3, 3) if is_pose else None
+    # With a score, a pose of one keypoint would have as many fields as an oriented box.
+    has_score = len(row) % 3 == 0 and len(row) > 9 and 0 <= row[-1] <= 1
+    keypoints = row[5:-1] if has_score else row[5:]
+    flags = set(keypoints[2::3])
+    is_telling = 2 in flags or not any(keypoints) or (len(row) > 11 and not has_score)
+    return (len(keypoints) // 3, 3) if len(keypoints) % 3 == 0 and flags <= _FLAGS and is_telling else None
 
 
 def _is_turned_rectangle(row: RowNumbers) -> bool:
