@@ -24,6 +24,7 @@ from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.ui.gallery.gallery import Gallery
+from hbb2obb_gui.ui.jobs import stop_jobs
 from hbb2obb_gui.ui.platform import prepare_qt
 from hbb2obb_gui.ui.style import apply_theme
 
@@ -82,7 +83,7 @@ def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
         gallery.show()
         QApplication.processEvents()
         results = measure(gallery, clock)
-        gallery.stop()
+        stop_jobs(gallery)
         gallery.close()
         return len(gallery.grid.items), results
 

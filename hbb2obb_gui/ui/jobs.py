@@ -1,12 +1,12 @@
 """Background work as the window sees it: a job whose news arrives as signals, on the GUI thread."""
 
-import contextlib
-import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from queue import Empty
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QMetaMethod, QObject, Qt, QTimer, Signal
 
 from hbb2obb_gui.core.errors import Cancelled, explanation
 from hbb2obb_gui.core.jobs import Channel, ChildProcess, Job
@@ -14,71 +14,76 @@ from hbb2obb_gui.core.progress import Progress
 
 
 class QtJob(QObject):
-    """Runs `function(channel)` once. It emits `ended`, and then `succeeded`, `failed` or `cancelled`."""
+    """Runs one function at a time: starting another stops the one before."""
 
     progressed = Signal(object)  # A Step.
     noticed = Signal(object)
     heard = Signal(object)  # What the function has sent.
-    ended = Signal()
-    succeeded = Signal(object)
-    failed = Signal(object)  # A Message.
+    ended = Signal()  # However it ends. Its result, `failed` or `cancelled` follows, unless it was stopped.
+    failed = Signal(object)  # A Message. If nothing is connected, the error is raised as a bug.
     cancelled = Signal()
-    _posted = Signal(object)
+    _posted = Signal(object, object)
 
-    def __init__(
-        self, parent: QObject, function: Callable[[Channel], Any], child: ChildProcess | None = None
-    ) -> None:
+    def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self._function, self._child = function, child
-        self.job: Job[Any] | None = None
-        self.stopping = threading.Event()
-        self.is_running = False
+        self._job: Job[Any] | None = None
+        self._run: object = None  # Identifies the running function, whose news alone is delivered.
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     @property
-    def pid(self) -> int | None:
-        return self.job.process.pid if self.job and self.job.process else None
+    def is_running(self) -> bool:
+        return self._run is not None
 
-    def start(self) -> None:
-        progress = Progress(partial(self.post, self.progressed.emit), partial(self.post, self.noticed.emit))
-        hear, ended = partial(self.post, self.heard.emit), partial(self.post, self._end)
-        self.is_running = True
+    @property
+    def pid(self) -> int | None:
+        return self._job.process.pid if self._job and self._job.process else None
+
+    def start(
+        self,
+        function: Callable[[Channel], Any],
+        then: Callable[[Any], object] = lambda result: None,
+        child: ChildProcess | None = None,
+    ) -> None:
+        """`then` gets the function's result."""
+        self.stop()
+        self._run = object()
+        post = partial(self._post, self._run)
+        progress = Progress(partial(post, self.progressed.emit), partial(post, self.noticed.emit))
+        hear, ended = partial(post, self.heard.emit), partial(post, self._end, then)
         try:
-            self.job = Job(self._function, self._child, progress=progress, hear=hear, ended=ended)
+            self._job = Job(function, child, progress=progress, hear=hear, ended=ended)
         except OSError as error:
-            self.post(self._end, error)
+            post(self._end, then, error)
         else:
-            self.destroyed.connect(self.job.cancel)
+            self.destroyed.connect(self._job.cancel)
 
     def send(self, message: object) -> None:
-        if self.job:
-            self.job.send(message)
+        if self._job:
+            self._job.send(message)
 
     def cancel(self) -> None:
         """Ask it to stop. Its signals go on until it has."""
-        if self.job:
-            self.job.cancel()
+        if self._job:
+            self._job.cancel()
 
     def stop(self) -> None:
-        """No signal follows."""
-        self.is_running = False
-        self.stopping.set()
-        if self.job:
-            self.job.stop()
+        if self.is_running:
+            if self._job:
+                self._job.stop()
+            self._job = self._run = None
+            self.ended.emit()
 
-    def post(self, function: Callable[..., object], *arguments: object) -> None:
-        """From any thread: make a call on the GUI thread, unless the job is stopped first."""
-        if not self.stopping.is_set():
-            with contextlib.suppress(RuntimeError):  # The owner may have been deleted meanwhile.
-                self._posted.emit(partial(function, *arguments))
+    def _post(self, run: object, function: Callable[..., object], *arguments: object) -> None:
+        """From any thread: make a call on the GUI thread."""
+        with suppress(RuntimeError):  # The owner may have been deleted meanwhile.
+            self._posted.emit(run, partial(function, *arguments))
 
-    def _deliver(self, call: Callable[[], object]) -> None:
-        if not self.stopping.is_set():
+    def _deliver(self, run: object, call: Callable[[], object]) -> None:
+        if run is self._run:
             call()
 
-    def _end(self, start_failure: OSError | None = None) -> None:
-        # This object lives as long as its parent, so it must let go of the result, which may be large.
-        job, self.job, self.is_running = self.job, None, False
+    def _end(self, then: Callable[[Any], object], start_failure: OSError | None = None) -> None:
+        job, self._job, self._run = self._job, None, None
         self.ended.emit()
         try:
             if start_failure:
@@ -88,37 +93,27 @@ class QtJob(QObject):
         except Cancelled:
             self.cancelled.emit()
         except Exception as error:
-            self._fail(error)
+            if not self.isSignalConnected(QMetaMethod.fromSignal(self.failed)):
+                raise
+            self.failed.emit(explanation(error))
         else:
-            self.succeeded.emit(result)
-
-    def _fail(self, error: Exception) -> None:
-        self.failed.emit(explanation(error))
+            then(result)
 
 
-class Worker(QtJob):
-    """A job whose `work` goes on until it is stopped, such as loading pictures. Any error in it is a bug."""
+def stop_jobs(owner: QObject) -> None:
+    """Stop the jobs and the timers of the object and of all its descendants."""
+    for job in owner.findChildren(QtJob):
+        job.stop()
+    for timer in owner.findChildren(QTimer):
+        timer.stop()
 
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent, lambda channel: self.work())
-        self.wake = threading.Event()
 
-    def work(self) -> None:
-        raise NotImplementedError
-
-    def stop(self) -> None:
-        super().stop()
-        self.wake.set()
-
-    def check(self) -> None:
-        if self.stopping.is_set():
-            raise Cancelled
-
-    def rest(self, seconds: float | None = None) -> None:
-        """Sleep until there is news."""
-        self.wake.wait(seconds)
-        self.wake.clear()
-        self.check()
-
-    def _fail(self, error: Exception) -> None:
-        raise error
+def newest_message(channel: Channel, seconds: float | None = None) -> Any:
+    """In a job's thread: sleep until a message comes, and skip all but the newest. None after `seconds`."""
+    message = None
+    with suppress(Empty):
+        message = channel.inbox.get(timeout=seconds)
+        while True:
+            message = channel.inbox.get_nowait()
+    channel.check()
+    return message

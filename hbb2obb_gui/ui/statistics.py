@@ -25,7 +25,7 @@ from hbb2obb_gui.review.box_counts import (
 from hbb2obb_gui.review.gallery_items import BOXES, Choice
 from hbb2obb_gui.ui.chart_view import ChartView
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
-from hbb2obb_gui.ui.jobs import QtJob
+from hbb2obb_gui.ui.jobs import QtJob, stop_jobs
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import Chooser, ElidedLabel, column, row
 
@@ -42,11 +42,12 @@ class StatisticsPage(QWidget):
         self._review, self._index = controller.review, controller.index
         self._colours = controller.class_colours
         self._counts: BoxCounts | None = None
-        self._job: QtJob | None = None
+        self._job = QtJob(self)
         self._is_outdated = False
         self._recount = QTimer(self, singleShot=True)
         self._recount.timeout.connect(self._count_if_outdated)
         self.summary, self.detail = ElidedLabel(), ElidedLabel("muted")
+        self._job.failed.connect(self.summary.show_text)
         self.chooser = Chooser("Class")
         self.chooser.currentIndexChanged.connect(self._class_chosen)
         self.classes, self.splits = ChartView("Boxes per class"), ChartView("Boxes per split")
@@ -65,15 +66,9 @@ class StatisticsPage(QWidget):
         self.detail.show_text(_KEYS)
         self._count()
 
-    def stop(self) -> None:
-        self._recount.stop()
-        if self._job:
-            self._job.stop()
-            self._job = None
-
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():  # A minimised window comes back with no call of `enter`.
-            self.stop()
+            stop_jobs(self)
 
     def _lay_out(self) -> None:
         grid = QGridLayout()
@@ -98,7 +93,7 @@ class StatisticsPage(QWidget):
 
     def _note_change(self) -> None:
         self._is_outdated = True
-        if not self._job and not self._recount.isActive():
+        if not self._job.is_running and not self._recount.isActive():
             self._count_if_outdated()
 
     def _count_if_outdated(self) -> None:
@@ -106,20 +101,16 @@ class StatisticsPage(QWidget):
             self._count()
 
     def _count(self) -> None:
-        self.stop()
-        review, index, began = self._review, self._index, time.monotonic()
+        began = time.monotonic()
 
         def show(counts: BoxCounts) -> None:
-            self._job, self._counts = None, counts
+            self._counts = counts
             self._recount.start(500 + round(1000 * (time.monotonic() - began) / _COUNTING_SHARE))
             self._show_classes(counts)
             self._show_bins()
 
         self._is_outdated = False
-        self._job = QtJob(self, lambda progress: BoxCounts(review, index, progress))
-        self._job.succeeded.connect(show)
-        self._job.failed.connect(self.summary.show_text)
-        self._job.start()
+        self._job.start(partial(BoxCounts, self._review, self._index), show)
 
     def _show_classes(self, counts: BoxCounts) -> None:
         names, marks = self._review.dataset.names, []

@@ -2,22 +2,19 @@
 
 import html
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TypeVar
 
-from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
     QDialog,
-    QDialogButtonBox,
-    QFileDialog,
     QHBoxLayout,
     QLabel,
     QLayout,
-    QLineEdit,
     QMessageBox,
+    QProgressBar,
     QPushButton,
     QVBoxLayout,
     QWidget,
@@ -54,8 +51,22 @@ def without_mnemonics(text: str) -> str:
     return text.replace("&", "&&")
 
 
-def button(text: str, action: Callable[[], object], *, focus: bool = True) -> QPushButton:
-    widget = named(QPushButton(without_mnemonics(text)), text)
+class Button(QPushButton):
+    def retitle(self, text: str) -> None:
+        self.setText(without_mnemonics(text))
+        self.setAccessibleName(text)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter presses the button that has the focus, and not the dialog's default one."""
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+def button(text: str, action: Callable[[], object], *, focus: bool = True) -> Button:
+    widget = Button()
+    widget.retitle(text)
     widget.setAutoDefault(False)
     widget.clicked.connect(lambda: action())
     if not focus:
@@ -88,17 +99,6 @@ def holding(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
     return widget
-
-
-def dialog_buttons(dialog: QDialog, accept: str, reject: str = "Cancel") -> QDialogButtonBox:
-    """Either text may be empty, for a dialog with one button."""
-    box, role = named(QDialogButtonBox(), "Buttons"), QDialogButtonBox.ButtonRole
-    for text, its_role in ((accept, role.AcceptRole), (reject, role.RejectRole)):
-        if text:
-            named(box.addButton(text, its_role), text).setDefault(text == (accept or reject))
-    box.accepted.connect(dialog.accept)
-    box.rejected.connect(dialog.reject)
-    return box
 
 
 def open_dialog(dialog: D) -> D:
@@ -170,27 +170,12 @@ class Chooser(QComboBox):
                     self.setCurrentIndex(self.count() - 1)
 
 
-class PathPicker(QWidget):
-    """A path field with a Browse button. With no `file_filter` it picks a folder."""
+class ProgressBar(QProgressBar):
+    def __init__(self, name: str = "Progress") -> None:
+        super().__init__(maximum=0, textVisible=False)
+        self.setAccessibleName(name)
 
-    changed = Signal()
-
-    def __init__(self, name: str, path: Path | str | None = None, file_filter: str = "") -> None:
-        super().__init__()
-        self._name, self._filter = name, file_filter
-        self.field = named(QLineEdit(str(path or "")), name)
-        self.field.textChanged.connect(self.changed)
-        self.setLayout(row(self.field, named(button("Browse…", self._browse), f"Browse for {name}")))
-        self.setFocusProxy(self.field)
-
-    def path(self) -> Path | None:
-        text = self.field.text().strip()
-        return Path(text).expanduser() if text else None
-
-    def _browse(self) -> None:
-        if self._filter:
-            chosen = QFileDialog.getOpenFileName(self, self._name, self.field.text(), self._filter)[0]
-        else:
-            chosen = QFileDialog.getExistingDirectory(self, self._name, self.field.text())
-        if chosen:
-            self.field.setText(chosen)
+    def show_share(self, share: float | None) -> None:
+        """With no share, it only shows that work is going on."""
+        self.setRange(0, 0 if share is None else 1_000)
+        self.setValue(round(1_000 * (share or 0)))

@@ -48,7 +48,7 @@ def press_enter(qtbot, dialog):
 
 
 def classes_shown(dialog):
-    return [dialog.table.item(row, 1).text() for row in range(dialog.table.rowCount())]
+    return [dialog.table.topLevelItem(row).text(1) for row in range(dialog.table.topLevelItemCount())]
 
 
 def test_merge_shows_the_mapping_before_it_writes(session_of, opened, qtbot, tmp_path):
@@ -69,7 +69,7 @@ def test_merge_shows_the_mapping_before_it_writes(session_of, opened, qtbot, tmp
     assert classes_shown(dialog) == ["<b>cat", "dog", "person"] and not (tmp_path / "merged").exists()
     press_enter(qtbot, dialog)
     assert boxes_of(tmp_path / "merged").keys() == {"A_a.jpg", "B_a.jpg"}
-    with qtbot.waitSignal(dialog.open_requested) as request:
+    with qtbot.waitSignal(dialog.chosen) as request:
         qtbot.keyClick(dialog.open_button, Qt.Key.Key_Return)
     assert request.args == [tmp_path / "merged"] and not dialog.isVisible()
 
@@ -129,11 +129,11 @@ def test_work_runs_off_the_gui_thread_and_can_be_stopped(
     monkeypatch.setattr(shutil, "copyfile", slow_copy)
     root = write_files(pets(tmp_path / "data"), {"images/b.jpg": None, "labels_hbb/b.txt": ""})
     dialog = opened(ExportDialog(None, session_of(root)))
-    qtbot.mouseClick(dialog.start_button, Qt.MouseButton.LeftButton)
+    qtbot.mouseClick(dialog.accept_button, Qt.MouseButton.LeftButton)
     qtbot.waitUntil(copying.is_set, timeout=20_000)
     assert dialog.bar.isVisible() and not dialog.fields["format"].isEnabled()
     if way == "cancel":
-        qtbot.mouseClick(dialog.cancel_button, Qt.MouseButton.LeftButton)
+        qtbot.mouseClick(dialog.reject_button, Qt.MouseButton.LeftButton)
     else:
         qtbot.keyClick(dialog, Qt.Key.Key_Escape)
     go_on.set()

@@ -11,6 +11,7 @@ from hbb2obb_gui.review.gallery_items import ALL, BOXES, ONLY_FLAGGED, State
 from hbb2obb_gui.ui.gallery import gallery as gallery_module
 from hbb2obb_gui.ui.gallery import loader
 from hbb2obb_gui.ui.gallery.gallery import Gallery
+from hbb2obb_gui.ui.jobs import stop_jobs
 from tests.report.street import make_street, open_street
 from tests.support import full_index, write_files
 
@@ -90,7 +91,7 @@ def open_driver(qtbot, tmp_path):
 
     yield make
     for driver in drivers:
-        driver.gallery.stop()
+        stop_jobs(driver.gallery)
         assert wait_for_threads(10)
         driver.review.close()
 
@@ -269,7 +270,7 @@ def test_a_crop_shows_its_own_image_and_an_unreadable_one_says_so(open_driver, t
 
 def test_crops_load_lazily_elsewhere_from_one_decode_into_a_bounded_cache(open_driver, qtbot, monkeypatch):
     driver, decodes, read = open_driver(CROWD), [], loader.read_image
-    driver.gallery.stop()
+    stop_jobs(driver.gallery)
     assert wait_for_threads(10)
     monkeypatch.setattr(loader, "CACHE_BYTES", 30 * 4 * driver.grid.side**2)
     monkeypatch.setattr(
@@ -284,7 +285,7 @@ def test_crops_load_lazily_elsewhere_from_one_decode_into_a_bounded_cache(open_d
     driver.press(Key.Key_End)
     driver.loaded()
     qtbot.waitUntil(lambda: driver.grid.loader.get(0) is None)
-    qtbot.waitUntil(lambda: driver.grid.loader.bytes <= loader.CACHE_BYTES)
+    assert sum(crop.sizeInBytes() for crop in list(driver.grid.loader.crops.values())) <= loader.CACHE_BYTES
 
 
 def test_crops_have_the_screens_pixels(open_driver, qtbot):

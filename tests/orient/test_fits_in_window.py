@@ -137,7 +137,7 @@ def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypat
     monkeypatch.setattr(models, "is_present", lambda *_: False)
     me = launch(cars, "--model", "none")
     me.press("Tab", "B")
-    assert "needs a model" in me.banners and not me.window.workspace.snapping.job
+    assert "needs a model" in me.banners and not me.window.workspace.snapping.job.is_running
     me.push("Download SAM 2.1 tiny (156 MB, Apache-2.0)")
     me.until(lambda: proposal(me))
     assert "needs a model" not in me.banners

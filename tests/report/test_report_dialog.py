@@ -8,6 +8,7 @@ from shiboken6 import isValid
 from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.ui.dialogs import report as report_dialog
+from hbb2obb_gui.ui.widgets import open_dialog
 from tests.report.street import decide, open_street
 from tests.support import snapshot
 
@@ -21,8 +22,7 @@ def session(street):
 
 @pytest.fixture
 def dialog(qtbot, session):
-    dialog = report_dialog.ReportDialog(None, session)
-    dialog.open()
+    dialog = open_dialog(report_dialog.ReportDialog(None, session))
     yield dialog
     dialog.close()
     qtbot.waitUntil(lambda: not isValid(dialog))
@@ -36,7 +36,7 @@ def write(qtbot, dialog):
 def test_it_reports_the_windows_unsaved_state_and_saves_nothing(qtbot, dialog, session, street):
     decide(session, "images/a.png", EXTRA, "accept")
     labels = snapshot(street / "labels_hbb")
-    dialog.form.setCurrentIndex(dialog.form.findData("json"))
+    dialog.fields["format"].setCurrentIndex(dialog.fields["format"].findData("json"))
     write(qtbot, dialog)
     report = json.loads((street / "report.json").read_text())
     assert report["totals"]["boxes"] == 7 and report["warnings"] == []
@@ -46,18 +46,18 @@ def test_it_reports_the_windows_unsaved_state_and_saves_nothing(qtbot, dialog, s
 
 def test_a_pdf_with_no_detector_says_so(qtbot, dialog, session, tmp_path):
     session.comparer.use(None)
-    dialog.file.setText(str(tmp_path / "r.pdf"))
+    dialog.fields["out"].field.setText(str(tmp_path / "r.pdf"))
     write(qtbot, dialog)
     assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")
-    assert "No detector is ready" in dialog.status.text()
+    assert "No detector is ready" in dialog.details.toPlainText()
 
 
 def test_it_asks_before_replacing_and_refuses_a_label_file(qtbot, dialog, street, monkeypatch):
     answers, before = ["Cancel", "Replace it"], snapshot(street)
     monkeypatch.setattr(report_dialog, "ask", lambda *_: answers.pop(0))
-    dialog.file.setText("labels_hbb/a.txt")
+    dialog.fields["out"].field.setText("labels_hbb/a.txt")
     qtbot.keyClick(dialog, Qt.Key.Key_Return)
-    assert dialog.file.isEnabled()
+    assert dialog.fields["out"].field.isEnabled()
     write(qtbot, dialog)
     assert not answers and "somewhere else" in dialog.error.text()
     assert snapshot(street) == before
@@ -70,5 +70,6 @@ def test_cancelling_writes_nothing(qtbot, dialog, session, street, monkeypatch):
     qtbot.keyClick(dialog, Qt.Key.Key_Escape)
     go_on.set()
     assert wait_for_threads(10)
-    assert dialog.isVisible() and dialog.status.text() == "Cancelled."
+    qtbot.waitUntil(lambda: dialog.status.text() == "Cancelled. Nothing was written.")
+    assert dialog.isVisible()
     assert not (street / "report.html").exists()

@@ -74,6 +74,9 @@ def test_the_dialog_reverts_to_the_chosen_point(qtbot, tmp_path):
         qtbot.addWidget(dialog := RevertDialog(None, session, B))
         dialog.open()
         assert "the originals will undo 2 changes in 1 file" in dialog.summary.text()
+        qtbot.keyClick(dialog.reject_button, Qt.Key.Key_Return)  # Not the default button, which reverts.
+        assert not dialog.isVisible() and len(session.documents.get(B).boxes) == 3
+        dialog.open()
         qtbot.keyClick(dialog.point, Qt.Key.Key_Down)
         assert "restore point 2 will undo 1 change in 1 file" in dialog.summary.text()
         with qtbot.waitSignal(dialog.accepted):
@@ -82,4 +85,4 @@ def test_the_dialog_reverts_to_the_chosen_point(qtbot, tmp_path):
         assert (len(session.documents.get(B).boxes), session.dataset.names.by_id) == (2, {0: "van"})
 
         qtbot.addWidget(untouched := RevertDialog(None, session, A))
-        assert "Nothing to undo" in untouched.summary.text() and not untouched.revert.isEnabled()
+        assert "Nothing to undo" in untouched.summary.text() and not untouched.accept_button.isEnabled()

@@ -157,7 +157,7 @@ class Annotator:
     def vanish(self):
         """End as a crash would: with no save and no question."""
         if self.window:
-            self.window.opener.stop()
+            self.window.opener.job.stop()
             self.window.show_start_page()
             self.window.hide()
             self.window.deleteLater()

@@ -36,8 +36,8 @@ def launch(qtbot, tmp_path):
         sessions.append(session := opened(root))
         first(session)
         index = full_index(session)
-        extras = {ClassEditor: (index, ClassColours(session.store)), ClassMapEditor: (index.images,)}
-        qtbot.addWidget(dialog := kind(None, session, *extras.get(kind, (index,))))
+        extras = {ClassEditor: (ClassColours(session.store),), ClassMapEditor: (index.images,)}
+        qtbot.addWidget(dialog := kind(None, session, *extras.get(kind, ())))
         dialog.open()
         for control in (QPushButton, QComboBox, QLineEdit, QTableWidget):
             assert all(each.accessibleName() for each in dialog.findChildren(control))
@@ -254,7 +254,7 @@ def test_suggestions_follow_a_running_scan_off_the_gui_thread(launch, qtbot, mon
 def test_unrelated_names_are_explained_and_asked_about_once(launch):
     editor, session, _ = launch(ClassMapEditor, {THEIR_NAMES: "x\ny\nz"})
     assert "None of the detector's class names" in editor.intro.text()
-    assert (editor.mapping, editor.use.isEnabled()) == ({}, False)
+    assert (editor.mapping, editor.accept_button.isEnabled()) == ({}, False)
     press(editor, "Same ids")
     press(editor, "Use this map")
     assert (session.settings.class_map, session.comparer.classes.unrelated) == ({0: 0, 1: 1, 2: 2}, False)
@@ -281,19 +281,24 @@ def test_the_same_ids_overrule_the_guess_that_they_count_from_one(launch, qtbot)
 
 def planned(qtbot, dialog, mapping):
     dialog.table.fill(mapping)
-    qtbot.waitUntil(dialog.apply.isEnabled)
+    qtbot.waitUntil(dialog.accept_button.isEnabled)
+
+
+def draw_and_save(session):
+    draw(session, B, class_id=1)
+    session.save()
 
 
 def test_the_remap_dialog_previews_and_applies(launch, qtbot):
     others = {"labels_obb/a.txt": "0 1 1 2 1 2 2 1 2\n"}
-    dialog, session, root = launch(RemapDialog, others, first=lambda session: draw(session, B, class_id=1))
+    dialog, session, root = launch(RemapDialog, others, first=draw_and_save)
     qtbot.keyClick(dialog.table.choosers[0], Qt.Key.Key_Up)
     press(dialog, "Close the gaps")
-    qtbot.waitUntil(dialog.apply.isEnabled)
+    qtbot.waitUntil(dialog.accept_button.isEnabled)
     assert texts(dialog.table, dialog.table.OUTCOME) == ["deleted", "0  bus", "1  truck"]
     assert "4 boxes renumbered and 1 deleted" in dialog.preview.toPlainText()
     assert "labels_obb" in dialog.preview.toPlainText()
-    with qtbot.waitSignal(dialog.remapped):
+    with qtbot.waitSignal(dialog.accepted):
         press(dialog, "Remap and delete 1 box")
     assert (root / "labels_hbb/b.txt").read_text() == "1 100 100 30 30\n0 200 250 20 20\n"
     assert (session.documents.get(B).boxes.classes.tolist(), session.undo()) == ([1, 0], None)
@@ -306,7 +311,7 @@ def test_boxes_that_the_preview_never_showed_are_not_deleted(launch, qtbot):
     (root / "labels_hbb/new.txt").write_text("5 9 9 5 5\n", newline="")
     before = snapshot(root)
     press(dialog, "Remap")
-    qtbot.waitUntil(lambda: dialog.error.isVisible() and dialog.apply.isEnabled())
+    qtbot.waitUntil(lambda: dialog.error.isVisible() and dialog.accept_button.isEnabled())
     assert (snapshot(root), dialog.table.mapping()[5]) == (before, 5)
 
 

@@ -13,7 +13,7 @@ LIBRARIES = """
 """
 OWN_MODULES = """
     api core.charts detector.engine detector.runtimes detector.segmenter detector.weights tasks
-    ui.dialogs.forms ui.gallery ui.inspector ui.pdf ui.statistics
+    ui.dialogs.base ui.gallery ui.inspector ui.pdf ui.statistics
 """
 SCRIPT = """
 import json, os, sys

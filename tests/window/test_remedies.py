@@ -115,7 +115,7 @@ def test_the_button_works_when_opening_has_failed(launch, data):
     me.until(lambda: "“Labels” must name a folder" in me.banners)
     me.push("Dataset options")
     dialog = me.dialog()
-    assert (me.window.workspace, dialog.fields["data"].path()) == (None, data)
+    assert (me.window.workspace, dialog.fields.value("data")) == (None, data)
     dialog.fields["hbb_dir"].field.setText(str(data / "mine"))
     reopened(me, dialog.accept)
     assert me.lines == A_LINES[:1]
@@ -128,7 +128,7 @@ def test_undoing_a_remap_says_what_else_goes_back_and_can_be_undone_too(launch, 
     dialog = me.dialog()
     me.until(lambda: "Reading" not in dialog.preview.toPlainText())
     dialog.table.fill({0: 1, 1: 0})
-    me.until(dialog.apply.isEnabled)
+    me.until(dialog.accept_button.isEnabled)
     reopened(me, lambda: me.push("Remap", dialog))
     assert "hbb2obb-review" not in me.banners and (data / "labels_hbb/b.txt").read_text()[0] == "1"
     me.press("Del")

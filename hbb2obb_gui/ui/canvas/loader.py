@@ -1,93 +1,75 @@
 """Decode the image on screen, then those that come next."""
 
-import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.core.jobs import Job
+from hbb2obb_gui.core.jobs import Channel, Job
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, image_size, read_image
 from hbb2obb_gui.ui.canvas.picture import Picture, Viewport
-from hbb2obb_gui.ui.jobs import Worker
+from hbb2obb_gui.ui.jobs import QtJob, newest_message
 
 PIXEL_BUDGET = 26_000_000  # Three 4K frames. The next image is decoded whatever it takes of this…
 LARGEST_AHEAD = 120_000_000  # …unless it and the current one are larger than this.
 
 
-class Decoding:
-    """Decodes one image, and knows afterwards whether its file is still the same."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        self._stamp: object = None
-        self._result: Picture | str | None = None
-
-    def start(self) -> None:
-        """Get a head start in a thread of its own. It needs no Qt application yet."""
-        Job(lambda channel: self.result())
-
-    def result(self) -> Picture | str:
-        """The picture, or why there is none."""
-        with self._lock:
-            if self._result is None:
-                self._stamp, self._result = file_stamp(self._path), self._decoded()
-            return self._result
+class Decoded(NamedTuple):
+    path: Path
+    stamp: object
+    picture: Picture | str  # Text says why there is none.
 
     def is_current(self) -> bool:
-        return self._stamp == file_stamp(self._path)
-
-    def _decoded(self) -> Picture | str:
-        try:
-            return Picture(read_image(self._path))
-        except InputError as error:
-            return str(error)
-        except MemoryError:
-            return f"{self._path} doesn't fit in the free memory. Close other programs, and open it again."
+        return self.stamp == file_stamp(self.path)
 
 
-class PictureLoader(Worker):
-    ready = Signal(str)
+def decode(path: Path) -> Decoded:
+    stamp = file_stamp(path)
+    try:
+        return Decoded(path, stamp, Picture(read_image(path)))
+    except InputError as error:
+        return Decoded(path, stamp, str(error))
+    except MemoryError:
+        text = f"{path} doesn't fit in the free memory. Close other programs, and open it again."
+        return Decoded(path, stamp, text)
 
-    def __init__(self, parent: QObject, dataset: Dataset, begun: dict[str, Decoding]) -> None:
+
+class PictureLoader(QtJob):
+    """`heard` names each image that has been decoded."""
+
+    def __init__(self, parent: QObject, dataset: Dataset, begun: dict[str, Job[Decoded]]) -> None:
+        """It starts with the images whose decoding has `begun`."""
         super().__init__(parent)
         self._dataset, self._begun = dataset, begun
-        self._lock = threading.Lock()
-        self._wanted: Sequence[str] = ()
-        self._loaded: dict[str, Decoding] = {}
+        self._wanted = tuple(begun)
+        self._loaded: dict[str, Decoded] = {}  # Only the loader's thread changes it.
         self._screen: Size | None = None
-        self.brightness = 0
-
-    @property
-    def screen(self) -> Size | None:
-        return self._screen
-
-    @screen.setter
-    def screen(self, size: Size) -> None:
-        if size != self._screen:
-            self._screen = size
-            self.wake.set()
+        self._brightness = 0
+        self.start(self._work)
 
     def want(self, images: Sequence[str]) -> None:
         """Most urgent first. Every other picture is let go."""
-        with self._lock:
-            self._wanted = tuple(dict.fromkeys(images))
-        self.wake.set()
+        self._wanted = tuple(dict.fromkeys(images))
+        self._wake()
+
+    def render_for(self, screen: Size, brightness: int) -> None:
+        """Have the next pictures ready for a canvas of this size."""
+        if (screen, brightness) != (self._screen, self._brightness):
+            self._screen, self._brightness = screen, brightness
+            self._wake()
 
     def get(self, image: str) -> Picture | str | None:
         """The picture or why it can't be read; None until that is known."""
-        decoding = self._loaded.get(image)
-        if decoding and not decoding.is_current():
-            with self._lock:
-                self._loaded = {other: kept for other, kept in self._loaded.items() if other != image}
-            self.wake.set()
+        decoded = self._loaded.get(image)
+        if decoded and not decoded.is_current():
+            self._wake()
             return None
-        return decoding.result() if decoding else None
+        return decoded.picture if decoded else None
 
     def pixels(self, image: str) -> Image:
         """For the detector, which needn't decode again what is here."""
@@ -95,44 +77,47 @@ class PictureLoader(Worker):
             return picture.pixels
         return read_image(self._dataset.image_path(image))
 
-    def work(self) -> None:
+    def _wake(self) -> None:
+        self.send(None)
+
+    def _work(self, channel: Channel) -> None:
         try:
             while True:
-                self.check()
-                if (image := self._next()) is None:
-                    self._render_ahead()
-                    self.rest()
-                else:
-                    decoding = self._decoded(image)
-                    with self._lock:
-                        self._loaded = self._loaded | {image: decoding}
-                    self.post(self.ready.emit, image)
+                channel.check()
+                if missing := self._keep_wanted():
+                    self._load(missing[0])
+                    channel.send(missing[0])
+                    continue
+                for image in self._wanted[1:]:  # They may have been left zoomed in.
+                    self._render(self.get(image))
+                newest_message(channel)
         finally:
             self._loaded = {}
 
-    def _next(self) -> str | None:
-        with self._lock:
-            wanted = self._wanted
+    def _keep_wanted(self) -> list[str]:
+        """Let go of the pictures that are outdated or beyond the budget. Gives the images to decode."""
         kept, total = [], 0
-        for rank, image in enumerate(wanted):
+        for rank, image in enumerate(self._wanted):
             total += self._pixel_count(image)
             if rank and total > (LARGEST_AHEAD if rank == 1 else PIXEL_BUDGET):
                 break
             kept.append(image)
-        with self._lock:
-            if wanted is self._wanted:
-                self._loaded = {image: self._loaded[image] for image in kept if image in self._loaded}
-        return next((image for image in kept if image not in self._loaded), None)
+        self._loaded = {
+            image: decoded
+            for image, decoded in self._loaded.items()
+            if image in kept and decoded.is_current()
+        }
+        return [image for image in kept if image not in self._loaded]
 
-    def _render_ahead(self) -> None:
-        """Again, for the pictures that were left zoomed in, or decoded while the canvas had another size."""
-        for picture in map(self.get, self._wanted[1:]):
-            if isinstance(picture, Picture):
-                self._render(picture)
+    def _load(self, image: str) -> None:
+        begun = self._begun.pop(image, None)
+        decoded = begun.finish() if begun else decode(self._dataset.image_path(image))
+        self._render(decoded.picture)
+        self._loaded[image] = decoded
 
-    def _render(self, picture: Picture) -> None:
-        if self.screen:
-            picture.rendering(Viewport.fitting(self.screen, picture.size), self.brightness)
+    def _render(self, picture: Picture | str | None) -> None:
+        if self._screen and isinstance(picture, Picture):
+            picture.rendering(Viewport.fitting(self._screen, picture.size), self._brightness)
 
     def _pixel_count(self, image: str) -> int:
         picture = self.get(image)
@@ -143,9 +128,3 @@ class PictureLoader(Worker):
         except InputError:
             return 0
         return width * height
-
-    def _decoded(self, image: str) -> Decoding:
-        decoding = self._begun.pop(image, None) or Decoding(self._dataset.image_path(image))
-        if isinstance(picture := decoding.result(), Picture):
-            self._render(picture)
-        return decoding

@@ -77,6 +77,10 @@ class Dispatcher(QObject):
         elif self.actions[name].isCheckable():
             self.actions[name].setChecked(not arguments[0])
 
+    def choices(self, *names: str) -> dict[str, Callable[[], None]]:
+        """For buttons that run these commands: what each does, by its text."""
+        return {COMMANDS[name].title: self.actions[name].trigger for name in names}
+
     def guarded(self, function: Callable[..., object], *arguments: object) -> None:
         try:
             function(*arguments)

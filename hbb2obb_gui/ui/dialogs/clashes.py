@@ -2,21 +2,22 @@
 
 from collections.abc import Collection
 
-from PySide6.QtWidgets import QButtonGroup, QDialog, QRadioButton, QScrollArea, QWidget
+from PySide6.QtWidgets import QButtonGroup, QRadioButton, QWidget
 
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.dataset.labels.objects import Key, LabelObject
 from hbb2obb_gui.dataset.names.choice import ClassNames
 from hbb2obb_gui.review.document import BothChanged
-from hbb2obb_gui.ui.widgets import column, dialog_buttons, holding, named, plain_label, without_mnemonics
+from hbb2obb_gui.ui.dialogs.base import Dialog, Scrolling
+from hbb2obb_gui.ui.widgets import column, named, plain_label, without_mnemonics
 
 
-class ClashDialog(QDialog):
+class ClashDialog(Dialog):
     """Neither side is chosen at first, since it may open while someone is pressing Enter on findings."""
 
     def __init__(self, parent: QWidget, clash: BothChanged, names: ClassNames, undoing: bool) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Two changes to one object")
+        super().__init__(parent, "Two changes to one object", "Go on" if undoing else "Save")
+        self.reject_button.retitle("Cancel" if undoing else "Later")
         self.sides: dict[Clash, QButtonGroup] = {}
         lines = column()
         for each in clash.clashes:
@@ -34,18 +35,15 @@ class ClashDialog(QDialog):
                 sides.addButton(choice, ours)
                 lines.addWidget(choice)
         lines.addStretch()
-        scroller = named(QScrollArea(widgetResizable=True), "Objects that both changed")
-        scroller.setWidget(holding(lines))
-        buttons = dialog_buttons(self, *(("Go on", "Cancel") if undoing else ("Save", "Later")))
-        self._save = buttons.buttons()[0]
+        scroller = Scrolling(lines, "Objects that both changed")
         self._allow_saving()
         why = f"Another program changed {clash.file}. All else is kept. Choose for {clash.image}:"
-        self.setLayout(column(plain_label(why, wrap=True), scroller, buttons, margin=14))
+        self.lay_out(plain_label(why, wrap=True), scroller)
         scroller.setFocus()
         self.resize(720, 320)
 
     def _allow_saving(self) -> None:
-        self._save.setEnabled(all(sides.checkedButton() for sides in self.sides.values()))
+        self.accept_button.setEnabled(all(sides.checkedButton() for sides in self.sides.values()))
 
 
 def choose_sides(

@@ -5,25 +5,23 @@ from itertools import count
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPixmap
-from PySide6.QtWidgets import QAbstractItemView, QColorDialog, QDialog, QLineEdit, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QColorDialog, QLineEdit, QTableWidgetItem, QWidget
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.text import excerpt
 from hbb2obb_gui.review.class_colours import ClassColours, default_colour
-from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.rewrite.names_files import SharedNames, names_path, use_names, write_names
+from hbb2obb_gui.ui.dialogs.base import Dialog
 from hbb2obb_gui.ui.dialogs.class_tables import ClassTable
-from hbb2obb_gui.ui.dialogs.forms import retitle
-from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
-from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
+from hbb2obb_gui.ui.widgets import button, named, open_dialog, plain_label, row
 
 SHOWN, ID, NAME, COUNT = range(4)
 
 
-class ClassEditor(QDialog):
+class ClassEditor(Dialog):
     """Every change applies at once. The names file changes by its own button alone."""
 
     changed = Signal()
@@ -32,39 +30,29 @@ class ClassEditor(QDialog):
         self,
         parent: QWidget | None,
         review: Review,
-        index: FindingIndex,
         colours: ClassColours,
         wait_for: Callable[[Callable[[Progress], int]], int] = lambda task: task(SILENT),
     ) -> None:
-        super().__init__(parent)
+        super().__init__(parent, "Classes")
         self._wait_for = wait_for
-        self._review, self._colours, self._counts = review, colours, index.class_counts()
-        self.setWindowTitle("Classes")
+        self._review, self._colours, self._counts = review, colours, review.index.class_counts()
         self.table = ClassTable("Classes", ("Show", "Id", "Name", "Boxes"), wide=(NAME,), numeric=(COUNT,))
         trigger = QAbstractItemView.EditTrigger
         self.table.setEditTriggers(trigger.DoubleClicked | trigger.EditKeyPressed)
         self.table.itemChanged.connect(self._edited)
         self.new_name = named(QLineEdit(placeholderText="A new class's name"), "Name of a new class")
         add = button("Add", self._add)
+        self.reject_button.setDefault(False)
         add.setDefault(True)
-        self.status, self.error = plain_label(role="muted", wrap=True), error_label()
-        self._remedies = RemedyButtons(self)
+        self.status = plain_label(role="muted", wrap=True)
         self.write = button("Write the names file", lambda: self._write(for_all=False))
         self.write_for_all = button("Write them for all those labels", lambda: self._write(for_all=True))
         self.discard = button("Discard name changes", self._discard)
-        self.setLayout(
-            column(
-                self.table,
-                row(button("Rename", self._rename), button("Colour…", self._pick_colour), self.new_name, add),
-                self.error,
-                row(self.write_for_all, None),
-                self.status,
-                self._remedies,
-                row(self.write, self.discard, None, button("Close", self.accept)),
-                margin=14,
-                spacing=8,
-            )
+        editing = row(
+            button("Rename", self._rename), button("Colour…", self._pick_colour), self.new_name, add
         )
+        parts = self.table, editing, self.error, row(self.write_for_all, None), self.status
+        self.lay_out(*parts, buttons=[self.write, self.discard])
         self.resize(540, 460)
         self._show()
         self.table.setCurrentCell(0, SHOWN)
@@ -84,7 +72,7 @@ class ClassEditor(QDialog):
                 self._show_class(position, class_id)
         dataset = self._review.dataset
         file, unwritten = dataset.relative(names_path(dataset)), self._names != dataset.names.written
-        retitle(self.write, f"{'Write' if dataset.names.path else 'Create'} {file}")
+        self.write.retitle(f"{'Write' if dataset.names.path else 'Create'} {file}")
         self.write.setEnabled(unwritten)
         self.discard.setEnabled(unwritten)
         if unwritten:
@@ -93,7 +81,7 @@ class ClassEditor(QDialog):
                 status += f" Writing them rewrites the {dataset.format.title} files too, and ends undo."
         elif not dataset.names.path:
             status += f" This dataset has no names file. Name a class, and you can create {file}."
-        status, error = self._remedies.offer_for([status.strip(), error])
+        status, error = self.offer_remedies([status.strip(), error])
         self.status.setText(status or f"The names come from {file}.")
         self.error.setText(error)
         self.error.setVisible(bool(error))
@@ -156,9 +144,7 @@ class ClassEditor(QDialog):
         if (position := self.table.currentRow()) >= 0:
             class_id = self.table.classes[position]
             picker = named(QColorDialog(QColor(self._colours.colour(class_id)), self), "Class colour")
-            picker.colorSelected.connect(lambda colour: self._recolour(class_id, colour.name()))
-            picker.finished.connect(picker.deleteLater)
-            picker.open()
+            open_dialog(picker).colorSelected.connect(lambda colour: self._recolour(class_id, colour.name()))
 
     def _recolour(self, class_id: int, colour: str) -> None:
         self._colours.set_colour(class_id, colour)

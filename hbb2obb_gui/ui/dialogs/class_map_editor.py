@@ -5,12 +5,15 @@ import random
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from PySide6.QtCore import QObject, QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QDialog, QTableWidgetItem, QWidget
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import QCheckBox, QTableWidgetItem, QWidget
 
+from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.class_match import match_by_name, match_classes
 from hbb2obb_gui.findings.class_suggestions import (
@@ -21,8 +24,9 @@ from hbb2obb_gui.findings.class_suggestions import (
 )
 from hbb2obb_gui.review.document import too_many_to_compare
 from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.ui.dialogs.base import Dialog
 from hbb2obb_gui.ui.dialogs.class_tables import ClassSearch, ClassTable, class_title
-from hbb2obb_gui.ui.jobs import Worker
+from hbb2obb_gui.ui.jobs import QtJob, newest_message
 from hbb2obb_gui.ui.widgets import button, column, named, plain_label, plain_tooltip, row
 
 UNNAMED_TARGETS = 100  # The ids on offer in a dataset with no names.
@@ -41,9 +45,9 @@ class _Counts(NamedTuple):
     is_complete: bool = False  # Every image has been looked up.
 
 
-class ClassMapEditor(QDialog):
+class ClassMapEditor(Dialog):
     def __init__(self, parent: QWidget | None, review: Review, images: Sequence[str]) -> None:
-        super().__init__(parent)
+        super().__init__(parent, "Class map", "Use this map", "class_map")
         source, in_force = review.comparer.source, review.comparer.classes
         self._review, self._images, self._ours = review, len(images), review.dataset.names.by_id
         self._kept = source.kept_classes if source else None
@@ -58,7 +62,6 @@ class ClassMapEditor(QDialog):
         self.mapping = {each: to for each, to in start.items() if self._is_kept(each) and to >= 0}
         self._new_ids_pass = in_force.mapping is None  # Nameless predictions show their ids bit by bit.
 
-        self.setWindowTitle("Class map")
         met = set(self.mapping.values())
         self.targets = ClassTable(
             "The dataset's classes",
@@ -80,8 +83,6 @@ class ClassMapEditor(QDialog):
         self.intro = plain_label(f"{_WHY} {_HOW}" if in_force.unrelated else _HOW, wrap=True)
         self.totals = plain_label(role="muted", wrap=True)
         self.take_all = button("Take all suggestions", lambda: self._take(self.suggestions))
-        self.use = button("Use this map", self.accept)
-        self.use.setDefault(True)
         self._lay_out()
 
         self._add_targets([*(self._ours or range(UNNAMED_TARGETS)), *met])
@@ -90,10 +91,10 @@ class ClassMapEditor(QDialog):
         self.targets.currentCellChanged.connect(self._show_selected)
         self.sources.itemChanged.connect(self._tick)
         self._show()
-        self._counter = _Counter(self, review, images, self._theirs)
-        self._counter.counted.connect(self._take_counts)
-        self.finished.connect(self._counter.stop)
-        self._counter.start()
+        counter = QtJob(self)
+        counter.heard.connect(self._take_counts)
+        self.finished.connect(counter.stop)
+        counter.start(partial(_count_detections, review, images, self._theirs))
 
     @property
     def counting(self) -> bool:
@@ -112,12 +113,12 @@ class ClassMapEditor(QDialog):
             )
         ]
 
-    def accept(self) -> None:
+    def submit(self) -> None:
         usual = self._usual.mapping or {each: each for each in self.sources.classes}
         # With unrelated names even the same ids are an answer, which must be kept so as not to ask again.
         is_usual = self.mapping == usual and not self._usual.unrelated
         self._review.comparer.set_class_map(None if is_usual else dict(sorted(self.mapping.items())))
-        super().accept()
+        self.choose()
 
     def _lay_out(self) -> None:
         by_name = button("By name", lambda: self._fill(match_by_name(self._theirs, self._ours)))
@@ -134,8 +135,7 @@ class ClassMapEditor(QDialog):
         )
         tables.setStretch(0, 7)
         tables.setStretch(1, 3)
-        buttons = row(self.take_all, by_name, same_ids, None, self.use, button("Cancel", self.reject))
-        self.setLayout(column(self.intro, tables, self.totals, buttons, margin=14, spacing=8))
+        self.lay_out(self.intro, tables, self.totals, buttons=[self.take_all, by_name, same_ids])
         self.resize(940, 480)
 
     def _is_kept(self, class_id: int) -> bool:
@@ -221,7 +221,7 @@ class ClassMapEditor(QDialog):
         self.take_all.setEnabled(bool(self.suggestions))
         self.only_suggested.setText(f"Only suggestions ({len(self.suggestions):,})")
         # Only the count shows which classes nameless predictions have.
-        self.use.setEnabled(bool(self.mapping) and bool(self._theirs or not self.counting))
+        self.accept_button.setEnabled(bool(self.mapping) and bool(self._theirs or not self.counting))
 
     def _show_targets(self) -> None:
         table, suggested = self.targets, {each.target: each for each in self.suggestions}
@@ -262,61 +262,46 @@ class ClassMapEditor(QDialog):
                 table.cell(position, CLASS_NAME).setCheckState(state)
 
 
-class _Counter(Worker):
-    """Counts the detections as they arrive, and sets those of a random sample against the boxes."""
+def _count_detections(
+    review: Review, images: Sequence[str], theirs: Mapping[int, str], channel: Channel
+) -> None:
+    """Count the detections as they arrive, and set those of a random sample against the boxes."""
+    source, settings, ours = review.comparer.source, review.settings, review.dataset.names.by_id
+    by_name, alike = match_by_name(theirs, ours), spelt_alike(theirs, ours)
+    detections, overlaps, detected = Counter[int](), ClassOverlaps(), 0
 
-    counted = Signal(object)
+    def count(image: str, found: Boxes) -> None:
+        nonlocal detected
+        confident = found[found.scores >= settings.conf]
+        detections.update(confident.classes.tolist())
+        detections.update(dict.fromkeys(found.classes.tolist(), 0))
+        detected += 1
+        if detected <= IMAGES_FOR_SUGGESTIONS:
+            document = review.documents.get(image)
+            if document.can_be_compared and not too_many_to_compare(document.boxes, confident):
+                overlaps.add(document.boxes, confident, settings.merge_iou)
 
-    def __init__(
-        self, parent: QObject, review: Review, images: Sequence[str], names: Mapping[int, str]
-    ) -> None:
-        super().__init__(parent)
-        self._source, self._settings, self._documents = (
-            review.comparer.source,
-            review.settings,
-            review.documents,
-        )
-        self._images, self._names = images, (names, review.dataset.names.by_id)
-        self._detections, self._overlaps, self._detected = Counter[int](), ClassOverlaps(), 0
+    def report(is_complete: bool) -> None:
+        suggestions = suggest_classes(by_name, alike, overlaps)
+        channel.send(_Counts(detections.copy(), list(overlaps.boxes), suggestions, detected, is_complete))
 
-    def work(self) -> None:
-        self._met, self._alike = match_by_name(*self._names), spelt_alike(*self._names)
-        waiting, is_complete = random.Random(0).sample(self._images, len(self._images)), False
-        while True:
-            began = reported = time.monotonic()
-            tried, waiting = waiting, []
-            for image in tried:
-                self.check()
-                with contextlib.suppress(ReviewError):  # The window reports an image that can't be read.
-                    if not self._count(image):
-                        waiting.append(image)
-                if time.monotonic() - reported > 0.25:
-                    reported = time.monotonic()
-                    self._report(is_complete)
-            is_complete = True
-            self._report(is_complete)
-            if not (waiting and self._source and self._source.can_detect):
-                return
-            self.rest(1 + 10 * (time.monotonic() - began))  # The detector needs the processor more.
-
-    def _count(self, image: str) -> bool:
-        """Gives whether the image has been detected on."""
-        found = self._source.boxes(image, quick=True) if self._source else None
-        if found and found.boxes is not None:
-            confident = found.boxes[found.boxes.scores >= self._settings.conf]
-            self._detections.update(confident.classes.tolist())
-            self._detections.update(dict.fromkeys(found.boxes.classes.tolist(), 0))
-            self._detected += 1
-            if self._detected <= IMAGES_FOR_SUGGESTIONS:
-                document = self._documents.get(image)
-                if document.can_be_compared and not too_many_to_compare(document.boxes, confident):
-                    self._overlaps.add(document.boxes, confident, self._settings.merge_iou)
-        return found is not None
-
-    def _report(self, is_complete: bool) -> None:
-        labelled, suggestions = (
-            list(self._overlaps.boxes),
-            suggest_classes(self._met, self._alike, self._overlaps),
-        )
-        counts = _Counts(self._detections.copy(), labelled, suggestions, self._detected, is_complete)
-        self.post(self.counted.emit, counts)
+    waiting, is_complete = random.Random(0).sample(images, len(images)), False
+    while True:
+        began = reported = time.monotonic()
+        tried, waiting = waiting, []
+        for image in tried:
+            channel.check()
+            with contextlib.suppress(ReviewError):  # The window reports an image that can't be read.
+                found = source.boxes(image, quick=True) if source else None
+                if found is None:
+                    waiting.append(image)
+                elif found.boxes is not None:
+                    count(image, found.boxes)
+            if time.monotonic() - reported > 0.25:
+                reported = time.monotonic()
+                report(is_complete)
+        is_complete = True
+        report(is_complete)
+        if not (waiting and source and source.can_detect):
+            return
+        newest_message(channel, 1 + 10 * (time.monotonic() - began))  # Leaves the processor to the detector.

@@ -2,106 +2,80 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QInputDialog, QWidget
+from PySide6.QtWidgets import QInputDialog
 
 from hbb2obb_gui.core.preferences import Preferences
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.settings import remembered_settings
 from hbb2obb_gui.store.settings import OWN_ANNOTATOR
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detecting import Detecting
 from hbb2obb_gui.ui.review.saving import Saving
-from hbb2obb_gui.ui.shell.banners import Banners
+from hbb2obb_gui.ui.shell.opener import Opener
 from hbb2obb_gui.ui.widgets import ask, open_dialog
-
-if TYPE_CHECKING:
-    from hbb2obb_gui.ui.review.long_jobs import Learning, Orienting
 
 
 class DatasetDialogs(QObject):
-    classes_changed = Signal()
-    rewritten = Signal(str)  # The dataset has to be opened again. The text adds to what its banner says.
-    open_requested = Signal(Path)
-    label_set_chosen = Signal(object)  # A path, or None for the labels that are found without one.
-    fits_chosen = Signal(Path)
     audit_begun = Signal()
     renamed = Signal()
 
-    def __init__(
-        self,
-        parent: QWidget,
-        request: Request,
-        controller: Controller,
-        detecting: Detecting,
-        saving: Saving,
-        banners: Banners,
-    ) -> None:
-        super().__init__(parent)
-        self._parent, self._controller, self._review = parent, controller, controller.review
-        self._detecting, self._saving, self._banners = detecting, saving, banners
-        self._request = request
-        self.learning: Learning | None = None
-        self.orienting: Orienting | None = None
+    def __init__(self, controller: Controller, detecting: Detecting, saving: Saving, opener: Opener) -> None:
+        super().__init__(controller)
+        self._parent, self._controller, self._review = controller.widget, controller, controller.review
+        self._detecting, self._saving, self._opener = detecting, saving, opener
         detecting.needs_class_map.connect(self._class_map)
         detecting.model_wanted.connect(self._model)
         controller.audited.connect(self._audit, Qt.ConnectionType.QueuedConnection)
 
     def handlers(self) -> Handlers:
+        # These read the label files themselves.
+        once_saved: Handlers = {
+            "remap": self._remap,
+            "revert": self._revert,
+            "restore": self._restore,
+            "label_folder": self._label_folder,
+            "export": self._export,
+            "learn": self._learn,
+            "orient": self._orient,
+            "split": self._split,
+            "collect": self._collect,
+        }
         return {
             "model": self._model,
             "class_map": self._class_map,
             "classes": self._classes,
             "report": self._report,
             "prune": self._prune,
-            "remap": self._once_saved(self._remap),
-            "revert": self._once_saved(self._revert),
-            "restore": self.restore,
-            "label_folder": self._once_saved(self._label_folder),
-            "export": self._once_saved(self._export),
-            "learn": self._once_saved(self._learn),
-            "orient": self._once_saved(self._orient),
-            "split": self._once_saved(self._split),
-            "collect": self._once_saved(self._collect),
             "audit": self._audit,
             "annotator": self._annotator,
+            **{name: partial(self._once_saved, show) for name, show in once_saved.items()},
         }
-
-    def stop(self) -> None:
-        for work in filter(None, (self.learning, self.orienting)):
-            work.stop()
 
     def pick_class(self, present: int, then: Callable[[int], None]) -> None:
         from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
 
-        names = self._review.dataset.names.by_id or {n: str(n) for n in self._controller.index.class_counts()}
-        picker = ClassPicker(
-            self._parent,
-            names,
-            self._controller.class_colours,
-            not self._review.dataset.names.by_id,
-            present,
-        )
+        known, controller = self._review.dataset.names.by_id, self._controller
+        names = known or {n: str(n) for n in controller.index.class_counts()}
+        picker = ClassPicker(self._parent, names, controller.class_colours, not known, present)
         picker.picked.connect(then)
         # Detections that arrive meanwhile must not change which finding gets the class.
         self._controller.hold_still(True)
         open_dialog(picker).finished.connect(lambda: self._controller.hold_still(False))
 
-    def restore(self, point: int | None = None) -> None:
+    def _restore(self, point: int | None = None) -> None:
         """Ask whether to take the whole dataset back to a restore point: by default, to the newest."""
         from hbb2obb_gui.ui.dialogs.revert import RevertDialog
 
         def in_thread(task: Callable[[], object]) -> object:
             return self._controller.wait_for(lambda progress: task())
 
-        if self._saving.save(asked=self._review.documents.dirty):
-            dialog = RevertDialog(self._parent, self._review, None, in_thread, point)
-            open_dialog(dialog).accepted.connect(lambda: self.rewritten.emit(""))
+        dialog = RevertDialog(self._parent, self._review, None, in_thread, point)
+        open_dialog(dialog).accepted.connect(self._opener.reopen_rewritten)
 
     def _label_folder(self) -> None:
         dataset, predictions = self._review.dataset, self._review.settings.predictions
@@ -112,7 +86,7 @@ class DatasetDialogs(QObject):
             if str(path.resolve()) != predictions
         }
         if not choices:
-            return self._controller.said.emit(
+            return self._controller.say(
                 "No other labels were found. File → Dataset options can browse for some"
             )
         dialog = QInputDialog(self._parent)
@@ -120,11 +94,11 @@ class DatasetDialogs(QObject):
         dialog.setLabelText("Review other labels of these images. Each folder has its own decisions.")
         dialog.setComboBoxItems(list(choices))
         dialog.setTextValue(next(iter(choices)))
-        open_dialog(dialog).textValueSelected.connect(lambda text: self.label_set_chosen.emit(choices[text]))
+        open_dialog(dialog).textValueSelected.connect(lambda text: self._opener.open_label_set(choices[text]))
 
-    def _once_saved(self, show: Callable[[], None]) -> Callable[[], None]:
-        """For the jobs that read the label files themselves."""
-        return lambda: show() if self._saving.save(asked=self._review.documents.dirty) else None
+    def _once_saved(self, show: Callable[..., object], *arguments: object) -> None:
+        if self._saving.save_all():
+            show(*arguments)
 
     def _model(self, model: str | None = None) -> None:
         from hbb2obb_gui.ui.dialogs.model import ModelDialog
@@ -135,12 +109,12 @@ class DatasetDialogs(QObject):
         from hbb2obb_gui.ui.dialogs.class_map_editor import ClassMapEditor
 
         if self._review.comparer.source is None:
-            return self._controller.said.emit("There is no detector yet whose classes could be mapped")
+            return self._controller.say("There is no detector yet whose classes could be mapped")
         editor = ClassMapEditor(self._parent, self._review, list(self._controller.index.images))
-        open_dialog(editor).accepted.connect(self.classes_changed)
+        open_dialog(editor).accepted.connect(self._controller.classes_changed)
 
     def _prune(self) -> None:
-        source, store, say = self._review.comparer.source, self._review.store, self._controller.said.emit
+        source, store, say = self._review.comparer.source, self._review.store, self._controller.say
         if source is None:
             return say("No detector is ready, so it isn't known which detections are in use")
         if store.locks.others_alive():
@@ -161,35 +135,28 @@ class DatasetDialogs(QObject):
     def _classes(self) -> None:
         from hbb2obb_gui.ui.dialogs.class_editor import ClassEditor
 
-        editor = ClassEditor(
-            self._parent,
-            self._review,
-            self._controller.index,
-            self._controller.class_colours,
-            self._controller.wait_for,
-        )
-        open_dialog(editor).changed.connect(self.classes_changed)
+        controller = self._controller
+        editor = ClassEditor(self._parent, self._review, controller.class_colours, controller.wait_for)
+        open_dialog(editor).changed.connect(self._controller.classes_changed)
 
     def _remap(self) -> None:
         from hbb2obb_gui.ui.dialogs.remap import RemapDialog
 
-        dialog = open_dialog(RemapDialog(self._parent, self._review, self._controller.index))
+        dialog = open_dialog(RemapDialog(self._parent, self._review))
         self._controller.indexing.hold(True)  # Its thread changes the documents.
         dialog.finished.connect(lambda: self._controller.indexing.hold(False))
-        dialog.remapped.connect(lambda: self.rewritten.emit(""))
+        dialog.accepted.connect(self._opener.reopen_rewritten)
 
     def _reverted(self) -> None:
         self._controller.run(self._controller.cursor.start_afresh)
-        self._controller.said.emit("Reverted the image")
+        self._controller.say("Reverted the image")
 
     def _revert(self) -> None:
         from hbb2obb_gui.ui.dialogs.revert import RevertDialog
 
-        open_dialog(
-            RevertDialog(
-                self._parent, self._review, self._controller.cursor.image, self._controller.with_files
-            )
-        ).accepted.connect(self._reverted)
+        controller = self._controller
+        dialog = RevertDialog(self._parent, self._review, controller.cursor.image, controller.with_files)
+        open_dialog(dialog).accepted.connect(self._reverted)
 
     def _report(self) -> None:
         from hbb2obb_gui.ui.dialogs.report import ReportDialog
@@ -199,7 +166,7 @@ class DatasetDialogs(QObject):
     def _export(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import ExportDialog
 
-        open_dialog(ExportDialog(self._parent, self._review)).open_requested.connect(self.open_requested)
+        open_dialog(ExportDialog(self._parent, self._review)).chosen.connect(self._opener.open_folder)
 
     def _split(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import SplitDialog
@@ -209,16 +176,14 @@ class DatasetDialogs(QObject):
     def _collect(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import CollectDialog
 
-        open_dialog(CollectDialog(self._parent, self._controller)).collected.connect(
-            self.rewritten, Qt.ConnectionType.QueuedConnection
-        )
+        open_dialog(CollectDialog(self._controller)).chosen.connect(self._opener.reopen_rewritten)
 
     def _audit(self) -> None:
         from hbb2obb_gui.ui.dialogs.audit import AuditDialog
 
         if not self._controller.index.is_complete:
-            return self._controller.said.emit("The images are still being compared. Try again in a moment")
-        open_dialog(AuditDialog(self._parent, self._controller)).accepted.connect(self.audit_begun)
+            return self._controller.say("The images are still being compared. Try again in a moment")
+        open_dialog(AuditDialog(self._controller)).accepted.connect(self.audit_begun)
 
     def _annotator(self) -> None:
         dialog = QInputDialog(self._parent)
@@ -237,30 +202,23 @@ class DatasetDialogs(QObject):
             self.renamed.emit()
 
     def _learn(self) -> None:
-        from hbb2obb_gui.ui.dialogs.long_jobs import LearnDialog
-        from hbb2obb_gui.ui.review.long_jobs import Learning
+        from hbb2obb_gui.ui.dialogs.background import LearnDialog, is_under_way, start_learning
 
-        if self.learning is None:
-            self.learning = Learning(self, self._request, self._banners)
-            self.learning.learnt.connect(self._use_learnt)
-        if self.learning.is_running:
-            self._controller.said.emit("Learning is under way already")
-        else:
-            dialog = LearnDialog(self._parent, self._review.settings.detector.models_dir)
-            open_dialog(dialog).chosen.connect(self.learning.start)
+        if is_under_way(self._controller, "learn"):
+            return self._controller.say("Learning is under way already")
+        start = partial(start_learning, self._controller, self._use_learnt)
+        open_dialog(LearnDialog(self._parent, self._review)).chosen.connect(start)
 
     def _orient(self) -> None:
-        from hbb2obb_gui.ui.dialogs.long_jobs import OrientDialog
-        from hbb2obb_gui.ui.review.long_jobs import Orienting
+        from hbb2obb_gui.ui.dialogs.background import OrientDialog, is_under_way, start_orienting
 
-        if self.orienting is None:
-            self.orienting = Orienting(self, self._request, self._banners)
-            self.orienting.progressed.connect(self._detecting.show_other_work)
-            self.orienting.review_wanted.connect(self.fits_chosen)
-        if self.orienting.is_running:
-            self._controller.said.emit("Oriented boxes are being made already")
-        else:
-            open_dialog(OrientDialog(self._parent, self._review)).chosen.connect(self.orienting.start)
+        if is_under_way(self._controller, "orient"):
+            return self._controller.say("Oriented boxes are being made already")
+        start = partial(start_orienting, self._controller, self._review_fits)
+        open_dialog(OrientDialog(self._parent, self._review)).chosen.connect(start)
+
+    def _review_fits(self, folder: Path) -> None:
+        self._opener.open_label_set(folder, then=self._controller.actions["likely"].trigger)
 
     def _use_learnt(self) -> None:
         review = self._review

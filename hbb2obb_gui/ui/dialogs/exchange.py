@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.errors import InputError
@@ -26,10 +26,10 @@ from hbb2obb_gui.tasks.team.collect import CollectPlan, apply_collect, plan_coll
 from hbb2obb_gui.tasks.team.package import packages_in
 from hbb2obb_gui.tasks.team.split import split_dataset
 from hbb2obb_gui.tasks.training_data import training_dataset, training_dataset_of
-from hbb2obb_gui.ui.dialogs.forms import retitle
+from hbb2obb_gui.ui.dialogs.fields import PathPicker
 from hbb2obb_gui.ui.dialogs.job_dialog import JobDialog
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.widgets import PathPicker, button, row
+from hbb2obb_gui.ui.widgets import button, row
 
 _PACKAGES = Spec(REQUIRED, Location(), "a package, or the folder that holds the packages", "Packages")
 
@@ -40,16 +40,16 @@ class ImportDialog(JobDialog):
             f"Make a YOLO dataset from any of {', '.join(each.title for each in import_formats().values())}. "
             "The source is not changed."
         )
-        super().__init__(parent, "Import", "import", introduction, "Import", options_of(ImportOptions))
+        super().__init__(parent, "Import", "Import", "import", introduction, options_of(ImportOptions))
         self.fields["source"].field.setText(str(source or ""))
 
-    def start(self) -> None:
+    def submit(self) -> None:
         options = self.fields.record(ImportOptions)
         self.write(lambda out, progress: import_dataset(replace(options, out=out), progress))
 
     def form_changed(self, name: str) -> None:
         super().form_changed(name)
-        text = self.fields["source"].field.text().strip()
+        text = self.fields["source"].text()
         if text and name != "out":
             source = absolute(Path(text))
             name = source.stem if source.suffix.lower() in annotation_suffixes() else source.name
@@ -65,11 +65,11 @@ class ExportDialog(JobDialog):
         introduction = (
             f"Write a copy of {dataset.root.name}: images and {labels}. The dataset is not changed."
         )
-        super().__init__(parent, "Export", "export", introduction, "Export", options_of(ExportOptions))
+        super().__init__(parent, "Export", "Export", "export", introduction, options_of(ExportOptions))
         self._review = review
         self._show_format()
 
-    def start(self) -> None:
+    def submit(self) -> None:
         review = self._review
         options = self.fields.record(ExportOptions)
 
@@ -98,22 +98,23 @@ class MergeDialog(JobDialog):
     def __init__(self, parent: QWidget | None, first: Review | None) -> None:
         """The open dataset is the `first`, with the label folder and names file that it is open with."""
         introduction = "Join datasets into a new one, matching classes by name. The datasets are not changed."
-        super().__init__(parent, "Merge datasets", "merge", introduction, "Check", options_of(MergeOptions))
+        super().__init__(parent, "Merge datasets", "Check", "merge", introduction, options_of(MergeOptions))
         self._plan: NewDataset | None = None
         self._opened = {first.dataset.root: first} if first else {}
         self.sources: list[PathPicker] = []
         self.add_button = button("Add a dataset", lambda: self._add_source().setFocus())
-        self.form.insertRow(0, "", row(self.add_button, None))
-        leading, _ = self._add_source(), self._add_source()
+        leading = self._add_source()
+        self.form.insertRow(1, "", row(self.add_button, None))
+        self._add_source()
         leading.changed.connect(self._suggest)
         leading.field.setText(str(first.dataset.root) if first else "")
         self.sources[first is not None].setFocus()
 
-    def start(self) -> None:
+    def submit(self) -> None:
         if self._plan:
             self.write(self._plan.write)
             return
-        paths = [path for source in self.sources if (path := source.path())]
+        paths = [Path(source.text()) for source in self.sources if source.text()]
         if len(paths) < 2:
             raise InputError("Choose two or more datasets.")
         options = self.fields.record(MergeOptions)
@@ -151,20 +152,21 @@ class MergeDialog(JobDialog):
     def _set_plan(self, plan: NewDataset | None) -> None:
         self._plan = plan
         self.table.setEnabled(plan is not None)
-        retitle(self.start_button, "Merge" if plan else "Check")
+        self.accept_button.retitle("Merge" if plan else "Check")
 
     def _add_source(self) -> PathPicker:
         name = f"Dataset {len(self.sources) + 1}"
         source = PathPicker(name)
         source.changed.connect(partial(self.form_changed, name))
         self.form.insertRow(len(self.sources), name, source)
+        if self.sources:
+            self.setTabOrder(self.sources[-1], source)
         self.sources.append(source)
-        self.order_tabs()
         QTimer.singleShot(0, self, self.grow)  # Once the new row has its size.
         return source
 
     def _suggest(self) -> None:
-        if text := self.sources[0].field.text().strip():
+        if text := self.sources[0].text():
             first = absolute(Path(text))
             self.suggest_out((first.parent if first.suffix in YAML_SUFFIXES else first).parent / "merged")
 
@@ -178,13 +180,13 @@ class SplitDialog(JobDialog):
             "findings as the others'. The dataset is not changed."
         )
         super().__init__(
-            parent, "Split among annotators", "split", introduction, "Split", options_of(SplitOptions)
+            parent, "Split among annotators", "Split", "split", introduction, options_of(SplitOptions)
         )
         self._review, root = review, review.dataset.root
         self.suggest_out(root.parent / f"{root.name}-packages")
         self.fields["among"].setFocus()
 
-    def start(self) -> None:
+    def submit(self) -> None:
         options = self.fields.record(SplitOptions)
         self.write(
             partial(split_dataset, self._review, options.among, options.overlap, detect=False),
@@ -193,15 +195,20 @@ class SplitDialog(JobDialog):
 
 
 class CollectDialog(JobDialog):
-    collected = Signal(str)  # A sentence on the disputes that are left, if any.
+    """Once it has collected, it chooses a sentence on the disputes that are left, if any."""
 
-    def __init__(self, parent: QWidget | None, controller: Controller) -> None:
+    def __init__(self, controller: Controller) -> None:
         introduction = (
             "Join the annotators' labels, decisions and notes into this dataset. Where they differ, "
             "the label stays as it is, and becomes a disputed finding."
         )
         super().__init__(
-            parent, "Collect annotators' work", "collect", introduction, "Check", {"packages": _PACKAGES}
+            controller.widget,
+            "Collect annotators' work",
+            "Check",
+            "collect",
+            introduction,
+            {"packages": _PACKAGES},
         )
         self._controller = controller
         self._plan: CollectPlan | None = None
@@ -210,17 +217,14 @@ class CollectDialog(JobDialog):
     def form_changed(self, name: str) -> None:
         self._set_plan(None)
 
-    def start(self) -> None:
+    def submit(self) -> None:
         review, plan = self._controller.review, self._plan
         if not plan:
             folder = self.fields.value("packages")
             return self.run(partial(plan_collect, review, packages_in(folder)), self._show_plan)
         self._set_plan(None)
         self._controller.wait_for(partial(apply_collect, review, plan))
-        self.collected.emit(
-            f"The queue starts with {counted(plan.disputes, 'dispute')}. " if plan.disputes else ""
-        )
-        self.accept()
+        self.choose(f"The queue starts with {counted(plan.disputes, 'dispute')}. " if plan.disputes else "")
 
     def _show_plan(self, plan: CollectPlan) -> None:
         self._set_plan(plan)
@@ -234,4 +238,4 @@ class CollectDialog(JobDialog):
     def _set_plan(self, plan: CollectPlan | None) -> None:
         self._plan = plan
         self.clear_result()
-        retitle(self.start_button, "Collect" if plan else "Check")
+        self.accept_button.retitle("Collect" if plan else "Check")

@@ -1,4 +1,4 @@
-"""Forms made from declared options, and the dialog that asks for one record of them."""
+"""Forms made from declared options."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -9,10 +9,10 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QCheckBox,
-    QDialog,
+    QComboBox,
     QDoubleSpinBox,
+    QFileDialog,
     QFormLayout,
-    QLayout,
     QLineEdit,
     QPlainTextEdit,
     QWidget,
@@ -32,9 +32,7 @@ from hbb2obb_gui.core.options import (
     as_text,
     options_of,
 )
-from hbb2obb_gui.ui.dialogs.forms import FolderOrFilePicker, check_box, drop_down, form
-from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
-from hbb2obb_gui.ui.widgets import PathPicker, column, dialog_buttons, named, plain_tooltip, row
+from hbb2obb_gui.ui.widgets import button, named, plain_tooltip, row
 
 _Record = TypeVar("_Record")
 _LARGEST = 999_999_999  # A spin box needs a maximum, though the option may have none.
@@ -47,7 +45,10 @@ class NumberField(QDoubleSpinBox):
         super().__init__()
         self._type, self._scale = number.type, 100 if number.suffix.startswith("%") else 1
         lowest = number.low - number.step if unset else number.low
-        self.setDecimals(0 if number.type is int or self._scale > 1 else 2)
+        if self._scale > 1:
+            self.setDecimals(0 if number.step >= 0.01 else 1)
+        else:
+            self.setDecimals(0 if number.type is int else 2)
         self.setRange(lowest * self._scale, min(number.high * self._scale, _LARGEST))
         self.setSingleStep(number.step * self._scale)
         self.setSuffix(number.suffix)
@@ -63,6 +64,40 @@ class NumberField(QDoubleSpinBox):
         if self.specialValueText() and self.value() == self.minimum():
             return None
         return self._type(self.value() / self._scale)
+
+
+class PathPicker(QWidget):
+    """A path field. The system's dialogs pick either folders or files, so each gets a button."""
+
+    changed = Signal()
+
+    def __init__(self, name: str, path: object = None, files: str = "", folders: bool = True) -> None:
+        """`files` is the file dialog's filter, if the path may be a file's."""
+        super().__init__()
+        self._name, self._files = name, files
+        self.may_be_new = False  # The file is to be written.
+        self.field = named(QLineEdit(as_text(path)), name)
+        self.field.textChanged.connect(self.changed)
+        browse = button("Browse…", self._pick_folder if folders else self._pick_file)
+        buttons = [named(browse, f"Browse for {name}")]
+        if files and folders:
+            buttons.append(named(button("File…", self._pick_file), f"Choose a file for {name}"))
+        self.setLayout(row(self.field, *buttons))
+        self.setFocusProxy(self.field)
+
+    def text(self) -> str:
+        """It may be a link or a model's name, which `Path` would alter."""
+        return os.path.expanduser(self.field.text().strip())  # noqa: PTH111
+
+    def _pick_folder(self) -> None:
+        if chosen := QFileDialog.getExistingDirectory(self, self._name, self.text()):
+            self.field.setText(chosen)
+
+    def _pick_file(self) -> None:
+        pick = QFileDialog.getSaveFileName if self.may_be_new else QFileDialog.getOpenFileName
+        unasked = QFileDialog.Option.DontConfirmOverwrite  # Whatever writes the file asks.
+        if chosen := pick(self, self._name, self.text(), self._files, options=unasked)[0]:
+            self.field.setText(chosen)
 
 
 class Fields(QObject):
@@ -86,7 +121,8 @@ class Fields(QObject):
 
     def form(self, *names: str) -> QFormLayout:
         """A row for each of these options, or for all."""
-        layout = form({})
+        layout = QFormLayout(fieldGrowthPolicy=QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        layout.setContentsMargins(0, 0, 0, 0)
         for name in names or self.specs:
             widget = self._widgets[name]
             layout.addRow("" if isinstance(widget, QCheckBox) else self.specs[name].label, widget)
@@ -125,12 +161,12 @@ def _field(spec: Spec, value: Any, changed: Callable[..., None]) -> tuple[QWidge
             spin.valueChanged.connect(changed)
             return spin, spin.number
         case Switch():
-            switch = check_box(f"{spec.label}: {spec.help}", value)
+            switch = _check_box(f"{spec.label}: {spec.help}", value)
             switch.toggled.connect(changed)
             return switch, switch.isChecked
         case Choice(titles) if len(titles) == 1:
             ((only, title),) = titles.items()
-            tick = check_box(title, value == only)
+            tick = _check_box(title, value == only)
             tick.toggled.connect(changed)
             return tick, lambda: only if tick.isChecked() else None
         case Choice(titles):
@@ -145,12 +181,10 @@ def _field(spec: Spec, value: Any, changed: Callable[..., None]) -> tuple[QWidge
             line.textChanged.connect(changed)
             return line, lambda: line.text().strip()
         case Location(files, folders):
-            kind = FolderOrFilePicker if files and folders else PathPicker
-            picker = kind(spec.label, value, files)
+            picker = PathPicker(spec.label, value, files, folders)
             picker.field.setPlaceholderText(hint)
             picker.changed.connect(changed)
-            # The text may be a link or a model's name, which `Path` would alter.
-            return picker, lambda: os.path.expanduser(picker.field.text().strip())  # noqa: PTH111
+            return picker, picker.text
         case Several():
             lines = named(QPlainTextEdit(tabChangesFocus=True), spec.label)
             lines.setPlaceholderText(f"{spec.metavar}, one a line: {spec.help}")
@@ -169,35 +203,19 @@ def _list_field(
     return box, box.currentData
 
 
-class OptionsDialog(QDialog):
-    """It stays open, and says what is wrong, until `choice` succeeds."""
+def drop_down(name: str, texts: Mapping[Any, str], current: object = None) -> QComboBox:
+    """Its `currentData()` is a key of `texts`."""
+    box = named(QComboBox(), name)
+    for key, text in texts.items():
+        box.addItem(text, key)
+    box.setCurrentIndex(max(box.findData(current), 0))
+    return box
 
-    chosen = Signal(object)  # What `choice` gave.
 
-    def __init__(self, parent: QWidget, title: str, command: str, fields: Fields, verb: str) -> None:
-        """`command` is the one that opens this dialog."""
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.fields = fields
-        self.error, self._remedies = error_label(), RemedyButtons(self, command)
-        self.buttons = dialog_buttons(self, verb)
-        self.accept_button = self.buttons.buttons()[0]
-
-    def lay_out(self, *parts: QWidget | QLayout | None, beside_buttons: QWidget | None = None) -> None:
-        last = row(beside_buttons, None, self.buttons) if beside_buttons else self.buttons
-        self.setLayout(column(*parts, self.error, self._remedies, last, margin=14, spacing=10))
-
-    def choice(self) -> object:
-        raise NotImplementedError
-
-    def accept(self) -> None:
-        try:
-            choice = self.choice()
-        except InputError as error:
-            self._remedies.show_in(self.error, error.message)
-        else:
-            super().accept()
-            self.chosen.emit(choice)
+def _check_box(text: str, checked: bool) -> QCheckBox:
+    box = named(QCheckBox(text), text)
+    box.setChecked(checked)
+    return box
 
 
 def _capitalised(text: str) -> str:

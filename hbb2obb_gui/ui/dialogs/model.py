@@ -11,12 +11,11 @@ from hbb2obb_gui.detector.registry import GENERAL_MODELS
 from hbb2obb_gui.detector.settings import DetectorSettings
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.review.settings import NO_MODEL, ReviewSettings, anchored_model, remembered_class_map
+from hbb2obb_gui.review.settings import NO_MODEL, anchored_model, remembered_class_map
 from hbb2obb_gui.ui.commands.table import COMMANDS
-from hbb2obb_gui.ui.dialogs.fields import Fields, OptionsDialog
-from hbb2obb_gui.ui.dialogs.forms import Scrolling, drop_down, resize_within_screen, retitle
-from hbb2obb_gui.ui.dialogs.messages import run_instead
-from hbb2obb_gui.ui.widgets import PathPicker, button, column, holding, named, row
+from hbb2obb_gui.ui.dialogs.base import Dialog, Scrolling
+from hbb2obb_gui.ui.dialogs.fields import Fields, PathPicker, drop_down
+from hbb2obb_gui.ui.widgets import button, column, holding, named, row
 
 # The model has a field of its own, with a list of purposes beside it.
 _SETTINGS = {name: spec for name, spec in options_of(DetectorSettings).items() if name != "model"}
@@ -27,13 +26,13 @@ _PURPOSES = {
 }
 
 
-class ModelDialog(OptionsDialog):
+class ModelDialog(Dialog):
     def __init__(self, parent: QWidget, review: Review, model: str | None = None) -> None:
         """`model` is filled in, in place of the present one."""
+        super().__init__(parent, "Model and settings", "Detect", "model")
         settings = review.settings
         specs = _SETTINGS | {"predictions": options_of(Request)["predictions"]}
-        fields = Fields(specs, vars(settings.detector) | {"predictions": settings.predictions})
-        super().__init__(parent, "Model and settings", "model", fields, "Detect")
+        self.fields = fields = Fields(specs, vars(settings.detector) | {"predictions": settings.predictions})
         self._review, self.predictions = review, fields["predictions"]
         if model is None:
             is_unchosen = replace(settings, predictions=None, learned=None).has_default_model
@@ -44,18 +43,18 @@ class ModelDialog(OptionsDialog):
         )
         self.use_learned = _radio_button("What was learnt from these labels", bool(settings.learned))
         self.purpose = drop_down("What the model is for", _PURPOSES)
-        self.model = PathPicker("Model", model, "Models (*.pt *.onnx *.xml);;All files (*)")
+        self.model = PathPicker("Model", model, "Models (*.pt *.onnx *.xml);;All files (*)", folders=False)
         self.model.field.setPlaceholderText("A file, a link, or user/repository/file.pt")
         self.model.changed.connect(lambda: fields["trust_model"].setChecked(False))
         model_part = holding(column(row(self.purpose, self.model), self._settings_form()))
         sources = self.use_model, model_part, self.use_predictions, self.predictions, self.use_learned
         offered = {"learn": True, "appearance": not review.comparer.appearances.is_wanted}
         other_ways = [
-            button(COMMANDS[name].title, partial(run_instead, self, name))
+            button(COMMANDS[name].title, partial(self.run_instead, name))
             for name, is_offered in offered.items()
             if is_offered and review.dataset.has_labels
         ]
-        self.lay_out(Scrolling(column(*sources, row(*other_ways, None), None)))
+        self.lay_out(Scrolling(column(*sources, row(*other_ways, None), None)), self.error)
         for choice, part in ((self.use_model, model_part), (self.use_predictions, self.predictions)):
             part.setContentsMargins(22, 0, 0, 0)
             part.setEnabled(choice.isChecked())
@@ -67,14 +66,14 @@ class ModelDialog(OptionsDialog):
         self._show_model()
         (self.predictions if settings.predictions else self.model).setFocus()
         self.model.field.selectAll()
-        resize_within_screen(self, max(760, self.sizeHint().width()), self.sizeHint().height())
+        self.resize_within_screen(max(760, self.sizeHint().width()), self.sizeHint().height())
 
     def _show_model(self) -> None:
-        name = self.model.field.text().strip()
+        name = self.model.text()
         self.purpose.setCurrentIndex(max(self.purpose.findData(name), 0))
         general = GENERAL_MODELS.get(name) if self.use_model.isChecked() else None
-        retitle(
-            self.accept_button, f"Detect (downloads {name} once: {general.download})" if general else "Detect"
+        self.accept_button.retitle(
+            f"Detect (downloads {name} once: {general.download})" if general else "Detect"
         )
 
     def _settings_form(self) -> QWidget:
@@ -84,11 +83,11 @@ class ModelDialog(OptionsDialog):
         half, form = (len(narrow) + 1) // 2, self.fields.form
         return holding(column(row(form(*narrow[:half]), form(*narrow[half:]), spacing=18), form(*wide)))
 
-    def choice(self) -> ReviewSettings:
+    def submit(self) -> None:
         review = self._review
         settings = review.settings
         if self.use_predictions.isChecked():
-            path = self.predictions.path()
+            path = self.fields.value("predictions")
             if path is None or not path.exists():
                 raise InputError("Choose the folder of predictions, or a COCO results file.")
             detector = replace(settings.detector, classes=None)
@@ -97,10 +96,11 @@ class ModelDialog(OptionsDialog):
             settings = replace(
                 settings, detector=self._detector(), predictions=None, learned=None, model_was_named=True
             )
-        return replace(settings, class_map=remembered_class_map(review.store, review.dataset.root, settings))
+        class_map = remembered_class_map(review.store, review.dataset.root, settings)
+        self.choose(replace(settings, class_map=class_map))
 
     def _detector(self) -> DetectorSettings:
-        model = self.model.field.text().strip()
+        model = self.model.text()
         if not model:
             raise InputError("Choose what the model is for, or browse for your own weights.")
         values = self.fields.values(_SETTINGS)

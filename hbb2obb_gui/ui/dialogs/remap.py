@@ -1,25 +1,22 @@
 """Renumber, join or delete the dataset's classes."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDialog, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from hbb2obb_gui.core.errors import ReviewError, message_of
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.rewrite.preparation import save_everything
 from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
 from hbb2obb_gui.tasks.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
+from hbb2obb_gui.ui.dialogs.base import Dialog
 from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
-from hbb2obb_gui.ui.dialogs.forms import progress_bar, resize_within_screen, retitle, show_progress
-from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.remedies import for_window
-from hbb2obb_gui.ui.widgets import button, column, named, plain_label, row
+from hbb2obb_gui.ui.widgets import ProgressBar, button, named, plain_label
 
 _INTRO = (
     "Choose each class's new id. Classes with one id are joined, under the first one's name. "
@@ -27,60 +24,45 @@ _INTRO = (
 )
 
 
-class RemapDialog(QDialog):
-    """After `remapped`, whatever was worked out from the labels is stale."""
+class RemapDialog(Dialog):
+    """It reads the label files, so the window saves first. It is accepted after the remap."""
 
-    remapped = Signal()
-
-    def __init__(self, parent: QWidget | None, review: Review, index: FindingIndex) -> None:
-        super().__init__(parent)
+    def __init__(self, parent: QWidget | None, review: Review) -> None:
+        super().__init__(parent, "Remap classes", "Remap", "remap")
         self._review, self._names = review, review.dataset.names.by_id
         self._census: Census | None = None
-        self._job: QtJob | None = None
         self._applying = False
-
-        self.setWindowTitle("Remap classes")
         self.table = MappingTable("Classes", ("Class", "Boxes", "New id", "Becomes"), "Delete its boxes")
         self.table.edited.connect(self._plan)
         self.preview = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "What will change")
         self.preview.setMaximumHeight(self.fontMetrics().lineSpacing() * 7)
-        self.error, self._remedies, self.bar = error_label(), RemedyButtons(self, "remap"), progress_bar()
-        self.close_gaps = button("Close the gaps", self._close_gaps)
-        self.apply = button("Remap", self._apply)
-        self.apply.setProperty("role", "primary")
-        buttons = row(self.close_gaps, None, self.apply, button("Cancel", self.reject))
-        parts = plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self._remedies, self.bar
-        self.setLayout(column(*parts, buttons, margin=14, spacing=8))
-        resize_within_screen(self, 680, 540)
+        self.bar, self.close_gaps = ProgressBar(), button("Close the gaps", self._close_gaps)
+        self.accept_button.setDefault(False)  # A stray Enter must not rewrite the dataset.
+        self.accept_button.setProperty("role", "primary")
+        parts = plain_label(_INTRO, wrap=True), self.table, self.preview, self.error, self.bar
+        self.lay_out(*parts, buttons=[self.close_gaps])
+        self.resize_within_screen(680, 540)
+        self._job = QtJob(self)
+        self._job.progressed.connect(lambda step: self.bar.show_share(step.share))
+        self._job.ended.connect(self.bar.hide)
+        self._job.failed.connect(self._fail)
+        self._job.cancelled.connect(lambda: self._fail("Stopped. Nothing was changed."))
+        self.finished.connect(self._job.stop)
 
-        self._show_counts(index.class_counts())
+        self._show_counts(review.index.class_counts())
         self.preview.setPlainText("Reading the label files…")
-        try:
-            save_everything(review)
-        except ReviewError as error:
-            self._fail(message_of(error))
-        else:
-            self._run(lambda progress: take_census(review, progress), self._counted)
+        self._run(partial(take_census, review), self._counted)
 
-    def done(self, result: int) -> None:
-        if self._job and self._applying:
-            return self._job.cancel()  # The dialog stays until the files are back, or the remap has ended.
-        if self._job:
-            self._job.stop()
-        super().done(result)
+    def reject(self) -> None:
+        if self._applying:
+            self._job.cancel()  # The dialog stays until the files are back, or the remap has ended.
+        else:
+            super().reject()
 
     def _run(self, task: Callable[[Progress], Any], then: Callable[[Any], None]) -> None:
-        if self._job:
-            self._job.stop()
-        self.apply.setEnabled(False)
-        self._remedies.show_in(self.error, "")
-        self.bar.hide()
-        job = self._job = QtJob(self, task)
-        job.progressed.connect(lambda step: show_progress(self.bar, step))
-        job.succeeded.connect(then)
-        job.failed.connect(self._fail)
-        job.cancelled.connect(lambda: self._fail("Stopped. Nothing was changed."))
-        job.start()
+        self.accept_button.setEnabled(False)
+        self.show_error("")
+        self._job.start(task, then)
 
     def _show_counts(self, counts: Mapping[int, int]) -> None:
         table, classes = self.table, {*self._names, *counts}
@@ -117,10 +99,10 @@ class RemapDialog(QDialog):
         self.preview.setPlainText("\n".join([plan.summary, *warnings]))
         deleted = sum(move.boxes for move in plan.moves if move.new is None)
         text = f"Remap and delete {counted(deleted, 'box', 'boxes')}" if deleted else "Remap"
-        retitle(self.apply, text)
-        self.apply.setEnabled(bool(plan))
+        self.accept_button.retitle(text)
+        self.accept_button.setEnabled(bool(plan))
 
-    def _apply(self) -> None:
+    def submit(self) -> None:
         review, given, previewed = self._review, self.table.mapping(), self._census
 
         def task(progress: Progress) -> Census | None:
@@ -133,30 +115,26 @@ class RemapDialog(QDialog):
             apply_remap(review, plan_remap(review, census, given, drop_unlisted=True), progress)
             return None
 
-        try:
-            save_everything(review)
-        except ReviewError as error:
-            return self._fail(message_of(error))
+        save_everything(review)
         self._set_applying(True)
         self._run(task, self._applied)
+        self.bar.show()
 
     def _applied(self, other_census: Census | None) -> None:
         self._set_applying(False)
         if other_census:  # The preview showed other counts, so it must be confirmed again.
             self._counted(other_census)
             changed = "The labels have changed meanwhile, so nothing was done. Check the new counts."
-            self._remedies.show_in(self.error, changed)
+            self.show_error(changed)
         else:
-            self.accept()
-            self.remapped.emit()
+            self.choose()
 
     def _fail(self, message: str) -> None:
-        self.apply.setEnabled(self._applying)
+        self.accept_button.setEnabled(self._applying)
         if not self._applying:
             self.preview.clear()
         self._set_applying(False)
-        self.bar.hide()
-        self._remedies.show_in(self.error, message)
+        self.show_error(message)
 
     def _set_applying(self, applying: bool) -> None:
         self._applying = applying

@@ -5,23 +5,20 @@ from functools import partial
 from operator import call
 from typing import Any
 
-from PySide6.QtWidgets import QComboBox, QDialog, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
-from hbb2obb_gui.core.errors import ReviewError, message_of
-from hbb2obb_gui.core.messages import (
-    joined,
-)
+from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.messages import joined
 from hbb2obb_gui.core.words import listed, minute
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint
 from hbb2obb_gui.tasks.rewrite.restore import RestorePlan, apply_restore, plan_restore
-from hbb2obb_gui.ui.dialogs.forms import Scrolling
-from hbb2obb_gui.ui.dialogs.messages import RemedyButtons, error_label
-from hbb2obb_gui.ui.widgets import ElidedLabel, button, column, named, plain_label, row
+from hbb2obb_gui.ui.dialogs.base import Dialog, Scrolling
+from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, plain_label
 
 
-class RevertDialog(QDialog):
-    """Opening it saves. `accepted` follows the revert."""
+class RevertDialog(Dialog):
+    """Opening it saves. It is accepted after the revert."""
 
     def __init__(
         self,
@@ -32,22 +29,18 @@ class RevertDialog(QDialog):
         point: int | None = None,
     ) -> None:
         """With no `image` it is for the whole dataset, and starts at `point` or else at the newest."""
-        super().__init__(parent)
+        title, verb = ("Revert", "Revert") if image else ("Restore the dataset", "Restore")
+        super().__init__(parent, title, verb, "restore")
         self._with_files, self._review, self._image = with_files, review, image
         self._plan: RestorePlan | None = None
-        self.setWindowTitle("Revert" if image else "Restore the dataset")
         heading = ElidedLabel("heading")
         heading.show_text(f"Take {image or 'the whole dataset'} back to")
         self.point = named(QComboBox(), "Restore point")
         self.point.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.point.addItem("The originals")
-        self.summary, self.warning = plain_label(wrap=True), error_label()
-        self._remedies = RemedyButtons(self, "restore")
-        self.revert = button("Revert" if image else "Restore", self._revert)
-        self.revert.setDefault(bool(image))  # A stray Enter must not take the whole dataset back.
-        buttons = row(None, self.revert, button("Cancel", self.reject))
-        effects = Scrolling(column(self.summary, self.warning, None))
-        self.setLayout(column(heading, self.point, effects, self._remedies, buttons, margin=14, spacing=8))
+        self.summary = plain_label(wrap=True)
+        self.accept_button.setDefault(bool(image))  # A stray Enter must not take the whole dataset back.
+        self.lay_out(heading, self.point, Scrolling(column(self.summary, self.error, None)))
         self.resize(600, 220 if image else 300)
         self._points = [ORIGINALS]
         if image:
@@ -74,7 +67,7 @@ class RevertDialog(QDialog):
         try:
             plan = self._with_files(partial(plan_restore, self._review, point, images))
         except ReviewError as error:
-            return self._show(None, "", message_of(error))
+            return self._show(None, "", error.message)
         summary = plan.summary
         if plan:
             summary += "" if self._image else self._what_goes_back(point)
@@ -91,15 +84,14 @@ class RevertDialog(QDialog):
     def _show(self, plan: RestorePlan | None, summary: str, warning: str) -> None:
         self._plan = plan
         self.summary.setText(summary)
-        self._remedies.show_in(self.warning, warning)
-        self.revert.setEnabled(bool(plan))
+        self.show_error(warning)
+        self.accept_button.setEnabled(bool(plan))
 
-    def _revert(self) -> None:
-        if not self._plan:
-            return
+    def submit(self) -> None:
+        assert self._plan
         try:
             self._with_files(partial(apply_restore, self._review, self._plan))
-        except ReviewError as error:
-            self._show_plan()
-            return self._show(self._plan, self.summary.text(), message_of(error))
-        self.accept()
+        except ReviewError:
+            self._show_plan()  # The files may have changed since it was made.
+            raise
+        self.choose()

@@ -1,23 +1,22 @@
 """Rebind the keys."""
 
-from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QDialog, QGridLayout, QKeySequenceEdit, QScrollArea, QWidget
+from PySide6.QtWidgets import QGridLayout, QKeySequenceEdit, QWidget
 
+from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.ui.commands.keymap import Keymap, shown_key
 from hbb2obb_gui.ui.commands.table import COMMANDS, MENUS
-from hbb2obb_gui.ui.dialogs.forms import resize_within_screen
-from hbb2obb_gui.ui.widgets import button, column, dialog_buttons, holding, named, plain_label, row
+from hbb2obb_gui.ui.dialogs.base import Dialog, Scrolling
+from hbb2obb_gui.ui.widgets import button, named, plain_label
 
 KEYS_EACH = 2
 
 
-class ShortcutsDialog(QDialog):
-    chosen = Signal(dict)  # The commands whose keys aren't the default.
+class ShortcutsDialog(Dialog):
+    """It chooses the keys of the commands that don't have their default ones."""
 
     def __init__(self, parent: QWidget, keymap: Keymap) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Keys")
+        super().__init__(parent, "Keys", "Save")
         self._defaults = Keymap({})
         self.fields: dict[str, list[QKeySequenceEdit]] = {}
         grid = QGridLayout()
@@ -33,18 +32,13 @@ class ShortcutsDialog(QDialog):
                 ]
                 for place, field in enumerate(self.fields[command.name], start=1):
                     grid.addWidget(field, line, place)
-        scroller = named(QScrollArea(widgetResizable=True), "Commands and their keys")
-        scroller.setWidget(holding(grid))
-        self.error = plain_label(role="error", wrap=True)
         how = plain_label("Click a field, then press the new key.", "muted")
-        buttons = row(
-            button("Default keys", lambda: self._show(self._defaults)), dialog_buttons(self, "Save")
-        )
-        self.setLayout(column(how, scroller, self.error, buttons, margin=14))
+        defaults = button("Default keys", lambda: self._show(self._defaults))
+        self.lay_out(how, Scrolling(grid, "Commands and their keys"), self.error, buttons=[defaults])
         self._show(keymap)
-        resize_within_screen(self, 840, 560)
+        self.resize_within_screen(840, 560)
 
-    def accept(self) -> None:
+    def submit(self) -> None:
         keys = {
             name: tuple(dict.fromkeys(filter(None, (field.keySequence().toString() for field in fields))))
             for name, fields in self.fields.items()
@@ -53,10 +47,8 @@ class ShortcutsDialog(QDialog):
         for name, key in ((each, key) for each, own in keys.items() for key in own):
             if (other := owners.setdefault(key, name)) != name:
                 titles = f"“{COMMANDS[other].title}” and “{COMMANDS[name].title}”"
-                self.error.setText(f"{shown_key(key)} is the key of both {titles}. Change or clear one.")
-                return self.error.show()
-        self.chosen.emit({name: list(own) for name, own in keys.items() if own != self._defaults.keys[name]})
-        super().accept()
+                raise InputError(f"{shown_key(key)} is the key of both {titles}. Change or clear one.")
+        self.choose({name: list(own) for name, own in keys.items() if own != self._defaults.keys[name]})
 
     def _show(self, keymap: Keymap) -> None:
         self.error.hide()

@@ -46,7 +46,7 @@ class Gallery(QWidget):
         super().__init__()
         self.setObjectName("gallery")
         self._review, self._index = review, index
-        self._job: QtJob | None = None
+        self._job = QtJob(self)
         self._undone = False  # The last change was an undo that brought items back.
         self.grid = CropGrid(review.dataset, GalleryItems(review, index, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
@@ -68,19 +68,20 @@ class Gallery(QWidget):
         footer = column(row(self.reason, None, self.tally), row(self.place, self._keys), margin=6, spacing=2)
         self.setLayout(column(header, self.grid, footer, spacing=0))
         self.setFocusProxy(self.grid)
+        self._job.failed.connect(self.reason.show_text)
         self._watch = QTimer(self, interval=1_000)
         self._watch.timeout.connect(self._offer_more)
 
     def choose(self, choice: Choice) -> None:
         """Take a snapshot of the index for this choice, and show it."""
         review, index, grid = self._review, self._index, self.grid
-        self._stop_job()
+        self._job.stop()
         grid.loader.start()
         before, cursor = grid.items, grid.selection.cursor
         before.update()
 
         def show(items: GalleryItems) -> None:
-            self._job, place = None, 0
+            place = 0
             if len(before) and before.choice == items.choice:
                 found = items.place_of(before, cursor)
                 place = int(before.waiting[:cursor].sum()) if found is None else found
@@ -96,10 +97,7 @@ class Gallery(QWidget):
         if work <= SORTED_AT_ONCE and not choice.within:  # A bin may need every label file read.
             return show(GalleryItems(review, index, choice))
         self._show(GalleryItems(review, index, choice, empty=True), 0, "Sorting…")
-        self._job = QtJob(self, lambda progress: GalleryItems(review, index, choice, progress))
-        self._job.succeeded.connect(show)
-        self._job.failed.connect(self.reason.show_text)
-        self._job.start()
+        self._job.start(lambda progress: GalleryItems(review, index, choice, progress), show)
 
     def refresh(self) -> None:
         """Take a new snapshot of the index. The cursor stays on its item, or where that was."""
@@ -155,12 +153,6 @@ class Gallery(QWidget):
         if len(self.grid.items):
             self.open_requested.emit(self.grid.items.targets(np.array([self.grid.selection.cursor]))[0])
 
-    def stop(self) -> None:
-        """End the threads. The next snapshot starts them again."""
-        self._watch.stop()
-        self._stop_job()
-        self.grid.loader.stop()
-
     def showEvent(self, event: QShowEvent) -> None:
         self._watch.start()
 
@@ -214,7 +206,7 @@ class Gallery(QWidget):
         gains = [now - then for now, then in zip(coverage(self._index), items.coverage, strict=True)]
         gain = gains[0] if items.of_boxes else max(gains)
         self.more.setText(f"Refresh: {counted(gain, 'more image')} scanned" if gain > 0 else "Refresh")
-        if gain > 0 and not len(items) and not self._job:  # There is nothing on screen to disturb.
+        if gain > 0 and not len(items) and not self._job.is_running:  # There is nothing on screen to disturb.
             QTimer.singleShot(0, self, self._refresh_if_empty)
 
     def _refresh_if_empty(self) -> None:
@@ -242,11 +234,6 @@ class Gallery(QWidget):
         self.place.show_text(place)
         self._keys.show_text(_KEYS if len(items) else "")
         self.selection_changed.emit()
-
-    def _stop_job(self) -> None:
-        if self._job:
-            self._job.stop()
-            self._job = None
 
 
 def _titles() -> dict[int, str]:

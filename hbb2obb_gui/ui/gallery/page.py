@@ -26,7 +26,7 @@ from hbb2obb_gui.review.steps import (
     flagging,
     setting_class,
 )
-from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
+from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
 from hbb2obb_gui.ui.review.controller import Controller
@@ -45,15 +45,15 @@ _Offer = tuple[str, list[Hint], tuple[str, str, str]]
 
 
 class GalleryPage(QWidget):
-    def __init__(self, controller: Controller, dispatcher: Dispatcher) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
-        self.gallery, self.hints = Gallery(controller.review, controller.index), Hints(dispatcher)
+        self.gallery, self.hints = Gallery(controller.review, controller.index), Hints(controller.dispatcher)
         layout = column(self.gallery, self.hints, spacing=0)
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setFocusProxy(self.gallery)
-        self.forecast = BulkForecast(self, controller)
+        self.forecast = BulkForecast(controller)
         self.forecast.counted.connect(self._show_hints)
         self.gallery.selection_changed.connect(self._show_hints)
         self.gallery.grid.menu_wanted.connect(lambda place: self.hints.offer(place, self.hints.hints))
@@ -94,7 +94,7 @@ class GalleryPage(QWidget):
 
     def set_class(self, class_id: int) -> None:
         if self.gallery.grid.items.has_versions(self.gallery.selected_places()):  # A digit means a version.
-            return self._controller.said.emit("Press O to see the dispute's versions, and pick one there")
+            return self._controller.say("Press O to see the dispute's versions, and pick one there")
         name = self._controller.review.class_name(class_id)
         step = Step(self.gallery.selected(), setting_class(class_id))
         apply = partial(self._apply, step, "Set", f" to {name}")
@@ -193,7 +193,7 @@ class GalleryPage(QWidget):
             self._show_hints()
             raise
         if not is_done:
-            return self._controller.said.emit("Nothing to do here: O opens the crop, Ctrl+Z undoes")
+            return self._controller.say("Nothing to do here: O opens the crop, Ctrl+Z undoes")
         visible = grid.visible()
         self.gallery.advance()
         if grid.selection.cursor not in visible:

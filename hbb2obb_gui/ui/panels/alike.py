@@ -1,65 +1,46 @@
 """Beside the loupe: the labelled boxes that the current finding looks most like."""
 
 from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import islice
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.boxes import same_place
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.findings.appearance import Appearances
 from hbb2obb_gui.findings.crops import cut, window_around
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.ui.jobs import Worker
+from hbb2obb_gui.ui.jobs import QtJob, newest_message
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style import colours
 
-if TYPE_CHECKING:
-    from hbb2obb_gui.review.appearance.stored import Examples
-
 _SHOWN, _TRIED = 4, 12
 _SIDE, _DRAWN_SIDE, _GAP = 128, 60, 4
+_Crop = tuple[str, QImage]  # With its class's name.
 
 
-class _Finder(Worker):
-    found = Signal(object, list)  # The appearance, and its neighbours so far, as (class name, picture).
+def _keep_finding(review: Review, channel: Channel) -> None:
+    """For each appearance that it is sent, it sends back the crops as they are cut."""
+    from hbb2obb_gui.review.appearance.stored import Examples
 
-    def __init__(self, parent: QWidget, review: Review) -> None:
-        super().__init__(parent)
-        self._review = review
-        self._examples: tuple[str, Examples] | None = None
-        self.wanted: Appearances | None = None
-
-    def work(self) -> None:
-        from hbb2obb_gui.review.appearance.stored import Examples
-
-        appearances = self._review.comparer.appearances
-        while True:
-            if (appearance := self.wanted) is not None:
-                if not self._examples or self._examples[0] != appearances.key:
-                    self._examples = appearances.key, Examples(self._review.store.cache)
-                self._serve(appearance, self._examples[1])
-            self.rest()
-
-    def _serve(self, appearance: Appearances, examples: "Examples") -> None:
-        dataset = self._review.dataset
-        crops: list[tuple[str, QImage]] = []
-        for image, box in islice(examples.nearest(appearance), _TRIED):
-            self.check()
-            if len(crops) == _SHOWN or appearance is not self.wanted:
-                return
-            boxes = self._review.documents.get(image).boxes  # It may have been reclassed or deleted since.
+    examples_for = lru_cache(1)(lambda key: Examples(review.store.cache))
+    while True:
+        appearance, crops = newest_message(channel), list[_Crop]()
+        for image, box in islice(examples_for(review.comparer.appearances.key).nearest(appearance), _TRIED):
+            if len(crops) == _SHOWN or not channel.inbox.empty():
+                break
+            boxes = review.documents.get(image).boxes  # It may have been reclassed or deleted since.
             for class_id in boxes.classes[same_place(boxes.bounds, box.bounds)][:1]:
                 with suppress(InputError):
-                    pixels = read_image(dataset.image_path(image))
+                    pixels = read_image(review.dataset.image_path(image))
                     crop = cut(pixels, window_around([box.bounds], (pixels.shape[1], pixels.shape[0])), _SIDE)
                     picture = QImage(crop.data, _SIDE, _SIDE, 3 * _SIDE, QImage.Format.Format_BGR888).copy()
-                    crops = [*crops, (dataset.names.label(class_id), picture)]
-                    self.post(self.found.emit, appearance.tobytes(), crops)
+                    crops = [*crops, (review.dataset.names.label(class_id), picture)]
+                    channel.send((appearance.tobytes(), crops))
 
 
 class Alike(QWidget):
@@ -68,17 +49,14 @@ class Alike(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller, self._wanted = controller, b""
-        self._finder: _Finder | None = None
-        self.crops: list[tuple[str, QImage]] = []
+        self._finder = QtJob(self)
+        self._finder.heard.connect(lambda found: self._show(*found))
+        self.crops: list[_Crop] = []
         self.setAccessibleName("The labelled boxes that it looks most like")
         self.setToolTip(self.accessibleName())
         self.setFixedHeight(_DRAWN_SIDE + 2 * self.fontMetrics().height() + _GAP)
         self.hide()
         controller.changed.connect(self._want)
-
-    def stop(self) -> None:
-        if self._finder:
-            self._finder.stop()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         width, metrics = self.width() // _SHOWN, self.fontMetrics()
@@ -100,14 +78,12 @@ class Alike(QWidget):
         if wanted != self._wanted:
             self._wanted = wanted
             self._show(wanted, [])
-            if not self._finder:
-                self._finder = _Finder(self, review)
-                self._finder.found.connect(self._show)
-                self._finder.start()
-            self._finder.wanted = appearance
-            self._finder.wake.set()
+            if wanted and not self._finder.is_running:
+                self._finder.start(partial(_keep_finding, review))
+            if wanted:
+                self._finder.send(appearance)
 
-    def _show(self, appearance: bytes, crops: list[tuple[str, QImage]]) -> None:
+    def _show(self, appearance: bytes, crops: list[_Crop]) -> None:
         if appearance == self._wanted:
             self.crops = crops
             self.setAccessibleDescription(", ".join(name for name, _ in crops))

@@ -1,29 +1,29 @@
 """The status bar: what was just done, the queue's figures, where labels go, and the detector's progress."""
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QProgressBar, QToolButton, QWidget
+from PySide6.QtWidgets import QToolButton, QWidget
 
+from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import span
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.widgets import ElidedLabel, named, row
+from hbb2obb_gui.ui.widgets import ElidedLabel, ProgressBar, named, row
 
 MESSAGE_MS = 6_000
 
 
 class Status(QWidget):
-    def __init__(self, controller: Controller, pause: QAction) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
         self.message, self.queue = ElidedLabel(), ElidedLabel("muted")
         self.labels, self.detector = ElidedLabel("muted", Qt.TextElideMode.ElideMiddle), ElidedLabel("muted")
-        self.bar = named(QProgressBar(textVisible=False), "Detector's progress")
+        self.bar = ProgressBar("Detector's progress")
         self.bar.setFixedWidth(90)
         self.pause = named(QToolButton(), "Pause or resume the scan")
         self.pause.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.pause.setStyleSheet("padding: 0 6px")
-        self.pause.clicked.connect(pause.trigger)
+        self.pause.clicked.connect(controller.actions["pause"].trigger)
         layout = row(self.message, self.queue, self.labels, self.detector, self.bar, self.pause, spacing=18)
         layout.setContentsMargins(8, 0, 8, 0)
         layout.setStretch(0, 1)
@@ -31,20 +31,19 @@ class Status(QWidget):
         self.show_detector("")
         self._fade = QTimer(self, singleShot=True, interval=MESSAGE_MS)
         self._fade.timeout.connect(lambda: self.message.show_text(""))
-        controller.said.connect(self.say)
+        controller.said.connect(self._say)
         controller.changed.connect(self._show_labels)
         controller.indexed.connect(self._show_queue)
 
-    def say(self, text: str) -> None:
+    def _say(self, text: str) -> None:
         self.message.show_text(text)
         self._fade.start()
 
-    def show_detector(self, text: str, share: float | None = None, paused: bool | None = None) -> None:
-        """`share` is negative for work of unknown length. `paused` is None unless a scan is under way."""
+    def show_detector(self, text: str, step: Step | None = None, paused: bool | None = None) -> None:
+        """`step` is that of the work under way. `paused` is None unless a scan is under way."""
         self.detector.show_text(text)
-        self.bar.setVisible(share is not None)
-        self.bar.setRange(0, 0 if share is not None and share < 0 else 1_000)
-        self.bar.setValue(round(1_000 * max(share or 0, 0)))
+        self.bar.setVisible(step is not None)
+        self.bar.show_share(step.share if step else 0)
         self.pause.setVisible(paused is not None)
         self.pause.setText("Resume" if paused else "Pause")
 

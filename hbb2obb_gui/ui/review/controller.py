@@ -1,4 +1,8 @@
-"""The cursor in the window: give it pictures and the index's news, and turn its events into signals."""
+"""The one adapter between the review and Qt.
+
+It gives the cursor pictures and the index's news, and turns its events into signals. The pages and the panels
+reach the review, the commands and the banners through it.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,8 +22,11 @@ from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.settings import POSITION
 from hbb2obb_gui.ui.canvas.loader import PictureLoader
 from hbb2obb_gui.ui.canvas.picture import Picture
+from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
+from hbb2obb_gui.ui.jobs import stop_jobs
 from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.review.indexing import Indexing
+from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.shell.opener import Opened
 
 INDEX_SHOWN_EVERY_MS = 200
@@ -34,24 +41,25 @@ class Controller(QObject):
     note_wanted = Signal()
     queue_entered = Signal()
     audited = Signal()
-    names_replaced = Signal()
+    classes_changed = Signal()  # Their names, colours or map.
     predictions_replaced = Signal()
     said = Signal(str)
     listed = Signal()
     indexed = Signal()
     wanted = Signal(list)  # The images to have ready, most urgent first.
     rules_replaced = Signal()
+    worked = Signal(object)  # A Step of background work other than the detector's.
 
-    def __init__(self, parent: QWidget, opened: Opened) -> None:
-        super().__init__(parent)
-        self._parent, self.review, self.index = parent, opened.review, opened.review.index
+    def __init__(self, widget: QWidget, opened: Opened, dispatcher: Dispatcher, banners: Banners) -> None:
+        super().__init__(widget)
+        self.widget = widget  # It holds the pages, and is the parent of dialogs.
+        self.review, self.index, self.request = opened.review, opened.review.index, opened.request
+        self.dispatcher, self.actions, self.banners = dispatcher, dispatcher.actions, banners
         self._image = opened.first_image
         self.picture: Picture | str | None = None  # Text says why there is none. None until it is decoded.
         self.class_colours = ClassColours(self.review.store)
         self.loader = PictureLoader(self, self.review.dataset, opened.begun)
-        self.loader.want([self._image])
-        self.loader.start()
-        self.loader.ready.connect(self._picture_arrived)
+        self.loader.heard.connect(self._picture_arrived)
         self.review.upkeep.take(opened.first_listed)
         self.is_mid_gesture: Callable[[], bool] = lambda: False
         self._holds = 0  # Open menus and dialogs, under which the findings must not change.
@@ -64,19 +72,26 @@ class Controller(QObject):
         self.cursor = Cursor(self.review, self._image, inputs)
         self.editor = Editor(self.cursor)
         self.clipboard = Clipboard(self.editor)
-        self.indexing = Indexing(self, self.cursor, self.run)
+        self.indexing = Indexing(self, self.cursor, self.run, banners)
         self._running = 0  # A long step keeps the event loop going, so calls of `run` can nest.
+        self._is_stopped = False
         self._unannounced = Event(0)
         self._index_timer = QTimer(self, singleShot=True)
         self._index_timer.timeout.connect(self._announce_index)
 
     def stop(self) -> None:
-        self._index_timer.stop()
-        self.loader.stop()
-        self.indexing.stop()
+        """End all background work in the pages and their dialogs."""
+        self._is_stopped = True
+        stop_jobs(self.widget)
+
+    def say(self, text: str) -> None:
+        """In the status bar."""
+        self.said.emit(for_window(text))
 
     def run(self, action: Callable[_P, object], *arguments: _P.args, **named: _P.kwargs) -> Event:
         """Call something that uses the cursor, and then show what has happened."""
+        if self._is_stopped:
+            return Event(0)
         self._running += 1
         try:
             with suppress(StaleView):
@@ -109,13 +124,13 @@ class Controller(QObject):
             (Event.NOTE_WANTED, self.note_wanted),
             (Event.QUEUE_ENTERED, self.queue_entered),
             (Event.AUDITED, self.audited),
-            (Event.NAMES_REPLACED, self.names_replaced),
+            (Event.NAMES_REPLACED, self.classes_changed),
             (Event.PREDICTIONS_REPLACED, self.predictions_replaced),
         ):
             if event in events:
                 signal.emit()
         for message in outcome.messages:
-            self.said.emit(for_window(message))
+            self.say(message)
         if Event.OPENED in events:
             POSITION.set(self.review.store, image)
         if Event.STORE_REPLACED in events:
@@ -140,11 +155,11 @@ class Controller(QObject):
 
     def wait_for(self, task: Callable[[Progress], Any]) -> Any:
         """For long work that changes the review, in another thread."""
-        from hbb2obb_gui.ui.dialogs.waiting import wait_for
+        from hbb2obb_gui.ui.dialogs.base import wait_for
 
         self.indexing.hold(True)
         try:
-            return wait_for(self._parent, task)
+            return wait_for(self.widget, task)
         finally:
             self.indexing.hold(False)
             QTimer.singleShot(0, self, self.handler(self.cursor.catch_up))
@@ -152,7 +167,7 @@ class Controller(QObject):
     def _choose_sides(self, clash: BothChanged) -> dict[Clash, bool] | None:
         from hbb2obb_gui.ui.dialogs.clashes import choose_sides
 
-        return choose_sides(self._parent, clash, self.review.dataset.names, undoing=True)
+        return choose_sides(self.widget, clash, self.review.dataset.names, undoing=True)
 
     def with_files(self, task: Callable[[], Any]) -> Any:
         """For work on label files, which is long only where they are large."""

@@ -1,6 +1,5 @@
 """The detector as the window sees it: start it, change it, and say how it is doing."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -14,13 +13,11 @@ from hbb2obb_gui.detector.scan import Scan, is_of_scan
 from hbb2obb_gui.review.scan import keep_scanning
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.review.sources import ModelSource, Source
-from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
+from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.panels.status import Status
-from hbb2obb_gui.ui.remedies import BUTTONS
-from hbb2obb_gui.ui.review.appearance import JUDGE_BY_APPEARANCE
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.shell.banners import Banners, Choices
+from hbb2obb_gui.ui.shell.banners import Choices
 
 _DETECTOR, _CLASSES, _TILES, _COVERAGE = "detector", "detector's classes", "tiles", "coverage"
 
@@ -30,30 +27,30 @@ class Detecting(QObject):
     model_wanted = Signal(str)  # Open the model dialog with this one filled in.
     settled = Signal()  # The detector is ready, has new classes or has done every image; or there is none.
 
-    def __init__(
-        self,
-        parent: QObject,
-        controller: Controller,
-        banners: Banners,
-        status: Status,
-        dispatcher: Dispatcher,
-    ) -> None:
-        super().__init__(parent)
-        self._controller, self._review = controller, controller.review
-        self._banners, self._status, self._dispatcher = banners, status, dispatcher
-        self._job: QtJob | None = None
+    def __init__(self, controller: Controller, status: Status) -> None:
+        super().__init__(controller)
+        self._controller, self._review, self._status = controller, controller.review, status
+        self._banners, self._choices = controller.banners, controller.dispatcher.choices
         self._scan = Scan([])
+        self._job = QtJob(self)
+        self._job.heard.connect(self._hear)
+        self._job.progressed.connect(self._progressed)
+        self._job.noticed.connect(lambda text: self._banners.post(text, text, "info"))
+        self._job.failed.connect(self._show_failure)
+        self._job.ended.connect(lambda: self._scan.changed.set())  # Wakes a stopped thread, which then ends.
         self._scanned = self._busy = self._other_work = Step()  # Of the scan, the model, and other jobs.
         self._warned: dict[str, str] = {}
         self._detections_lost = 0
         self._paused = self._failed = self._needs_download = self._tiles_considered = False
-        controller.wanted.connect(self._want)
+        controller.wanted.connect(lambda images: self._scan.want(images))
+        controller.worked.connect(self._show_other_work)
+        controller.predictions_replaced.connect(self.start)
         controller.indexed.connect(self._show_coverage)
         controller.changed.connect(self._consider_tiles)
 
     def start(self, settings: ReviewSettings | None = None) -> None:
         controller, review = self._controller, self._review
-        self.stop()
+        self._job.stop()
         review.settings = settings or review.settings
         review.comparer.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
@@ -64,33 +61,21 @@ class Detecting(QObject):
             has_fits = controller.cursor.compared.comparison.fits
             if not (review.comparer.appearances.is_wanted or has_fits) and review.dataset.has_labels:
                 text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
-                self._banners.post(_DETECTOR, text, "info", {JUDGE_BY_APPEARANCE: self._judge_by_appearance})
+                self._banners.post(_DETECTOR, text, "info", self._by_appearance())
             self._show_status()
             self.settled.emit()
             return controller.rules_changed()
         self._scan = Scan(controller.index.images)
         self._scan.pause(self._paused)
-        function = partial(keep_scanning, review, review.settings, self._scan, controller.loader.pixels)
-        job = self._job = QtJob(self, function)
-        job.heard.connect(self._hear)
-        job.progressed.connect(self._progressed)
-        job.noticed.connect(lambda text: self._banners.post(text, text, "info"))
-        job.succeeded.connect(self._offer_download)
-        job.failed.connect(self._show_failure)
         controller.look_ahead()
-        job.start()
+        function = partial(keep_scanning, review, review.settings, self._scan, controller.loader.pixels)
+        self._job.start(function, lambda _: self._offer_download())
         controller.rules_changed()
-
-    def stop(self) -> None:
-        if self._job:
-            self._job.stop()
-            self._job = None
-            self._scan.changed.set()  # Wakes its thread, which then ends.
 
     def retry(self) -> None:
         """A download is left to the model dialog, whose button says what it fetches."""
         if self._needs_download:
-            self._command("model")()
+            self._controller.dispatcher.run("model")
         elif self._failed:
             self.start()
 
@@ -99,7 +84,7 @@ class Detecting(QObject):
         self._scan.pause(paused)
         self._show_status()
 
-    def show_other_work(self, step: Step) -> None:
+    def _show_other_work(self, step: Step) -> None:
         """In the status bar, whenever the detector doesn't need it."""
         self._other_work = step
         self._show_status()
@@ -107,7 +92,7 @@ class Detecting(QObject):
     def classes_changed(self) -> None:
         classes = self._review.comparer.classes
         self._banners.clear(_CLASSES)
-        choices = {BUTTONS["class_map"]: self._command("class_map")}
+        choices = self._choices("class_map")
         if classes.unrelated:
             text = (
                 "None of the detector's class names is among the dataset's, so its ids are used as they are."
@@ -117,9 +102,6 @@ class Detecting(QObject):
             self._banners.post(_CLASSES, classes.unmatched_notice, "info", choices)
         self._controller.rules_changed()
         self.settled.emit()
-
-    def _want(self, images: list[str]) -> None:
-        self._scan.want(images)
 
     def _hear(self, news: Source | str) -> None:
         if isinstance(news, str):
@@ -152,8 +134,8 @@ class Detecting(QObject):
             self._give_up(text, "info", {"Download it…": self.retry, **self._without_a_model()})
 
     def _show_failure(self, message: Message) -> None:
-        choices = {"Try again": self.retry, BUTTONS["model"]: self._command("model")}
-        self._give_up(message.after("No detector. "), "error", {**choices, **self._without_a_model()})
+        choices = {"Try again": self.retry, **self._choices("model"), **self._without_a_model()}
+        self._give_up(message.after("No detector. "), "error", choices)
 
     def _by_purpose(self, besides: str = "") -> Choices:
         general = {
@@ -166,17 +148,13 @@ class Detecting(QObject):
 
     def _without_a_model(self) -> Choices:
         """The ways to find errors that need only the dataset's own labels."""
-        if not self._review.dataset.has_labels:
-            return {}
-        learn = {BUTTONS["learn"]: self._command("learn")}
-        return (
-            learn
-            if self._review.comparer.appearances.is_wanted
-            else {**learn, JUDGE_BY_APPEARANCE: self._judge_by_appearance}
-        )
+        return {**self._choices("learn"), **self._by_appearance()} if self._review.dataset.has_labels else {}
+
+    def _by_appearance(self) -> Choices:
+        is_on = self._review.comparer.appearances.is_wanted
+        return {} if is_on else {COMMANDS["appearance"].title: self._judge_by_appearance}
 
     def _give_up(self, text: str, level: str, choices: Choices) -> None:
-        self.stop()
         self._failed, self._busy, self._scanned = True, Step(), Step()
         self._banners.post(_DETECTOR, text, level, choices)
         self._controller.run(self._controller.cursor.expect_detections, False)
@@ -201,11 +179,11 @@ class Detecting(QObject):
         step = self._busy if self._busy.stage or scanning else self._other_work
         paused = self._paused if scanning else None
         if step.stage:
-            self._status.show_detector(f"{step.stage}…", -1 if step.share is None else step.share, paused)
+            self._status.show_detector(f"{step.stage}…", step, paused)
         elif scanning:
             left = f", {duration(scan.seconds_left)} left" if scan.seconds_left and not paused else ""
             words = f"{'Paused at' if paused else 'Scanned'} {scan.done:,} of {scan.total:,}{left}"
-            self._status.show_detector(words, scan.share, paused)
+            self._status.show_detector(words, scan, paused)
         else:
             self._status.show_detector(source.title if source and not self._failed else "No detector")
 
@@ -218,7 +196,7 @@ class Detecting(QObject):
                 self._banners.clear(_COVERAGE)
             elif is_news or _COVERAGE in self._banners.notices:  # A dismissed one stays away.
                 self._banners.post(_COVERAGE, joined(" ", warnings.values()))
-        if index.detections_lost != self._detections_lost and self._job:
+        if index.detections_lost != self._detections_lost and self._job.is_running:
             self._detections_lost = index.detections_lost
             self._scan.rewind()
 
@@ -247,7 +225,4 @@ class Detecting(QObject):
 
     def _judge_by_appearance(self) -> None:
         self._banners.clear(_DETECTOR)
-        self._command("appearance")()
-
-    def _command(self, name: str) -> Callable[[], None]:
-        return self._dispatcher.actions[name].trigger
+        self._controller.actions["appearance"].trigger()

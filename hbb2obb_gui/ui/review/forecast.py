@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
-from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.cursor.committing import QUICK_STEP_IMAGES
 from hbb2obb_gui.review.steps import Effect, Effects, Step, changes_labels, in_words, of_any_class
-from hbb2obb_gui.ui.jobs import QtJob
+from hbb2obb_gui.ui.jobs import QtJob, stop_jobs
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ask
 
@@ -21,14 +20,15 @@ PAUSE_MS = 120  # More are counted in a thread, once the selection has stood sti
 class BulkForecast(QObject):
     counted = Signal()  # The counts that were left for later have come.
 
-    def __init__(self, parent: QWidget, controller: Controller) -> None:
-        super().__init__(parent)
-        self._parent, self._controller = parent, controller
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._controller = controller
         self.effects: dict[str, Effects] | None = {}  # By command. None until they are counted.
         self._subject: object = None
         self._steps: Callable[[], Mapping[str, Step]] = dict
         self._is_small = True
-        self._job: QtJob | None = None
+        self._job = QtJob(self)
+        self._job.failed.connect(controller.say)
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self._count_in_thread)
 
@@ -52,7 +52,7 @@ class BulkForecast(QObject):
             self._take(self._controller.review.foresee(self._steps()))
 
     def stop(self) -> None:
-        self._end_counting()
+        stop_jobs(self)
         self._subject, self.effects = None, None
 
     def text(self, command: str, meanwhile: str) -> str:
@@ -77,27 +77,17 @@ class BulkForecast(QObject):
             question, answers = f"{remark}This will {in_words(effects)}.", ["Go ahead", "Cancel"]
             if (
                 not changes_labels(effects)
-                or ask(self._parent, "Change labels", question, answers, 1) == answers[0]
+                or ask(controller.widget, "Change labels", question, answers, 1) == answers[0]
             ):
                 do(effects)
         finally:
             controller.hold_still(False)
 
     def _count_in_thread(self) -> None:
-        steps, cursor = self._steps, self._controller.cursor
-        self._job = QtJob(self, lambda progress: cursor.review.foresee(steps(), progress))
-        self._job.succeeded.connect(self._take)
-        self._job.failed.connect(self._controller.said.emit)
-        self._job.start()
+        steps, review = self._steps, self._controller.review
+        self._job.start(lambda progress: review.foresee(steps(), progress), self._take)
 
     def _take(self, effects: dict[str, Effects]) -> None:
-        self._end_counting()
+        stop_jobs(self)
         self.effects = effects
         self.counted.emit()
-
-    def _end_counting(self) -> None:
-        self._pause.stop()
-        if self._job:
-            self._job.stop()
-            self._job.deleteLater()
-            self._job = None

@@ -3,12 +3,10 @@
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
 
@@ -20,20 +18,16 @@ class LargeFiles(QObject):
     failed = Signal(object)  # A Message.
     needs_answer = Signal(bool, object)  # The arguments for `Saving.save`, which can ask the user.
 
-    def __init__(self, parent: QObject, controller: Controller) -> None:
-        super().__init__(parent)
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
         self._controller, self._files = controller, controller.review.dataset.files
-        self._job: QtJob | None = None
-        self._next_step: Callable[[], object] | None = None  # Once the job has ended.
+        self._job = QtJob(self)
+        self._job.failed.connect(self._ended)
+        self._finish: Callable[[str | None], None] | None = None  # Ends a save, and is given its failure.
+        self._failure: str | None = None
         self._is_wanted = self._was_asked = False
         self._not_before = 0.0
-        self._is_stopped = False
         self._files.gui_thread = threading.get_ident()
-
-    def stop(self) -> None:
-        self._is_stopped = True
-        if self._job:
-            self._job.stop()
 
     def save_soon(self, asked: bool) -> None:
         self._is_wanted = True
@@ -42,16 +36,15 @@ class LargeFiles(QObject):
 
     def go_on(self) -> None:
         """Not behind a dialog, whose own thread may be changing the review."""
-        if QApplication.activeModalWidget() or self._is_stopped:
+        if QApplication.activeModalWidget() or self._job.is_running:
             return
-        if then := self._next_step:
-            self._job = self._next_step = None
-            then()
-        if self._job or not self._files.is_large:
+        if finish := self._finish:
+            self._finish = None
+            finish(self._failure)
+        if self._job.is_running or not self._files.is_large:
             return
         if self._files.is_outdated:
-            refresh = self._files.refresh
-            self._start(lambda progress: refresh(), lambda failure: None)
+            self._job.start(lambda progress: self._files.refresh(), lambda _: self._ended(None))
         elif self._was_asked or (self._is_wanted and time.monotonic() >= self._not_before):
             self._save()
 
@@ -63,7 +56,7 @@ class LargeFiles(QObject):
         images = [image for image in review.documents.unsaved_images() if image != but]
         save, failures = review.documents.begin_save(images)
 
-        def ended(failure: str | None) -> None:
+        def finish(failure: str | None) -> None:
             review.documents.end_save()
             self._not_before = time.monotonic() + REST * (time.monotonic() - began)
             if failure:
@@ -76,15 +69,9 @@ class LargeFiles(QObject):
         if failures:
             self.needs_answer.emit(but is None, but)
         elif images:
-            self._start(lambda progress: save.run(), ended)
+            self._finish = finish
+            self._job.start(lambda progress: save.run(), lambda _: self._ended(None))
 
-    def _start(self, task: Callable[[Progress], object], then: Callable[[str | None], object]) -> None:
-        def end(failure: str | None) -> None:
-            job.deleteLater()
-            self._next_step = partial(then, failure)
-            self.go_on()
-
-        self._job = job = QtJob(self, task)
-        job.succeeded.connect(lambda _: end(None))
-        job.failed.connect(end)
-        job.start()
+    def _ended(self, failure: str | None) -> None:
+        self._failure = failure
+        self.go_on()

@@ -1,56 +1,48 @@
 """Tell the annotator what is wrong with the dataset's files, or with the image on screen."""
 
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QObject
 
 from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.core.words import counted, listed
-from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.shell.banners import Banners, Choices
+from hbb2obb_gui.ui.shell.banners import Choices
+from hbb2obb_gui.ui.shell.opener import Opener
 from hbb2obb_gui.ui.widgets import open_dialog
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.unread_labels import UnreadLabels
 
-_IMAGE, _ORPHANS, _LABELS, _INDEX = "this image", "orphans", "no labels", "index"
+_IMAGE, _ORPHANS, _LABELS = "this image", "orphans", "no labels"
 
 
 class Notices(QObject):
-    label_folder_chosen = Signal(Path)
-    import_chosen = Signal(Path)
-
-    def __init__(self, parent: QWidget, controller: Controller, banners: Banners) -> None:
-        super().__init__(parent)
-        self._parent, self._controller, self._banners = parent, controller, banners
+    def __init__(self, controller: Controller, opener: Opener) -> None:
+        super().__init__(controller)
+        self._controller, self._banners, self._opener = controller, controller.banners, opener
         self._shown: list[Message] = []
         self._orphans: list[str] = []
         self._told: set[str] = set()
-        self._search = QtJob(self, lambda progress: _labels_elsewhere(controller.review.dataset))
-        self._search.succeeded.connect(self._offer_labels)
         controller.changed.connect(self._show_image_problems)
         controller.indexed.connect(self._look_for_orphans)
-        controller.indexing.failed.connect(lambda text: banners.post(_INDEX, text, "warning"))
         controller.queue_entered.connect(self._show_orphans)
         controller.listed.connect(self._show_dataset_notices)
         self._show_dataset_notices()
 
     def start(self) -> None:
-        if self._controller.review.dataset.lacks_labels:
-            self._search.start()
+        dataset = self._controller.review.dataset
+        if dataset.lacks_labels:
+            from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 
-    def stop(self) -> None:
-        self._search.stop()
+            QtJob(self).start(lambda progress: labels_elsewhere(dataset), self._offer_labels)
 
     def show_all_problems(self) -> None:
-        from hbb2obb_gui.ui.dialogs.messages import ProblemsDialog
+        from hbb2obb_gui.ui.dialogs.problems import ProblemsDialog
 
         controller = self._controller
         entries: list[tuple[str | None, str]] = [(None, notice) for notice in controller.index.notices]
@@ -60,7 +52,7 @@ class Notices(QObject):
             for problem in controller.review.comparer.appearances.result.problems
         ]
         entries += [(image, problem) for image, problem in controller.index.problems()]
-        open_dialog(ProblemsDialog(self._parent, entries, controller.index.is_complete)).chosen.connect(
+        open_dialog(ProblemsDialog(controller.widget, entries, controller.index.is_complete)).chosen.connect(
             controller.handler(controller.cursor.open)
         )
 
@@ -105,10 +97,10 @@ class Notices(QObject):
         self._banners.post(_ORPHANS, f"{files} no image: {listed(waiting, 3)}.", "warning", choices)
 
     def _import_offer(self) -> Choices:
-        return {BUTTONS["import"]: lambda: self.import_chosen.emit(self._controller.review.dataset.root)}
+        return {BUTTONS["import"]: partial(self._opener.import_dataset, self._controller.review.dataset.root)}
 
     def _offer_labels(self, found: "UnreadLabels") -> None:
-        relative, choose = self._controller.review.dataset.relative, self.label_folder_chosen.emit
+        relative, choose = self._controller.review.dataset.relative, self._opener.open_label_set
         choices: Choices = {
             **{
                 f"Use {each.name if relative(each) == '.' else relative(each)}": partial(choose, each)
@@ -118,9 +110,3 @@ class Notices(QObject):
         }
         if found.text:
             self._banners.post(_LABELS, found.text, "warning", choices)
-
-
-def _labels_elsewhere(dataset: Dataset) -> "UnreadLabels":
-    from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
-
-    return labels_elsewhere(dataset)

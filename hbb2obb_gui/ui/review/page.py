@@ -18,7 +18,7 @@ from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.canvas.painting import Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
-from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
+from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.panels.findings import FindingsPanel
 from hbb2obb_gui.ui.panels.hint_line import HintLine
 from hbb2obb_gui.ui.panels.images import ImagePanel
@@ -35,13 +35,13 @@ _DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right":
 
 
 class ReviewPage(QSplitter):
-    def __init__(self, controller: Controller, dispatcher: Dispatcher) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__(Qt.Orientation.Horizontal, handleWidth=1)
-        self._controller, self._dispatcher = controller, dispatcher
+        self._controller, self._dispatcher = controller, controller.dispatcher
         self._cursor, self._editor = controller.cursor, controller.editor
         self._painted: View | None = None
-        self.canvas, self.hint_line = Canvas(), HintLine(dispatcher)
-        self.forecast = BulkForecast(self, controller)
+        self.canvas, self.hint_line = Canvas(), HintLine(controller.dispatcher)
+        self.forecast = BulkForecast(controller)
         self.forecast.counted.connect(self._show_hints)
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
         self._blank.timeout.connect(
@@ -323,8 +323,7 @@ class ReviewPage(QSplitter):
             offer(place, hints.image_hints(self._controller), hints.MOVING_ON)
 
     def _tell_loader(self) -> None:
-        loader = self._controller.loader
-        loader.screen, loader.brightness = self.canvas.view.screen, self.canvas.brightness
+        self._controller.loader.render_for(self.canvas.view.screen, self.canvas.brightness)
 
     def _find(self) -> None:
         self._focus_on(self.images.search)

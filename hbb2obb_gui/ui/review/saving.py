@@ -5,19 +5,16 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer
-from PySide6.QtWidgets import QApplication, QFileDialog, QWidget
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from hbb2obb_gui.core.errors import ReviewError, reason_of
-from hbb2obb_gui.core.messages import (
-    joined,
-)
+from hbb2obb_gui.core.messages import joined
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.locks import Busy
 from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.large_files import LargeFiles
-from hbb2obb_gui.ui.shell.banners import Banners
 from hbb2obb_gui.ui.widgets import ask
 
 WATCH_EVERY_MS = 1_000
@@ -26,30 +23,22 @@ _SAVE, _STORE, RECOVERED = "save", "store", "recovered"
 
 
 class Saving(QObject):
-    def __init__(self, parent: QWidget, controller: Controller, banners: Banners) -> None:
-        super().__init__(parent)
-        self._parent, self._controller, self._review, self._banners = (
-            parent,
-            controller,
-            controller.review,
-            banners,
-        )
+    def __init__(self, controller: Controller) -> None:
+        super().__init__(controller)
+        self._controller, self._review = controller, controller.review
+        self._parent, self._banners = controller.widget, controller.banners
         self._failure: str | None = None
         self._store_failed = False
         self._watch = QTimer(self, interval=WATCH_EVERY_MS)
         self._watch.timeout.connect(self.look_for_outside_changes)
         self._watch.start()
-        self._large = LargeFiles(self, controller)
+        self._large = LargeFiles(controller)
         self._large.saved.connect(self._saved)
         self._large.failed.connect(self._failed)
         self._large.needs_answer.connect(self.save)
         self._watch.timeout.connect(self._large.go_on)
         controller.left.connect(self._image_left)
         controller.changed.connect(self._check_store)
-
-    def stop(self) -> None:
-        self._watch.stop()
-        self._large.stop()
 
     def save_soon(self, asked: bool = True, but: str | None = None) -> None:
         """At once, unless that would hold the window up."""
@@ -58,7 +47,7 @@ class Saving(QObject):
             return
         if asked:
             self._failure = None
-            self._controller.said.emit("Saving…")
+            self._controller.say("Saving…")
         self._large.save_soon(asked)
 
     def save(self, asked: bool = True, but: str | None = None) -> bool:
@@ -75,15 +64,19 @@ class Saving(QObject):
         else:
             self._saved(images, written)
             if asked and not written:
-                self._controller.said.emit("Nothing to save")
+                self._controller.say("Nothing to save")
         return self._failure is None
+
+    def save_all(self) -> bool:
+        """Before work that reads the label files themselves. It says nothing where nothing has changed."""
+        return self.save(asked=self._review.documents.dirty)
 
     def _saved(self, images: list[str], written: int) -> None:
         controller, documents, self._failure = self._controller, self._review.documents, None
         self._banners.clear(_SAVE, *(() if documents.dirty else (RECOVERED,)))
         if written:
             files = set(map(documents.file_of, images))
-            controller.said.emit(f"Saved {files.pop() if len(files) == 1 else counted(written, 'file')}")
+            controller.say(f"Saved {files.pop() if len(files) == 1 else counted(written, 'file')}")
         if images:
             controller.run(controller.cursor.saved, images)
 
@@ -102,11 +95,11 @@ class Saving(QObject):
         except (ReviewError, OSError) as error:
             ask(self._parent, "Not saved", f"The copies can't be saved there: {reason_of(error)}", ["OK"])
             return False
-        self._controller.said.emit(f"Saved copies of {counted(count, 'label file')} in {folder}")
+        self._controller.say(f"Saved copies of {counted(count, 'label file')} in {folder}")
         return True
 
     def may_close(self) -> bool:
-        while not self.save(asked=self._review.documents.dirty):
+        while not self.save_all():
             store = self._review.store
             fate = (
                 "If you close now, they are kept in the review's store and come back at the next launch."

@@ -16,7 +16,6 @@ from hbb2obb_gui.review.cursor import proposals
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.review.controller import Controller
-from hbb2obb_gui.ui.shell.banners import Banners
 
 if TYPE_CHECKING:
     from hbb2obb_gui.tasks.orient.segmenting import Prompt, Reply
@@ -26,36 +25,40 @@ _Taker = Callable[[list[Box | None]], None]
 
 
 class Snapping(QObject):
-    def __init__(self, parent: QObject, controller: Controller, canvas: Canvas, banners: Banners) -> None:
-        super().__init__(parent)
+    def __init__(self, controller: Controller, canvas: Canvas) -> None:
+        super().__init__(controller)
         self._controller, self._cursor = controller, controller.cursor
-        self._canvas, self._banners = canvas, banners
-        self.job: QtJob | None = None
+        self._canvas, self._banners = canvas, controller.banners
+        self.job = QtJob(self)
+        self.job.progressed.connect(lambda step: controller.say(str(step)))
+        self.job.heard.connect(self._hear)
+        self.job.failed.connect(self._failed)
         self._serial = 0
         self._waiting: tuple[Prompt, _Taker] | None = None  # Only the latest prompt's answer is wanted.
         controller.left.connect(self.forget)
         canvas.drawing_changed.connect(self.forget)
+        canvas.pointed.connect(partial(controller.dispatcher.guarded, self._pointed))
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.job and self._waiting)
+        return self.job.is_running and self._waiting is not None
 
     def snap(self) -> None:
         view = self._cursor.view
         if self._canvas.begun:
             return self._box_at(self._canvas.begun.start)
         if not view.in_hand or not self._cursor.is_visible:
-            return self._controller.said.emit("That snaps the selection: click a box, or press Tab")
+            return self._controller.say("That snaps the selection: click a box, or press Tab")
         boxes = view.shapes.of(view.in_hand)
         if any(box.form is Form.POLYGON for box in boxes):
             raise InputError(NO_RESHAPING)
         self._ask(partial(proposals.propose_snapped, self._cursor, view), boxes.bounds)
 
-    def pointed(self, point: Floats) -> None:
+    def _pointed(self, point: Floats) -> None:
         """The click may only be a box's first corner, so it is no reason to offer a download."""
         from hbb2obb_gui.tasks.orient.models import model_for
 
-        if self.job or model_for(self._controller.review).has_model:
+        if self.job.is_running or model_for(self._controller.review).has_model:
             self._box_at(point)
 
     def _box_at(self, point: Floats) -> None:
@@ -69,12 +72,8 @@ class Snapping(QObject):
         if proposal := self._cursor.view.proposal:
             self._controller.run(self._controller.editor.drop_proposal)
         if waiting:
-            self._controller.said.emit("")
+            self._controller.say("")
         return bool(waiting or proposal)
-
-    def stop(self) -> None:
-        if self.job:
-            self.job.stop()
 
     def _ask(self, take: _Taker, places: Floats) -> None:
         from hbb2obb_gui.tasks.orient.segmenting import Prompt
@@ -90,19 +89,15 @@ class Snapping(QObject):
         from hbb2obb_gui.tasks.orient.models import model_for
         from hbb2obb_gui.tasks.orient.segmenting import answer_prompts
 
-        if not self.job:
+        if not self.job.is_running:
             model = replace(model_for(self._controller.review), may_download=may_download)
             if not (may_download or model.has_model):
                 return self._offer("Snapping a box to its object needs a model that isn't here yet.", "info")
             self._banners.clear(_TOPIC)
-            self.job = QtJob(self, partial(answer_prompts, model), ChildProcess())
-            self.job.progressed.connect(lambda step: self._controller.said.emit(str(step)))
-            self.job.heard.connect(self._hear)
-            self.job.failed.connect(self._failed)
-            self.job.start()
+            self.job.start(partial(answer_prompts, model), child=ChildProcess())
         if self._waiting:
             self.job.send(self._waiting[0])
-            self._controller.said.emit("Looking for the object…")
+            self._controller.say("Looking for the object…")
 
     def _offer(self, text: str, level: str) -> None:
         from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
@@ -114,11 +109,10 @@ class Snapping(QObject):
     def _hear(self, reply: "Reply") -> None:
         if self._waiting and reply.serial == self._serial:
             take, self._waiting = self._waiting[1], None
-            self._controller.said.emit("")
+            self._controller.say("")
             if not self._controller.is_mid_edit():
                 self._controller.run(take, reply.boxes)
 
     def _failed(self, message: Message) -> None:
-        self.job = None
-        self._controller.said.emit("")
+        self._controller.say("")
         self._offer(message.after("Boxes can't be snapped, but everything else works. "), "error")

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.opening import Request, begin_review, forget_unset_options, options_in_use
-from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.settings import HBB_DIR, POSITION
-from hbb2obb_gui.ui.canvas.loader import Decoding
+from hbb2obb_gui.ui.canvas.loader import decode
+from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.remedies import BUTTONS
 from hbb2obb_gui.ui.shell.banners import Banners
@@ -37,8 +37,8 @@ class Opened:
         images = list(islice(self.review.dataset.iter_images(), FIRST_LISTED))
         self.first_listed = Listed(images, len(images) < FIRST_LISTED, self.review.dataset.notices)
         self.first_image = image = self._first_image()
-        self.begun = {image: Decoding(self.review.dataset.image_path(image))}
-        self.begun[image].start()  # It decodes while the window is built.
+        path = self.review.dataset.image_path(image)
+        self.begun = {image: Job(lambda channel: decode(path))}  # It decodes while the window is built.
 
     def show_notices_in(self, banners: Banners) -> None:
         self._show = banners.announced.emit
@@ -86,50 +86,55 @@ def open_or_recognise(request: Request, is_scratch: bool = False) -> Opened | Ne
 
 class Opener(QObject):
     opened = Signal(object)  # Opened.
-    undo_wanted = Signal(int)  # The number of the restore point to go back to.
 
-    def __init__(self, window: QWidget, banners: Banners, may_leave: Callable[[], bool]) -> None:
+    def __init__(
+        self, window: QWidget, dispatcher: Dispatcher, banners: Banners, may_leave: Callable[[], bool]
+    ) -> None:
         super().__init__(window)
-        self._window, self._banners, self._may_leave = window, banners, may_leave
-        self._job: QtJob | None = None
-        self._failed: Request | None = None
+        self._window, self._dispatcher, self._banners, self._may_leave = (
+            window,
+            dispatcher,
+            banners,
+            may_leave,
+        )
+        self.current: Opened | None = None  # The dataset that the window shows.
         self.options = Request(Path())  # From a command line that named no dataset: for the next one opened.
+        self._tried: Request | None = None  # What is being opened, or has failed to open.
+        self.job = QtJob(self)
+        self.job.failed.connect(lambda message: banners.post(_TOPIC, message, "error"))
 
-    def stop(self) -> None:
-        if self._job:
-            self._job.stop()
-
-    def choose_folder(self, near: Dataset | None) -> None:
-        from PySide6.QtWidgets import QFileDialog
-
-        start = str(near.root.parent) if near else ""
+    def choose_folder(self) -> None:
+        start = str(self.current.review.dataset.root.parent) if self.current else ""
         if folder := QFileDialog.getExistingDirectory(self._window, "Open a dataset", start):
             self.open_folder(Path(folder))
 
     def open_folder(self, data: Path) -> None:
         self._open(replace(self.options, data=data))
 
-    def open_label_set(self, opened: Opened, hbb_dir: Path | None) -> None:
+    def open_label_set(self, hbb_dir: Path | None, then: Callable[[], None] | None = None) -> None:
+        """Other labels of the open dataset. None stands for those that are found without a folder."""
+        assert self.current
         if hbb_dir is None:
-            HBB_DIR.set(opened.review.store, "")
-        self._open(replace(opened.request_again(), hbb_dir=hbb_dir), opened.is_scratch)
+            HBB_DIR.set(self.current.review.store, "")
+        self._open(replace(self.current.request_again(), hbb_dir=hbb_dir), self.current.is_scratch, then)
 
-    def reopen_rewritten(self, opened: Opened, more: str) -> None:
+    def reopen_rewritten(self, more: str = "") -> None:
         """After a remap, a collect or a restore. Then say what was done and `more`, and offer to undo it."""
-        point = opened.review.store.history.newest_point()
+        assert self.current
+        point = self.current.review.store.history.newest_point()
         text = f"Done: {point.description}. {more}To undo it, go back to restore point {point.number}."
-        undo = {"Undo it…": partial(self.undo_wanted.emit, point.number)}
+        undo = {"Undo it…": partial(self._dispatcher.run, "restore", point.number)}
         tell = partial(self._banners.post, _TOPIC, text, "info", undo)
-        self._open(opened.request_again(), opened.is_scratch, tell)
+        self._open(self.current.request_again(), self.current.is_scratch, tell)
 
-    def edit_options(self, current: Opened | None) -> None:
+    def edit_options(self) -> None:
         """Of the dataset that a banner says has failed to open; else of the open one, or of the next."""
         from hbb2obb_gui.ui.dialogs.dataset_options import DatasetOptionsDialog
 
         if not self._may_leave():  # Edits are saved in the units and the folder that they were made for.
             return
-        failed = self._failed if _TOPIC in self._banners.notices else None
-        opened = None if failed else current
+        failed = self._tried if _TOPIC in self._banners.notices else None
+        opened = None if failed else self.current
         request = options_in_use(opened.request_again(), opened.review) if opened else failed or self.options
         dialog = open_dialog(DatasetOptionsDialog(self._window, request, bool(opened)))
         dialog.chosen.connect(partial(self._open_with_options, opened))
@@ -137,21 +142,25 @@ class Opener(QObject):
     def open_demo(self) -> None:
         from hbb2obb_gui.tasks.demo import demo_request
 
-        self._start("the demo", lambda: open_or_recognise(demo_request(), is_scratch=True))
+        self._tried = None
+        self._banners.post(_TOPIC, "Opening the demo…", "info")
+        self.job.start(lambda progress: open_or_recognise(demo_request(), is_scratch=True), self.take)
 
     def import_dataset(self, source: Path | None = None) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import ImportDialog
 
-        open_dialog(ImportDialog(self._window, source)).open_requested.connect(self.open_folder)
+        open_dialog(ImportDialog(self._window, source)).chosen.connect(self.open_folder)
 
-    def merge_datasets(self, first: Review | None) -> None:
+    def merge_datasets(self) -> None:
         from hbb2obb_gui.ui.dialogs.exchange import MergeDialog
 
-        open_dialog(MergeDialog(self._window, first)).open_requested.connect(self.open_folder)
+        if self._may_leave():  # The merge reads the label files, so they have to be saved.
+            first = self.current.review if self.current else None
+            open_dialog(MergeDialog(self._window, first)).chosen.connect(self.open_folder)
 
     def take(self, result: Opened | NeedsImport, then: Callable[[], None] | None = None) -> None:
         self._banners.clear(_TOPIC)
-        self._failed = None
+        self._tried = None
         if isinstance(result, NeedsImport):
             what = f"{result.data} is a {result.format_name} dataset."
             offer = {BUTTONS["import"]: partial(self.import_dataset, result.data)}
@@ -172,22 +181,6 @@ class Opener(QObject):
     def _open(
         self, request: Request, is_scratch: bool = False, then: Callable[[], None] | None = None
     ) -> None:
-        self._start(str(request.data), partial(open_or_recognise, request, is_scratch), request, then)
-
-    def _start(
-        self,
-        name: str,
-        read: Callable[[], Opened | NeedsImport],
-        request: Request | None = None,
-        then: Callable[[], None] | None = None,
-    ) -> None:
-        self.stop()
-        self._banners.post(_TOPIC, f"Opening {name}…", "info")
-        self._job = QtJob(self, lambda progress: read())
-        self._job.succeeded.connect(lambda result: self.take(result, then))
-        self._job.failed.connect(partial(self._show_failure, request))
-        self._job.start()
-
-    def _show_failure(self, request: Request | None, message: str) -> None:
-        self._failed = request
-        self._banners.post(_TOPIC, message, "error")
+        self._tried = request
+        self._banners.post(_TOPIC, f"Opening {request.data}…", "info")
+        self.job.start(lambda progress: open_or_recognise(request, is_scratch), partial(self.take, then=then))

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.preferences import Preferences
-from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher, Handlers
 from hbb2obb_gui.ui.commands.keymap import Keymap
 from hbb2obb_gui.ui.commands.menus import build_menus, build_toolbar, fit_toolbar, paint_icons
@@ -38,13 +37,12 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.preferences = Preferences()
         self.workspace: Workspace | None = None
-        self._opened: Opened | None = None
         self.inspector: InspectorDock | None = None
         self._start_page: StartPage | None = None
         self.dispatcher = Dispatcher(self, Keymap(self.preferences.values.keys))
         self._set_theme(self.preferences.values.theme)
         self.banners, self._pages = Banners(), QStackedWidget()
-        self.opener = Opener(self, self.banners, self._may_close_dataset)
+        self.opener = Opener(self, self.dispatcher, self.banners, self._may_close_dataset)
         layout = column(self.banners, self._pages, spacing=0)
         layout.setStretch(1, 1)
         self._pages.setMinimumHeight(LEAST_PAGE_HEIGHT)
@@ -58,9 +56,6 @@ class MainWindow(QMainWindow):
         self.dispatcher.set_window_handlers(self._handlers(), self._may_run)
         self.dispatcher.refused.connect(self._show_refusal)
         self.opener.opened.connect(self._show_dataset)
-        self.opener.undo_wanted.connect(
-            lambda point: self.workspace and self.workspace.dialogs.restore(point)
-        )
         self.banners.remedy_chosen.connect(self._apply_remedy)
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
         self.setAcceptDrops(True)
@@ -81,22 +76,16 @@ class MainWindow(QMainWindow):
 
     def _show_dataset(self, opened: Opened) -> None:
         self._shut_workspace()
-        self._opened = opened
+        self.opener.current = opened
         opened.show_notices_in(self.banners)
         if not opened.is_scratch:
             self.preferences.add_recent(str(opened.request.data.absolute()))
-        workspace = self.workspace = Workspace(opened, self.dispatcher, self.banners)
+        workspace = self.workspace = Workspace(opened, self.dispatcher, self.banners, self.opener)
         self._pages.addWidget(workspace)
         self._pages.setCurrentWidget(workspace)
         self.statusBar().addPermanentWidget(workspace.status, 1)
         workspace.page.setSizes(self.preferences.values.panels or _PANELS)
-        workspace.title_changed.connect(self._show_title)
-        workspace.dialogs.open_requested.connect(self.opener.open_folder)
-        workspace.dialogs.rewritten.connect(partial(self.opener.reopen_rewritten, opened))
-        for chosen in (workspace.notices.label_folder_chosen, workspace.dialogs.label_set_chosen):
-            chosen.connect(partial(self.opener.open_label_set, opened))
-        workspace.dialogs.fits_chosen.connect(partial(self._review_fits, opened))
-        workspace.notices.import_chosen.connect(self.opener.import_dataset)
+        workspace.controller.changed.connect(self._show_title)
         workspace.controller.changed.connect(self._feed_inspector)
         workspace.page.canvas.dragged.connect(self._feed_inspector)
         workspace.page.canvas.installEventFilter(self.dispatcher)
@@ -109,17 +98,13 @@ class MainWindow(QMainWindow):
         likely = self.dispatcher.actions["likely"]
         self.opener.opened.connect(likely.trigger, Qt.ConnectionType.SingleShotConnection)
 
-    def _review_fits(self, opened: Opened, folder: Path) -> None:
-        self.start_with_likeliest()
-        self.opener.open_label_set(opened, folder)
-
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self._may_close_dataset():
             return event.ignore()
         toggles = {name: self.dispatcher.actions[name].isChecked() for name in _REMEMBERED_TOGGLES}
         self.preferences.set(geometry=bytes(self.saveGeometry().toHex().data()).decode(), **toggles)
         self.hide()
-        self.opener.stop()
+        self.opener.job.stop()
         self._shut_workspace()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -137,11 +122,11 @@ class MainWindow(QMainWindow):
 
     def _handlers(self) -> Handlers:
         return {
-            "open": lambda: self.opener.choose_folder(self._dataset()),
-            "dataset_options": lambda: self.opener.edit_options(self._opened),
+            "open": self.opener.choose_folder,
+            "dataset_options": self.opener.edit_options,
             "demo": self.opener.open_demo,
             "import": self.opener.import_dataset,
-            "merge": self._merge,
+            "merge": self.opener.merge_datasets,
             "close": self._close_dataset,
             "quit": self.close,
             "escape": self._escape,
@@ -159,13 +144,6 @@ class MainWindow(QMainWindow):
         self.help.hide()
         return Trait.ANYTIME in command.traits
 
-    def _dataset(self) -> Dataset | None:
-        return self.workspace.review.dataset if self.workspace else None
-
-    def _merge(self) -> None:
-        if self._may_close_dataset():  # The merge reads the label files, so they have to be saved.
-            self.opener.merge_datasets(self.workspace.review if self.workspace else None)
-
     def _close_dataset(self) -> None:
         if self._may_close_dataset():
             self.show_start_page()
@@ -175,7 +153,7 @@ class MainWindow(QMainWindow):
 
     def _shut_workspace(self) -> None:
         if workspace := self.workspace:
-            self.workspace = self._opened = None
+            self.workspace = self.opener.current = None
             if workspace.page.isVisibleTo(self) and workspace.page.images.isVisibleTo(self):
                 self.preferences.set(panels=workspace.page.sizes())
             workspace.shut()
@@ -197,7 +175,7 @@ class MainWindow(QMainWindow):
 
     def _show_refusal(self, text: str) -> None:
         if self.workspace and text == self.workspace.controller.cursor.compared.document.locked:
-            self.workspace.status.say("Nothing can be changed on this image")  # A banner says why.
+            self.workspace.controller.say("Nothing can be changed on this image")  # A banner says why.
         else:
             self.banners.announce(text)
 

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QStackedWidget
 
 from hbb2obb_gui.core.words import counted
@@ -26,7 +26,7 @@ from hbb2obb_gui.ui.review.page import ReviewPage
 from hbb2obb_gui.ui.review.saving import RECOVERED, Saving
 from hbb2obb_gui.ui.review.snapping import Snapping
 from hbb2obb_gui.ui.shell.banners import Banners
-from hbb2obb_gui.ui.shell.opener import Opened
+from hbb2obb_gui.ui.shell.opener import Opened, Opener
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.gallery_items import Choice
@@ -42,9 +42,7 @@ _DURING_A_DRAG = frozenset({"escape", "peek", "zoom_in", "zoom_out", "darker", "
 
 
 class Workspace(QStackedWidget):
-    title_changed = Signal()
-
-    def __init__(self, opened: Opened, dispatcher: Dispatcher, banners: Banners) -> None:
+    def __init__(self, opened: Opened, dispatcher: Dispatcher, banners: Banners, opener: Opener) -> None:
         super().__init__()
         self.review = review = opened.review
         self._dispatcher = dispatcher
@@ -52,18 +50,17 @@ class Workspace(QStackedWidget):
             changed = counted(len(recovered), "image")
             text = f"The last review ended without saving. Its changes to {changed} are back, not yet saved."
             banners.post(RECOVERED, text, "info")
-        self.controller = controller = Controller(self, opened)
-        self.status = Status(controller, dispatcher.actions["pause"])
-        self.page = ReviewPage(controller, dispatcher)
+        self.controller = controller = Controller(self, opened, dispatcher, banners)
+        self.status = Status(controller)
+        self.page = ReviewPage(controller)
         self.gallery_page: GalleryPage | None = None
         self.statistics_page: StatisticsPage | None = None
         self._shown: _Page = self.page
         self._before_gallery: _Page = self.page  # Esc leads back there.
-        self.saving, self.notices = Saving(self, controller, banners), Notices(self, controller, banners)
-        self.detecting = Detecting(self, controller, banners, self.status, dispatcher)
-        self.appearance = Appearance(self, controller, banners, dispatcher)
-        self.snapping = Snapping(self, controller, self.page.canvas, banners)
-        self.dialogs = DatasetDialogs(self, opened.request, controller, self.detecting, self.saving, banners)
+        self.saving, self.notices = Saving(controller), Notices(controller, opener)
+        self.detecting, self.appearance = Detecting(controller, self.status), Appearance(controller)
+        self.snapping = Snapping(controller, self.page.canvas)
+        self.dialogs = DatasetDialogs(controller, self.detecting, self.saving, opener)
         self._to_start = [
             self.detecting.start,
             controller.indexing.start,
@@ -73,21 +70,16 @@ class Workspace(QStackedWidget):
         self._starter = QTimer(self, singleShot=True, interval=FIRST_PAINT_MS)
         self._starter.timeout.connect(self._start)
         self.addWidget(self.page)
-        self.dialogs.classes_changed.connect(self._classes_changed)
         self.dialogs.renamed.connect(self.page.images.list_people)
         self.dialogs.audit_begun.connect(self._go_on_auditing)
         self.page.canvas.dragged.connect(lambda: banners.freeze(self.page.canvas.drag is not None))
         self.page.canvas.pressed.connect(lambda: banners.freeze(self.page.canvas.picture is not None))
-        self.page.canvas.pointed.connect(partial(dispatcher.guarded, self.snapping.pointed))
-        controller.changed.connect(self.title_changed)
-        controller.names_replaced.connect(self._classes_changed)
-        controller.predictions_replaced.connect(self.detecting.start)
+        controller.classes_changed.connect(self._classes_changed)
         self.detecting.settled.connect(self.appearance.start)
-        self.appearance.progressed.connect(self.detecting.show_other_work)
         controller.rules_replaced.connect(self._leave_gallery)
         controller.opened.connect(self._starter.start)  # Not to slow the first picture.
         if opened.is_scratch:
-            controller.opened.connect(partial(self._show_tip, banners))
+            controller.opened.connect(self._show_tip)
         dispatcher.commanded.connect(controller.cursor.stay)
         controller.run(controller.cursor.set_filters, hidden_classes=controller.class_colours.hidden)
         self._bind()
@@ -108,16 +100,8 @@ class Workspace(QStackedWidget):
         return self.saving.may_close() and self.saving.may_leave_names()
 
     def shut(self) -> None:
-        self._starter.stop()
         self._dispatcher.commanded.disconnect(self.controller.cursor.stay)
-        models = self.detecting, self.appearance, self.snapping, self.page.findings.alike, self.page.forecast
-        for part in (*models, self.dialogs, self.notices, self.saving, self.controller):
-            part.stop()
-        if self.gallery_page:
-            self.gallery_page.gallery.stop()
-            self.gallery_page.forecast.stop()
-        if self.statistics_page:
-            self.statistics_page.stop()
+        self.controller.stop()
         self.review.close()
 
     def escape(self) -> bool:
@@ -175,7 +159,7 @@ class Workspace(QStackedWidget):
 
     def _set_class(self, class_id: int) -> None:
         if not self.controller.review.has_class(class_id):
-            self.controller.said.emit(f"There is no class {class_id}. Add it in Edit → Classes")
+            self.controller.say(f"There is no class {class_id}. Add it in Edit → Classes")
         else:
             (self._shown_gallery or self.page).set_class(class_id)
 
@@ -183,7 +167,7 @@ class Workspace(QStackedWidget):
         if shown and self.gallery_page is None:
             from hbb2obb_gui.ui.gallery.page import GalleryPage
 
-            self.gallery_page = GalleryPage(self.controller, self._dispatcher)
+            self.gallery_page = GalleryPage(self.controller)
             self.gallery_page.gallery.open_requested.connect(self._open_crop)
             self.addWidget(self.gallery_page)
         self._show_page(self.gallery_page if shown and self.gallery_page else self.page)
@@ -227,7 +211,7 @@ class Workspace(QStackedWidget):
         )
         if appearance is None:
             unjudged = "This box has not been judged by its appearance"
-            return self.controller.said.emit(
+            return self.controller.say(
                 unjudged
                 if self.review.comparer.appearances.is_wanted
                 else "This needs Detector → Judge by appearance"
@@ -265,16 +249,15 @@ class Workspace(QStackedWidget):
         )
         self.detecting.classes_changed()
 
-    def _show_tip(self, banners: Banners) -> None:
+    def _show_tip(self) -> None:
         from hbb2obb_gui.tasks.demo import ON_OTHER_LABELS, TIPS
 
-        keymap, actions = self._dispatcher.keymap, self._dispatcher.actions
         tip = TIPS.get(PurePosixPath(self.controller.cursor.image).stem)
-        if tip := tip if self.review.dataset.label_set == USUAL_LABELS else ON_OTHER_LABELS:
-            text = tip.text.format_map({name: keymap.shown(name) for name in COMMANDS})
-            banners.post(
-                "tip", text, "info", {COMMANDS[name].title: actions[name].trigger for name in tip.commands}
-            )
+        if self.review.dataset.label_set != USUAL_LABELS:
+            tip = ON_OTHER_LABELS
+        if tip:
+            text = tip.text.format_map({name: self._dispatcher.keymap.shown(name) for name in COMMANDS})
+            self.controller.banners.post("tip", text, "info", self._dispatcher.choices(*tip.commands))
 
     def _start(self) -> None:
         """One part at each turn of the timer, so that keys get in between."""
