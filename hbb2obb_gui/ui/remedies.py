@@ -7,20 +7,11 @@ from hbb2obb_gui.core.messages import Command, Option, as_message
 from hbb2obb_gui.core.options import options_of
 from hbb2obb_gui.detector.settings import DETECTOR
 from hbb2obb_gui.review.opening import request_options
+from hbb2obb_gui.ui.commands.table import COMMANDS
 
 # The window's commands that a remedy can lead to, with the text of their buttons.
-BUTTONS = {
-    "dataset_options": "Dataset options…",
-    "restore": "Restore the dataset…",
-    "import": "Import it…",
-    "export": "Export…",
-    "merge": "Merge datasets…",
-    "remap": "Remap classes…",
-    "model": "Model and settings…",
-    "class_map": "Class map…",
-    "learn": "Learn from these labels…",
-    "orient": "Make oriented boxes…",
-}
+_REMEDIES = "dataset_options", "restore", "export", "merge", "remap", "model", "class_map", "learn", "orient"
+BUTTONS = {name: COMMANDS[name].title for name in _REMEDIES} | {"import": "Import it…"}
 # The options of the review that aren't set where their group is. Appearance's banner has its own button.
 _SET_ELSEWHERE = {"class_map": "class_map", "ignore_classes": "dataset_options", "appearance": ""}
 

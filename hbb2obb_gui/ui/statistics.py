@@ -125,8 +125,8 @@ class StatisticsPage(QWidget):
             marks.append(Mark(total, text, name, parts, Choice(BOXES, class_id)))
         total = sum(each.value for each in marks)
         if not self.chooser.view().isVisible():  # Filling an open list would move its cursor.
-            entries = [(each.subject.class_id, each.label, each.value) for each in marks]
-            self.chooser.fill([(None, "All classes", total), *entries], self.chooser.currentData())
+            texts = {each.subject.class_id: f"{each.label} ({each.value:,})" for each in marks}
+            self.chooser.fill({None: f"All classes ({total:,})", **texts}, self.chooser.currentData())
         _show(self.classes, draw_bars, sorted(marks, key=lambda each: -each.value))
         self._titles[self.classes].show_text(
             "Boxes per class, coloured by split" if has_splits else "Boxes per class"

@@ -91,7 +91,7 @@ QHeaderView::section {{ background: {c.window}; color: {c.muted}; border: none;
 QTabWidget::pane {{ border: none; }}
 QTabBar::tab {{ color: {c.muted}; padding: 5px 10px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {c.text}; border-bottom-color: {c.accent}; }}
-QSplitter::handle, QMainWindow::separator {{ background: {c.line}; width: 1px; height: 1px; }}
+QSplitter::handle {{ background: {c.line}; width: 1px; height: 1px; }}
 QStatusBar {{ border-top: 1px solid {c.line}; }}
 QStatusBar::item {{ border: none; }}
 QProgressBar {{ background: {c.raised}; border: none; border-radius: 3px; max-height: 6px; }}

@@ -1,11 +1,11 @@
 """Small building blocks. They keep users' text as text, and give every control an accessible name."""
 
 import html
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -149,25 +149,36 @@ class ElidedLabel(QLabel):
 
 
 class Chooser(QComboBox):
-    """A drop-down list of values with their counts."""
+    """A drop-down list whose long entries don't widen the window. `currentData()` is the chosen value."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__()
+    def __init__(
+        self, name: str, texts: Mapping[Any, str] = {}, current: object = None, width: int = 18
+    ) -> None:
+        """`width` is in characters."""
+        super().__init__(minimumContentsLength=width, maxVisibleItems=24)
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # A click leaves the keys with the page.
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.setMinimumContentsLength(18)
-        self.setMinimumWidth(90)
-        self.setMaxVisibleItems(24)
+        self.setMinimumWidth(60)
+        self.fill(texts, current)
 
-    def fill(self, entries: Sequence[tuple[int | None, str, int | None]], current: int | None) -> None:
-        """Each entry is a value, its title and perhaps its count. No signal is sent."""
+    def fill(self, texts: Mapping[Any, str], current: object) -> None:
+        """Offer these values, each by its text. No signal is sent."""
         with QSignalBlocker(self):
             self.clear()
-            for value, title, count in entries:
-                self.addItem(title if count is None else f"{title} ({count:,})", value)
-                if value == current:
-                    self.setCurrentIndex(self.count() - 1)
+            for value, text in texts.items():
+                self.addItem(text, value)
+            self.setCurrentIndex(list(texts).index(current) if current in texts else 0)
+
+    def choose(self, value: object) -> None:
+        self.setCurrentIndex(max(self.findData(value), 0))
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 30)
+        super().showPopup()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # Scrolling a form or a table must not change the lists that pass under the pointer.
 
 
 class ProgressBar(QProgressBar):

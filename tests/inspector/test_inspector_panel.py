@@ -39,7 +39,7 @@ def retype(qtbot, field, text):
 
 def show_car(panel, shift=0):
     predicted, truth = (100 + shift, 100, 200 + shift, 200), (100, 100, 200, 200)
-    panel.show_pair(Pair(predicted, truth, (640, 480), 0.5, "<b>Car", 0.87, ("D", "B")))
+    panel.show_live(Pair(predicted, truth, (640, 480), 0.5, "<b>Car", 0.87, ("D", "B")))
 
 
 def test_it_starts_as_a_calculator_with_four_presets(panel, qtbot):
@@ -79,7 +79,7 @@ def test_live_figures_follow_the_pair(panel):
     show_car(panel, shift=60)
     assert "Fail: IoU 0.25 < 0.5" in shown_text(panel)
     assert panel.results.drawing.grab().toImage() != before
-    panel.show_nothing("Select two boxes.")
+    panel.show_live("Select two boxes.")
     assert shown_text(panel) == "Select two boxes."
 
 
@@ -92,7 +92,7 @@ def test_a_hidden_panel_catches_up_when_shown(panel):
 
 
 def test_a_box_dragged_to_a_point_is_drawn(panel):
-    panel.show_pair(Pair((5, 5, 5, 5), (5, 5, 5, 5), (640, 480), 0.5))
+    panel.show_live(Pair((5, 5, 5, 5), (5, 5, 5, 5), (640, 480), 0.5))
     panel.grab()
     assert "no area" in shown_text(panel)
 

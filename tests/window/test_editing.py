@@ -125,7 +125,7 @@ def test_the_inspector_follows_a_drag(me):
     me.press("I")
     QApplication.processEvents()
     me.click(50, 50)
-    panel = me.window.inspector.panel
+    panel = me.window.inspector
     assert panel.comparison.iou == 1
     me.drag((50, 50), (70, 50), release=False)
     assert panel.comparison.iou == pytest.approx(1 / 3, abs=0.05)

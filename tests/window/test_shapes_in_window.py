@@ -78,7 +78,7 @@ def test_keys_turn_and_resize_it_and_one_undo_takes_the_run_back(review):
     me = review(row(SLANTED), row(SLANTED, 0.9))
     me.press("I", "Tab", *["R"] * 13, "Shift+R", "Ctrl+Right", "Ctrl+Right", "Ctrl+Left", "Ctrl+Left")
     assert frame_of(me) == pytest.approx([150, 150, 120, 40, 90], abs=0.05)
-    assert me.window.inspector.panel.comparison.result == "Fail: oriented IoU 0.238 < 0.5"
+    assert me.window.inspector.comparison.result == "Fail: oriented IoU 0.238 < 0.5"
     me.press("Shift+Right", "Shift+Right", "Shift+Up", "Left")
     assert frame_of(me) == pytest.approx([150, 149.5, 119, 42, 90], abs=0.05)
     me.press("Ctrl+Z")

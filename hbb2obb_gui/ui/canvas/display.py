@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.geometry import Floats, Size
-from hbb2obb_gui.ui.canvas.painting import PROPOSED, BoxPainter, Placed, Scene
+from hbb2obb_gui.ui.canvas.painting import BoxPainter, Placed, Scene
 from hbb2obb_gui.ui.canvas.picture import MAX_SCALE, Picture, Viewport
-from hbb2obb_gui.ui.style import colour_of, colours
+from hbb2obb_gui.ui.style import colours
 
 MOST_BRIGHTNESS_STEPS = 6
 LOUPE_SHARE = 0.55  # How much of the loupe the finding fills. The rest is context.
@@ -114,7 +114,7 @@ class ImageDisplay(QWidget):
             painter.drawPixmap(0, 0, self._composed(self.picture))
             if not self.boxes_hidden:
                 boxes = BoxPainter(painter, self.view, ratio, self.font())
-                self._paint_focus(boxes)
+                boxes.focus(self.scene, self.lifted()[1], close_up=False)
                 self.paint_gesture(boxes)
 
     def _fit_to_widget(self) -> None:
@@ -146,23 +146,6 @@ class ImageDisplay(QWidget):
                     boxes.class_tags(scene, placed, picture.size)
         self._layer_key, self._layer_scene, self._placed = key, scene, placed
         return self._layer
-
-    def _paint_focus(self, boxes: BoxPainter) -> None:
-        scene = self.scene
-        lifted, moved = self.lifted()
-        boxes.behind(scene)
-        if scene.proposal and scene.focus is not None and not lifted:
-            boxes.proposed(scene.proposal)
-            return boxes.tag(boxes.brackets(scene.focus), scene.proposal.title, PROPOSED)
-        if scene.current is not None and scene.focus is not None and not lifted:
-            boxes.finding(scene, scene.current)
-        if scene.focus is not None and len(scene.selection) <= 1 and not lifted:
-            around = boxes.brackets(scene.focus)
-            if scene.caption:
-                boxes.tag(around, scene.caption, colour_of(scene.kind))
-        if scene.selection:
-            chosen = moved if lifted else scene.shapes.of(scene.selection)
-            boxes.selected(chosen, handles=len(chosen) == 1)
 
 
 class Loupe(QWidget):
@@ -196,10 +179,4 @@ class Loupe(QWidget):
             boxes = BoxPainter(painter, view, ratio, self.font())
             lifted, moved = display.lifted()
             boxes.shapes(scene, boxes.place(scene, lifted), faint=True)
-            boxes.behind(scene)
-            if scene.proposal and not lifted:
-                boxes.proposed(scene.proposal)
-            elif scene.current is not None and not lifted:
-                boxes.finding(scene, scene.current)
-            elif scene.selection:
-                boxes.selected(moved if lifted else scene.shapes.of(scene.selection), handles=False)
+            boxes.focus(scene, moved, close_up=True)

@@ -121,9 +121,8 @@ def _under(boxes: Boxes, point: Floats, margin: float) -> Mask:
 def smallest_at(boxes: Boxes, point: Floats, reach: float) -> int | None:
     """The smallest box under the point, else the smallest within reach of it."""
     for margin in (0, reach):
-        under = np.flatnonzero(_under(boxes, point, margin))[
-            ::-1
-        ]  # Reversed, so that a tie goes to the later.
+        # Reversed, so that a tie goes to the later.
+        under = np.flatnonzero(_under(boxes, point, margin))[::-1]
         if len(under):
             return int(under[area(boxes[under].corners).argmin()])
     return None

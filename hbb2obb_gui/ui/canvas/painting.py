@@ -139,17 +139,15 @@ class BoxPainter:
             strokes = Strokes(self._view, shapes.boxes[shown[groups == group]])
             thin = faint or tiny or (settled and kind.accept is Accept.ADD)
             pen = pen_for(kind, 1 if crowded else self.px(1 if thin else 2), settled)
-            colour = QColor(scene.class_colour(class_id)) if scene.by_class else colour_of(kind)
-            pen.setColor(colour)
+            if scene.by_class:
+                pen.setColor(QColor(scene.class_colour(class_id)))
             if crowded:  # A shadow in place of the halo: wide lines are slow.
                 self._painter.translate(1, 1)
                 strokes.draw(self._painter, solid_pen(_SHADOW, 1), smooth=False)
                 self._painter.translate(-1, -1)
+                strokes.draw(self._painter, pen, smooth=False)
             else:
-                strokes.draw(self._painter, self._halo(pen))
-            strokes.draw(self._painter, pen, smooth=not crowded)
-            if not crowded:
-                strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
+                strokes.draw_with_halo(self._painter, pen, self._ratio)
 
     def class_tags(self, scene: Scene, placed: Placed, image: Size) -> None:
         """On the boxes in sight, or else on those that are proposed from another image."""
@@ -167,7 +165,28 @@ class BoxPainter:
         ).tolist():
             self._place(tag_of(int(classes[at])), corners[at].tolist())
 
-    def finding(self, scene: Scene, shape: int) -> None:
+    def focus(self, scene: Scene, dragged: Boxes, *, close_up: bool) -> None:
+        """The proposal or the finding, and the selection. A `close_up` has no brackets or handles."""
+        dotted = solid_pen(WHITE, self.px(1))
+        dotted.setDashPattern([2, 2])
+        for boxes, pen in ((scene.earlier_places, dotted), (scene.matches, pen_for(DETECTION, self.px(2)))):
+            if 0 < len(boxes) <= CROWD:
+                self.outline(boxes, pen)
+        if scene.focus is not None and not len(dragged):
+            if scene.proposal:
+                self.outline(scene.proposal.boxes, solid_pen(PROPOSED, self.px(2)))
+                if not close_up:
+                    self._point_at(scene.focus, scene.proposal.title, PROPOSED)
+                return
+            if scene.current is not None:
+                self._finding(scene, scene.current)
+            if len(scene.selection) <= 1 and not close_up:
+                self._point_at(scene.focus, scene.caption, colour_of(scene.kind))
+        if scene.selection:
+            chosen = dragged if len(dragged) else scene.shapes.of(scene.selection)
+            self._selected(chosen, handles=len(chosen) == 1 and not close_up)
+
+    def _finding(self, scene: Scene, shape: int) -> None:
         if scene.counterpart is not None:
             kind = scene.kind if Kind.of(scene.kind).has_twin else DETECTION
             self.outline(Boxes.of([scene.counterpart]), pen_for(kind, self.px(2)))
@@ -184,24 +203,11 @@ class BoxPainter:
                 tag = self._tag_image(text, colour)
                 self._place(tag, [left, top + row * (tag.height() + 1)])
 
-    def behind(self, scene: Scene) -> None:
-        dotted = solid_pen(WHITE, self.px(1))
-        dotted.setDashPattern([2, 2])
-        for boxes, pen in ((scene.earlier_places, dotted), (scene.matches, pen_for(DETECTION, self.px(2)))):
-            if 0 < len(boxes) <= CROWD:
-                self.outline(boxes, pen)
-
-    def proposed(self, proposal: Proposal) -> None:
-        self.outline(proposal.boxes, solid_pen(PROPOSED, self.px(2)))
-
     def outline(self, boxes: Boxes, pen: QPen) -> None:
-        strokes = Strokes(self._view, boxes)
-        strokes.draw(self._painter, self._halo(pen))
-        strokes.draw(self._painter, pen)
-        strokes.draw_keypoints(self._painter, pen.color(), self._ratio)
+        Strokes(self._view, boxes).draw_with_halo(self._painter, pen, self._ratio)
 
-    def brackets(self, corners: Floats) -> Floats:
-        """Corner marks that draw the eye to a small box in a large image. Gives their own corners."""
+    def _point_at(self, corners: Floats, caption: str, colour: QColor) -> None:
+        """Corner brackets draw the eye to a small box in a large image."""
         gap, arm = self.px(7), self.px(8)
         x1, y1, x2, y2 = (self._pixels(corners)[0] + (-gap, -gap, gap, gap)).tolist()
         lines = [
@@ -210,21 +216,19 @@ class BoxPainter:
             for y, dy in ((y1, arm), (y2, -arm))
             for line in (QLine(x, y, x + dx, y), QLine(x, y, x, y + dy))
         ]
-        for colour, width in ((HALO, self.px(2) + 2), (WHITE, self.px(2))):
-            self._painter.setPen(QPen(colour, width))
+        for pen in (QPen(HALO, self.px(2) + 2), QPen(WHITE, self.px(2))):
+            self._painter.setPen(pen)
             self._painter.drawLines(lines)
-        return np.asarray(corners + np.array([-1, -1.3, 1, 1]) * gap / self._view.scale)
+        if caption:
+            self._place(self._tag_image(caption, colour), [x1, y1 - self.px(2)])
 
-    def selected(self, boxes: Boxes, handles: bool) -> None:
+    def _selected(self, boxes: Boxes, handles: bool) -> None:
         strokes, crowded = Strokes(self._view, boxes), len(boxes) > CROWD
         strokes.draw(self._painter, solid_pen(WHITE, 1 if crowded else self.px(1)), smooth=not crowded)
         if not crowded:
             strokes.draw_keypoints(self._painter, WHITE, self._ratio)
         if handles and boxes.at(0).form is not Form.POLYGON:
             self._handles(boxes.at(0))
-
-    def tag(self, corners: Floats, text: str, colour: QColor) -> None:
-        self._place(self._tag_image(text, colour), self._pixels(corners)[0].tolist())
 
     def crosshair(self, point: Floats) -> None:
         (x, y), (width, height) = point.astype(int).tolist(), self._view.screen
@@ -233,9 +237,6 @@ class BoxPainter:
             self._painter.drawLines(
                 [QLine(0, y + offset, width, y + offset), QLine(x + offset, 0, x + offset, height)]
             )
-
-    def _halo(self, pen: QPen) -> QPen:
-        return solid_pen(HALO, pen.widthF() + 2 * self.px(1))
 
     def _tag_size(self, text: str) -> Size:
         metrics = self._painter.fontMetrics()

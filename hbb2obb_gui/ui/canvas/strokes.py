@@ -7,6 +7,7 @@ from PySide6.QtGui import QBrush, QColor, QPainter, QPen, QPolygonF
 from hbb2obb_gui.core.boxes import Boxes, Outline
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.ui.canvas.picture import Viewport
+from hbb2obb_gui.ui.style import HALO, solid_pen
 
 _MARGIN = 40
 _OUTLINED_FROM = 5  # Device pixels. Any smaller outline looks like its bounds, which are quicker to paint.
@@ -46,6 +47,11 @@ class Strokes:
             for polygon in self._polygons:
                 painter.drawPolygon(polygon)
             painter.restore()
+
+    def draw_with_halo(self, painter: QPainter, pen: QPen, ratio: float) -> None:
+        self.draw(painter, solid_pen(HALO, pen.widthF() + 2 * max(1, round(ratio))))
+        self.draw(painter, pen)
+        self.draw_keypoints(painter, pen.color(), ratio)
 
     def fill(self, painter: QPainter, brush: QBrush) -> None:
         painter.setBrush(brush)

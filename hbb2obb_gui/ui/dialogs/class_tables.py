@@ -1,24 +1,17 @@
 """The tables of the class dialogs."""
 
-from bisect import bisect
+from bisect import bisect, insort
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QStandardItem, QStandardItemModel, QWheelEvent
-from PySide6.QtWidgets import (
-    QAbstractItemView,
-    QComboBox,
-    QHeaderView,
-    QLineEdit,
-    QTableWidget,
-    QTableWidgetItem,
-)
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem
 
 from hbb2obb_gui.findings.class_match import bare_name
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.style import colours
-from hbb2obb_gui.ui.widgets import named
+from hbb2obb_gui.ui.widgets import Chooser
 
 
 class ClassTable(QTableWidget):
@@ -40,10 +33,7 @@ class ClassTable(QTableWidget):
         self.classes: list[int] = []
         self._numeric, self._order = numeric, order
         self.setAccessibleName(name)
-        self.setStyleSheet(  # Fusion's empty check box can't be seen in the dark theme.
-            "QTableView::item { padding: 1px 4px; }"
-            f"QTableView::indicator:unchecked {{ border: 1px solid {colours().muted}; border-radius: 2px; }}"
-        )
+        self.setStyleSheet("QTableView::item { padding: 1px 4px; }")
         self.setShowGrid(False)
         self.setWordWrap(False)
         self.setTabKeyNavigation(False)
@@ -141,53 +131,43 @@ class MappingTable(ClassTable):
     CLASS, COUNT, TARGET, OUTCOME = range(4)
     edited = Signal()
 
-    def __init__(self, name: str, headings: Sequence[str], no_target: str) -> None:
-        super().__init__(name, headings, wide=(self.CLASS, self.TARGET, self.OUTCOME), numeric=(self.COUNT,))
+    def __init__(self, names: Mapping[int, str]) -> None:
+        headings, wide = ("Class", "Boxes", "New id", "Becomes"), (self.CLASS, self.TARGET, self.OUTCOME)
+        super().__init__("Classes", headings, wide=wide, numeric=(self.COUNT,))
         self.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.choosers: dict[int, QComboBox] = {}
-        self._targets: list[int | None] = [None]
-        self._choices = QStandardItemModel(self)  # One list serves every row.
-        self._choices.appendRow(QStandardItem(no_target))
+        self.choosers: dict[int, Chooser] = {}
+        self._names = names
+        self._targets = Chooser("Targets", {None: "Delete its boxes"})  # Its list serves every row.
+        self._offered: list[int] = []
 
-    def offer(self, targets: Mapping[int, str]) -> None:
-        for target in sorted(targets.keys() - set(self._targets)):
-            position = sum(each is None or each < target for each in self._targets)
-            self._targets.insert(position, target)
-            self._choices.insertRow(position, QStandardItem(targets[target]))
-
-    def add_source(self, class_id: int, title: str, target: int | None) -> None:
-        position = self.add_class(class_id)
-        self.show_text(position, self.CLASS, title)
-        chooser = self.choosers[class_id] = named(_Chooser(), f"Target of {title}")
-        chooser.setModel(self._choices)
-        self._choose(class_id, target)
-        chooser.currentIndexChanged.connect(self.edited)
-        self.setCellWidget(position, self.TARGET, chooser)
+    def show_counts(self, counts: Mapping[int, int]) -> None:
+        """A class that has no row yet gets one, in which it keeps its id."""
+        classes = {*self._names, *counts}
+        for target in sorted({*classes, *range(len(classes))}.difference(self._offered)):
+            insort(self._offered, target)
+            text = f"{target}  (now {self._names[target]})" if target in self._names else str(target)
+            self._targets.insertItem(bisect(self._offered, target), text, target)
+        for class_id in self.lacking(classes):
+            position, title = self.add_class(class_id), class_title(class_id, self._names)
+            self.show_text(position, self.CLASS, title)
+            chooser = self.choosers[class_id] = Chooser(f"Target of {title}")
+            chooser.setModel(self._targets.model())
+            chooser.choose(class_id)
+            chooser.currentIndexChanged.connect(self.edited)
+            self.setCellWidget(position, self.TARGET, chooser)
+        for position, class_id in enumerate(self.classes):
+            self.show_text(position, self.COUNT, f"{counts.get(class_id, 0):,}")
 
     def mapping(self) -> dict[int, int]:
-        targets = {each: self._targets[self.choosers[each].currentIndex()] for each in self.classes}
+        targets = {each: self.choosers[each].currentData() for each in self.classes}
         return {each: target for each, target in targets.items() if target is not None}
 
     def fill(self, mapping: Mapping[int, int]) -> None:
         for class_id, chooser in self.choosers.items():
-            chooser.blockSignals(True)
-            self._choose(class_id, mapping.get(class_id))
-            chooser.blockSignals(False)
+            with QSignalBlocker(chooser):
+                chooser.choose(mapping.get(class_id))
         self.edited.emit()
-
-    def _choose(self, class_id: int, target: int | None) -> None:
-        self.choosers[class_id].setCurrentIndex(self._targets.index(target) if target in self._targets else 0)
-
-
-class _Chooser(QComboBox):
-    def __init__(self) -> None:
-        super().__init__()
-        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        event.ignore()  # Scrolling the table must not change the rows that pass under the pointer.
 
 
 def class_title(class_id: int, names: Mapping[int, str]) -> str:

@@ -9,7 +9,6 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QCheckBox,
-    QComboBox,
     QDoubleSpinBox,
     QFileDialog,
     QFormLayout,
@@ -32,7 +31,7 @@ from hbb2obb_gui.core.options import (
     as_text,
     options_of,
 )
-from hbb2obb_gui.ui.widgets import button, named, plain_tooltip, row
+from hbb2obb_gui.ui.widgets import Chooser, button, named, plain_tooltip, row
 
 _Record = TypeVar("_Record")
 _LARGEST = 999_999_999  # A spin box needs a maximum, though the option may have none.
@@ -198,18 +197,9 @@ def _list_field(
 ) -> tuple[QWidget, Callable[[], Any]]:
     items: dict[str | None, str] = {None: _capitalised(spec.unset)} if spec.unset else {}
     items |= {str(key): title for key, title in titles.items()}
-    box = drop_down(spec.label, items, value and str(value))
+    box = Chooser(spec.label, items, value and str(value))
     box.currentIndexChanged.connect(changed)
     return box, box.currentData
-
-
-def drop_down(name: str, texts: Mapping[Any, str], current: object = None) -> QComboBox:
-    """Its `currentData()` is a key of `texts`."""
-    box = named(QComboBox(), name)
-    for key, text in texts.items():
-        box.addItem(text, key)
-    box.setCurrentIndex(max(box.findData(current), 0))
-    return box
 
 
 def _check_box(text: str, checked: bool) -> QCheckBox:

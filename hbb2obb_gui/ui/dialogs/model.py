@@ -14,8 +14,8 @@ from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import NO_MODEL, anchored_model, remembered_class_map
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.dialogs.base import Dialog, Scrolling
-from hbb2obb_gui.ui.dialogs.fields import Fields, PathPicker, drop_down
-from hbb2obb_gui.ui.widgets import button, column, holding, named, row
+from hbb2obb_gui.ui.dialogs.fields import Fields, PathPicker
+from hbb2obb_gui.ui.widgets import Chooser, button, column, holding, named, row
 
 # The model has a field of its own, with a list of purposes beside it.
 _SETTINGS = {name: spec for name, spec in options_of(DetectorSettings).items() if name != "model"}
@@ -42,7 +42,7 @@ class ModelDialog(Dialog):
             "Ready-made predictions, or a second annotator's labels", bool(settings.predictions)
         )
         self.use_learned = _radio_button("What was learnt from these labels", bool(settings.learned))
-        self.purpose = drop_down("What the model is for", _PURPOSES)
+        self.purpose = Chooser("What the model is for", _PURPOSES, width=30)
         self.model = PathPicker("Model", model, "Models (*.pt *.onnx *.xml);;All files (*)", folders=False)
         self.model.field.setPlaceholderText("A file, a link, or user/repository/file.pt")
         self.model.changed.connect(lambda: fields["trust_model"].setChecked(False))
@@ -70,7 +70,7 @@ class ModelDialog(Dialog):
 
     def _show_model(self) -> None:
         name = self.model.text()
-        self.purpose.setCurrentIndex(max(self.purpose.findData(name), 0))
+        self.purpose.choose(name)
         general = GENERAL_MODELS.get(name) if self.use_model.isChecked() else None
         self.accept_button.retitle(
             f"Detect (downloads {name} once: {general.download})" if general else "Detect"

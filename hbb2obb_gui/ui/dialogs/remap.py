@@ -1,6 +1,6 @@
 """Renumber, join or delete the dataset's classes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from hbb2obb_gui.tasks.rewrite.preparation import save_everything
 from hbb2obb_gui.tasks.rewrite.remap.census import Census, take_census
 from hbb2obb_gui.tasks.rewrite.remap.plan import RemapPlan, apply_remap, plan_remap
 from hbb2obb_gui.ui.dialogs.base import Dialog
-from hbb2obb_gui.ui.dialogs.class_tables import MappingTable, class_title
+from hbb2obb_gui.ui.dialogs.class_tables import MappingTable
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.widgets import ProgressBar, button, named, plain_label
@@ -29,10 +29,10 @@ class RemapDialog(Dialog):
 
     def __init__(self, parent: QWidget | None, review: Review) -> None:
         super().__init__(parent, "Remap classes", "Remap", "remap")
-        self._review, self._names = review, review.dataset.names.by_id
+        self._review = review
         self._census: Census | None = None
         self._applying = False
-        self.table = MappingTable("Classes", ("Class", "Boxes", "New id", "Becomes"), "Delete its boxes")
+        self.table = MappingTable(review.dataset.names.by_id)
         self.table.edited.connect(self._plan)
         self.preview = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "What will change")
         self.preview.setMaximumHeight(self.fontMetrics().lineSpacing() * 7)
@@ -49,7 +49,7 @@ class RemapDialog(Dialog):
         self._job.cancelled.connect(lambda: self._fail("Stopped. Nothing was changed."))
         self.finished.connect(self._job.stop)
 
-        self._show_counts(review.index.class_counts())
+        self.table.show_counts(review.index.class_counts())
         self.preview.setPlainText("Reading the label files…")
         self._run(partial(take_census, review), self._counted)
 
@@ -64,19 +64,8 @@ class RemapDialog(Dialog):
         self.show_error("")
         self._job.start(task, then)
 
-    def _show_counts(self, counts: Mapping[int, int]) -> None:
-        table, classes = self.table, {*self._names, *counts}
-        table.offer({each: self._target_title(each) for each in {*classes, *range(len(classes))}})
-        for class_id in table.lacking(classes):
-            table.add_source(class_id, class_title(class_id, self._names), class_id)
-        for position, class_id in enumerate(table.classes):
-            table.show_text(position, table.COUNT, f"{counts.get(class_id, 0):,}")
-
-    def _target_title(self, class_id: int) -> str:
-        return f"{class_id}  (now {self._names[class_id]})" if class_id in self._names else str(class_id)
-
     def _counted(self, census: Census) -> None:
-        self._show_counts(census.counts)
+        self.table.show_counts(census.counts)
         self._census = census
         self._plan()
 

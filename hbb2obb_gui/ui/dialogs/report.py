@@ -49,7 +49,7 @@ class ReportDialog(JobDialog):
         path, chooser = Path(self.fields["out"].text()), self.fields["format"]
         by_suffix = output.format_of(path)
         if by_suffix and name == "out":
-            chooser.setCurrentIndex(chooser.findData(by_suffix))
+            chooser.choose(by_suffix)
         elif by_suffix not in (None, chooser.currentData()):
             self.fields["out"].field.setText(str(path.with_suffix(output.SUFFIXES[chooser.currentData()])))
 

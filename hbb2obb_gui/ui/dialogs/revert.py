@@ -5,7 +5,7 @@ from functools import partial
 from operator import call
 from typing import Any
 
-from PySide6.QtWidgets import QComboBox, QWidget
+from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.messages import joined
@@ -14,7 +14,7 @@ from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint
 from hbb2obb_gui.tasks.rewrite.restore import RestorePlan, apply_restore, plan_restore
 from hbb2obb_gui.ui.dialogs.base import Dialog, Scrolling
-from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, plain_label
+from hbb2obb_gui.ui.widgets import Chooser, ElidedLabel, column, plain_label
 
 
 class RevertDialog(Dialog):
@@ -35,9 +35,7 @@ class RevertDialog(Dialog):
         self._plan: RestorePlan | None = None
         heading = ElidedLabel("heading")
         heading.show_text(f"Take {image or 'the whole dataset'} back to")
-        self.point = named(QComboBox(), "Restore point")
-        self.point.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.point.addItem("The originals")
+        self.point = Chooser("Restore point", {0: "The originals"})
         self.summary = plain_label(wrap=True)
         self.accept_button.setDefault(bool(image))  # A stray Enter must not take the whole dataset back.
         self.lay_out(heading, self.point, Scrolling(column(self.summary, self.error, None)))

@@ -15,7 +15,7 @@ from hbb2obb_gui.review.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.canvas.picture import Viewport
 from hbb2obb_gui.ui.canvas.strokes import Strokes
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
-from hbb2obb_gui.ui.style import HALO, colour_of, colours, pen_for, solid_pen
+from hbb2obb_gui.ui.style import colour_of, colours, pen_for, solid_pen
 
 PADDING = 5
 _TWO_LINES_FROM = 120  # A crop this wide has room for a caption of two lines.
@@ -44,10 +44,7 @@ def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, rati
         near = intersection(view.to_screen(others.corners), np.array([0, 0, side, side])) > 0
         Strokes(view, others[near]).draw(painter, solid_pen(colour_of(MATCHED), ratio))
         for box, pen in pens:
-            strokes = Strokes(view, Boxes.of([box]))
-            strokes.draw(painter, solid_pen(HALO, pen.widthF() + 2 * ratio))
-            strokes.draw(painter, pen)
-            strokes.draw_keypoints(painter, pen.color(), ratio)
+            Strokes(view, Boxes.of([box])).draw_with_halo(painter, pen, ratio)
     picture.setDevicePixelRatio(ratio)
     return picture
 

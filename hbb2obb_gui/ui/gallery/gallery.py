@@ -186,20 +186,21 @@ class Gallery(QWidget):
 
     def _fill_choosers(self, items: GalleryItems) -> None:
         what, class_id, order, _, within = items.choice
-        kinds = [each for each in _titles() if each < 0 or each == what or each in items.counts]
-        self.kinds.fill([(each, _titles()[each], items.counts.get(each, 0)) for each in kinds], what)
+        kinds = {
+            kind: f"{title} ({items.counts.get(kind, 0):,})"
+            for kind, title in _titles().items()
+            if kind < 0 or kind == what or kind in items.counts
+        }
+        self.kinds.fill(kinds, what)
         counts = items.class_counts if class_id is None else {class_id: 0} | items.class_counts
-        classes: list[tuple[int | None, str, int]] = [
-            (each, items.class_name(each), count) for each, count in sorted(counts.items())
-        ]
-        everything = [] if items.of_boxes and not within else [(None, "All classes", sum(counts.values()))]
-        self.classes.fill([*everything, *classes], class_id)
+        classes = {each: f"{items.class_name(each)} ({count:,})" for each, count in sorted(counts.items())}
+        everything = (
+            {} if items.of_boxes and not within else {None: f"All classes ({sum(counts.values()):,})"}
+        )
+        self.classes.fill(everything | classes, class_id)
         orders = {Order.USUAL: "By image" if items.of_boxes else "Likeliest first"} | _ORDERS
         absent = {Order.ALIKE} if self._review.comparer.appearances.key else {Order.ALIKE, Order.ODDEST}
-        self.orders.fill(
-            [(int(each), orders[each], None) for each in Order if each == order or each not in absent],
-            order,
-        )
+        self.orders.fill({int(each): orders[each] for each in Order if each not in absent - {order}}, order)
 
     def _offer_more(self) -> None:
         items = self.grid.items

@@ -1,14 +1,14 @@
 """The form in which two boxes are typed."""
 
 from contextlib import suppress
-from itertools import pairwise
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QGridLayout, QLabel, QLineEdit, QWidget
+from PySide6.QtWidgets import QGridLayout, QLabel, QLineEdit, QWidget
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.findings.overlap import fields
 from hbb2obb_gui.findings.overlap.measures import Corners, Pair, number_text
+from hbb2obb_gui.ui.widgets import Chooser, named
 
 _FORMATS = {"xyxy": "Two corners", "xywh": "Top left and size", "cxcywh": "Centre and size"}
 _BOXES = ("Predicted", "Truth")
@@ -20,12 +20,9 @@ class Calculator(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._format = "xyxy"
-        self.preset = QComboBox(placeholderText="Choose an example")
-        self.preset.setAccessibleName("Example")
-        self.preset.addItems(list(fields.PRESETS))
-        self.box_format = QComboBox()
-        self.box_format.setAccessibleName("Box format")
-        self.box_format.addItems(list(_FORMATS.values()))
+        self.preset = Chooser("Example", {name: name for name in fields.PRESETS})
+        self.preset.setPlaceholderText("Choose an example")
+        self.box_format = Chooser("Box format", _FORMATS)
         self._headings = [QLabel() for _ in range(4)]
         self.boxes = {name: [self._field(name) for _ in range(4)] for name in _BOXES}
         self.class_name = self._field("Class", "optional")
@@ -37,7 +34,7 @@ class Calculator(QWidget):
         self.threshold.setText("0.5")
         self.preset.currentTextChanged.connect(self._load_preset)
         self.box_format.currentIndexChanged.connect(self._convert_boxes)
-        self.preset.setCurrentIndex(0)
+        self._load_preset(self.preset.currentText())
 
     def pair(self) -> Pair:
         """What is typed, or an InputError that names the first bad field."""
@@ -76,13 +73,13 @@ class Calculator(QWidget):
             field.setText(number_text(value, 7))
             field.setCursorPosition(0)
 
-    def _convert_boxes(self, index: int) -> None:
+    def _convert_boxes(self) -> None:
         """Rewrite each valid box in the new format. An invalid one keeps its text, which may suit that."""
         good = {}
         for name in _BOXES:
             with suppress(InputError):
                 good[name] = self._corners(name)
-        self._format = list(_FORMATS)[index]
+        self._format = self.box_format.currentData()
         for name, corners in good.items():
             self._set_corners(name, corners)
         self._name_box_fields()
@@ -95,8 +92,7 @@ class Calculator(QWidget):
                 self.boxes[name][column].setAccessibleName(f"{name} {part}")
 
     def _field(self, name: str, hint: str = "") -> QLineEdit:
-        field = QLineEdit(placeholderText=hint)
-        field.setAccessibleName(name)
+        field = named(QLineEdit(placeholderText=hint), name)
         field.setMinimumWidth(40)
         field.textEdited.connect(self.changed)
         if name in _BOXES:
@@ -107,7 +103,7 @@ class Calculator(QWidget):
         self.preset.setCurrentIndex(-1)
 
     def _lay_out(self) -> None:
-        grid = QGridLayout(self)
+        grid = QGridLayout(self)  # Tab follows the order in which the fields are added.
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(4)
         for row, (text, choice) in enumerate((("Example", self.preset), ("Boxes as", self.box_format))):
@@ -124,6 +120,3 @@ class Calculator(QWidget):
         for row, field in enumerate(others, 5):
             grid.addWidget(QLabel(field.accessibleName()), row, 0)
             grid.addWidget(field, row, 1, 1, 4)
-        order = [self.preset, self.box_format, *self.boxes[_BOXES[0]], *self.boxes[_BOXES[1]], *others]
-        for before, after in pairwise(order):
-            self.setTabOrder(before, after)

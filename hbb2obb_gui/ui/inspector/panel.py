@@ -19,7 +19,7 @@ LIVE, CALCULATOR = 0, 1
 
 
 class InspectorPanel(QWidget):
-    """A calculator alone, until the first `show_pair` or `show_nothing` adds the live mode."""
+    """A calculator alone, until the first `show_live` adds the live mode."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,13 +42,6 @@ class InspectorPanel(QWidget):
         self.calculator.changed.connect(self._refresh)
         self._change_mode()
 
-    def show_pair(self, pair: Pair) -> None:
-        """A hidden panel only remembers it."""
-        self._set_live(pair)
-
-    def show_nothing(self, why: str) -> None:
-        self._set_live(why)
-
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
         super().showEvent(event)
@@ -57,7 +50,8 @@ class InspectorPanel(QWidget):
     def _is_live(self) -> bool:
         return self.modes.currentIndex() == LIVE
 
-    def _set_live(self, live: Pair | str) -> None:
+    def show_live(self, live: Pair | str) -> None:
+        """A hidden panel only remembers it."""
         changed, self._live = live != self._live, live
         if self.modes.isHidden():
             self.modes.show()

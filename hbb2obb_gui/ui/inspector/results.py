@@ -1,12 +1,12 @@
 """The verdict, the charts and the figures of one comparison."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
+from PySide6.QtWidgets import QLabel, QSizePolicy, QWidget
 
 from hbb2obb_gui.findings.overlap.measures import Overlap, number_text
 from hbb2obb_gui.tasks.report.overlap import OVER_THE_EDGE, draw_boxes, draw_scores
 from hbb2obb_gui.ui.chart_view import ChartView
-from hbb2obb_gui.ui.widgets import column, plain_label
+from hbb2obb_gui.ui.widgets import column, plain_label, row
 
 
 class Results(QWidget):
@@ -19,13 +19,13 @@ class Results(QWidget):
         self.drawing = _steady_chart("The two boxes", lines=12)
         self.bars = _steady_chart("IoU, GIoU and Dice", lines=4.8)
         self._edge_note = plain_label(OVER_THE_EDGE, "muted", wrap=True)
-        self._rows: list[tuple[QLabel, QLabel]] = []
-        self._table = QGridLayout()
-        self._table.setVerticalSpacing(2)
-        self._table.setColumnStretch(0, 5)
-        self._table.setColumnStretch(1, 3)
+        self._names, self._values = plain_label(role="muted"), plain_label()  # A line for each figure.
+        self._values.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._values.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        table = row(self._names, self._values)
+        table.setStretch(1, 1)
         words = self.result, self.subject, self.verdict
-        self.setLayout(column(*words, self.drawing, self.bars, self._table, self._edge_note, spacing=4))
+        self.setLayout(column(*words, self.drawing, self.bars, table, self._edge_note, spacing=4))
 
     def show_comparison(self, comparison: Overlap) -> None:
         pair = comparison.pair
@@ -37,20 +37,10 @@ class Results(QWidget):
         self.drawing.show_chart(lambda drawing: draw_boxes(drawing, comparison))
         self.bars.show_chart(lambda drawing: draw_scores(drawing, comparison))
         self.bars.setAccessibleDescription(", ".join(f"{s.label} {s.text}" for s in comparison.scores()))
-        for index, figure in enumerate(comparison.measures()):
-            if index == len(self._rows):
-                self._add_row()
-            name, value = self._rows[index]
-            name.setText(figure.label)
-            value.setText(figure.text)
+        figures = comparison.measures()
+        self._names.setText("\n".join(figure.label for figure in figures))
+        self._values.setText("\n".join(figure.text for figure in figures))
         self._edge_note.setVisible(comparison.leaves_image)
-
-    def _add_row(self) -> None:
-        name, value = _steady_label("muted"), _steady_label()
-        value.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self._table.addWidget(name, len(self._rows), 0)
-        self._table.addWidget(value, len(self._rows), 1)
-        self._rows.append((name, value))
 
 
 def _steady_label(role: str = "", lines: int = 1) -> QLabel:

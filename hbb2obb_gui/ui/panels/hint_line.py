@@ -118,11 +118,7 @@ class Hints(QWidget):
     def show_hints(self, statement: str, hints: Sequence[Hint], aside: Sequence[Hint] = ()) -> None:
         """Those `aside` get no button, but a few words at the end of the statement's line."""
         self.hints, keymap = hints, self._dispatcher.keymap
-        keys = (
-            keymap.shown(each.command) if keymap.keys[each.command] else COMMANDS[each.command].title
-            for each in aside
-        )
-        self.aside.show_text(" · ".join(f"{key}: {each.text}" for key, each in zip(keys, aside, strict=True)))
+        self.aside.show_text(" · ".join(f"{keymap.shown(each.command)}: {each.text}" for each in aside))
         self.statement.show_text(statement)
         self._buttons += [HintButton(self, self._dispatcher) for _ in hints[len(self._buttons) :]]
         for each, hint in zip(self._buttons, hints, strict=False):

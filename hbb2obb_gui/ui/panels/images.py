@@ -6,9 +6,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtCore import QRect, Signal
 from PySide6.QtGui import QPainter
-from PySide6.QtWidgets import QComboBox, QLineEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from hbb2obb_gui.core.geometry import Mask
 from hbb2obb_gui.core.words import counted
@@ -19,7 +19,7 @@ from hbb2obb_gui.review.index.index import done_text, is_done
 from hbb2obb_gui.ui.panels.rows import RowList
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style import colours
-from hbb2obb_gui.ui.widgets import ElidedLabel, column, named, row
+from hbb2obb_gui.ui.widgets import Chooser, ElidedLabel, ProgressBar, column, named, row
 
 if TYPE_CHECKING:
     from hbb2obb_gui.tasks.team.work import Work
@@ -90,28 +90,21 @@ class ImagePanel(QWidget):
         self.search = named(
             QLineEdit(placeholderText="Find by name or note  ( / )"), "Find an image by name or note"
         )
-        self.sorting = self._chooser("Sort the images", {"By name": False, "By likely errors": True})
         states = {title: title for title in (*_STATES, _CHANGED)}
-        self.people = self._chooser("Filter the images by annotator", {"Anyone": None})
-        kinds = {kind.filter_title or kind.label(): int(kind) for kind in finding_kinds()}
-        self.kinds = self._chooser(
-            "Filter the images by state or kind", {"All images": None} | states | kinds
+        kinds = {int(kind): kind.filter_title or kind.label() for kind in finding_kinds()}
+        self.sorting = Chooser("Sort the images", {False: "By name", True: "By likely errors"}, width=5)
+        self.people = Chooser("Filter the images by annotator", {None: "Anyone"}, width=5)
+        self.kinds = Chooser(
+            "Filter the images by state or kind", {None: "All images"} | states | kinds, width=5
         )
-        self.classes = self._chooser("Filter the images by class", {})
+        self.classes = Chooser("Filter the images by class", width=5)
+        for chooser in (self.sorting, self.people, self.kinds, self.classes):
+            chooser.activated.connect(self._chosen)
         self.rows = ImageList(controller)
         self.summary = ElidedLabel("muted")
-        self._bar = named(QProgressBar(textVisible=False), "Images done")
-        self.setLayout(
-            column(
-                self.search,
-                row(self.sorting, self.people),
-                row(self.kinds, self.classes),
-                self.rows,
-                self._bar,
-                self.summary,
-                margin=8,
-            )
-        )
+        self._bar = ProgressBar("Images done")
+        filters = row(self.sorting, self.people), row(self.kinds, self.classes)
+        self.setLayout(column(self.search, *filters, self.rows, self._bar, self.summary, margin=8))
         self.list_classes()
         self.search.textChanged.connect(self._searched)
         self.search.returnPressed.connect(self._open_first)
@@ -125,12 +118,9 @@ class ImagePanel(QWidget):
     def list_classes(self) -> None:
         names = self._controller.review.dataset.names
         ids = sorted(names.by_id or self._controller.index.class_counts())
-        chosen = self.classes.currentData()
-        self.classes.clear()
-        self.classes.addItem("All classes")
-        for class_id in ids:
-            self.classes.addItem(names.label(class_id), class_id)
-        self.classes.setCurrentIndex(max(0, self.classes.findData(chosen)) if chosen is not None else 0)
+        self.classes.fill(
+            {None: "All classes"} | {each: names.label(each) for each in ids}, self.classes.currentData()
+        )
 
     def arrange(self) -> None:
         """The order holds until it is asked for again: rows never move under the annotator's hand."""
@@ -164,7 +154,7 @@ class ImagePanel(QWidget):
         controller.look_ahead()
 
     def show_only(self, state: str) -> None:
-        self.kinds.setCurrentIndex(self.kinds.findData(state))
+        self.kinds.choose(state)
         self.arrange()
 
     def list_people(self) -> None:
@@ -209,21 +199,12 @@ class ImagePanel(QWidget):
         self._show()
 
     def _show(self) -> None:
-        controller, here = (
-            self._controller,
-            self._controller.cursor.order.row_of(self._controller.cursor.image),
-        )
-        self.rows.show_rows(len(controller.cursor.order), -1 if here is None else here)
-        summaries = controller.index.summaries
-        done = controller.index.totals["done"]
-        self._bar.setRange(0, max(1, len(summaries)))
-        self._bar.setValue(done)
-        listed = (
-            ""
-            if len(controller.cursor.order) == len(summaries)
-            else f"{len(controller.cursor.order):,} listed · "
-        )
-        self.summary.show_text(listed + done_text(controller.index.totals, len(summaries)))
+        cursor, index = self._controller.cursor, self._controller.index
+        here, listed, images = cursor.order.row_of(cursor.image), len(cursor.order), len(index.summaries)
+        self.rows.show_rows(listed, -1 if here is None else here)
+        self._bar.show_share(index.totals["done"] / max(1, images))
+        done = done_text(index.totals, images)
+        self.summary.show_text(done if listed == images else f"{listed:,} listed · {done}")
 
     def _open_first(self) -> None:
         controller = self._controller
@@ -235,16 +216,6 @@ class ImagePanel(QWidget):
         controller, cursor = self._controller, self._controller.cursor
         controller.run(cursor.open, controller.index.images[cursor.order.numbers[row]])
 
-    def _chooser(self, name: str, choices: dict[str, Any]) -> QComboBox:
-        chooser = named(QComboBox(minimumContentsLength=5), name)
-        chooser.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        chooser.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        for text, value in choices.items():
-            chooser.addItem(text, value)
-        chooser.view().setMinimumWidth(chooser.view().sizeHintForColumn(0) + 30)
-        chooser.activated.connect(self._chosen)
-        return chooser
-
 
 def _state(summary: Any) -> tuple[str, str]:
     """A short mark, and the same in words."""
@@ -255,12 +226,15 @@ def _state(summary: Any) -> tuple[str, str]:
         return "⊘", "left out"
     if not summary["readable"]:
         return "⚠", "can't be read"
-    parts = [
-        *([("⚠", f"{counted(problems, 'problem')} in its files")] if problems else []),
-        *([("◎", "to be audited")] if summary["sampled"] and not summary["audited"] else []),
-        *([("⚑", f"{flagged} flagged")] if flagged else []),
-        *([(str(undecided), f"{undecided} undecided")] if undecided else []),
-    ]
+    parts = []
+    if problems:
+        parts.append(("⚠", f"{counted(problems, 'problem')} in its files"))
+    if summary["sampled"] and not summary["audited"]:
+        parts.append(("◎", "to be audited"))
+    if flagged:
+        parts.append(("⚑", f"{flagged} flagged"))
+    if undecided:
+        parts.append((str(undecided), f"{undecided} undecided"))
     if not flagged and not undecided:
         why = "has unchecked boxes" if summary["detected"] else "no detections yet"
         parts.append(("✓", "done") if is_done(summary) else ("·", why))

@@ -22,17 +22,14 @@ class LegendEntry(QAbstractButton):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"Show {self._title.lower()} boxes")
-        self._annotator: str | None = None
+        self._shown: tuple[int, str] | None = None
 
-    def explain(self, annotator: str) -> None:
-        if annotator != self._annotator:
-            self._annotator, meaning = annotator, ". ".join(kind.explain(annotator) for kind in self.kinds)
+    def show_count(self, count: int, annotator: str) -> None:
+        if (count, annotator) != self._shown:
+            self._shown, self.count = (count, annotator), count
             self._title = self.kinds[0].group or self.kinds[0].label(annotator)
+            meaning = ". ".join(kind.explain(annotator) for kind in self.kinds)
             self.setToolTip(plain_tooltip(f"{meaning}. Click to hide or show."))
-
-    def show_count(self, count: int) -> None:
-        if count != self.count:
-            self.count = count
             self.setText(f"{self._title} {count:,}")
 
     def sizeHint(self) -> QSize:
@@ -79,8 +76,7 @@ class Legend(QWidget):
         for entry in self.entries.values():
             if present.intersection(entry.kinds):  # Never hidden again, so that the lines don't jump about.
                 entry.show()
-            entry.explain(found.annotator)
-            entry.show_count(sum(counts[kind] for kind in entry.kinds))
+            entry.show_count(sum(counts[kind] for kind in entry.kinds), found.annotator)
 
     def _filter(self) -> None:
         hidden = (kind for entry in self.entries.values() if not entry.isChecked() for kind in entry.kinds)
@@ -106,7 +102,8 @@ class Thresholds(QWidget):
         self._controller = controller
         self._settled = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._settled.timeout.connect(controller.indexing.start_over)
-        settings, grid = controller.review.settings, _grid(self, across=8, down=3)
+        review = controller.review
+        settings, grid = review.settings, _grid(self, across=8, down=3)
         self._values = plain_label(), plain_label()
         lowest = round(100 * settings.detector.conf)
         self.confidence = _slider("Confidence threshold", lowest, settings.conf)
@@ -116,16 +113,11 @@ class Thresholds(QWidget):
         ):
             for place, widget in enumerate((plain_label(title, "muted"), slider, self._values[line])):
                 grid.addWidget(widget, line, place)
-        self.confidence.valueChanged.connect(lambda value: self._set(value / 100, None))
-        self.match_iou.valueChanged.connect(lambda value: self._set(None, value / 100))
+        self.confidence.valueChanged.connect(lambda value: self._set(value / 100, review.settings.merge_iou))
+        self.match_iou.valueChanged.connect(lambda value: self._set(review.settings.conf, value / 100))
         self._show_values()
 
-    def _set(self, conf: float | None, merge_iou: float | None) -> None:
-        before = self._controller.review.settings
-        conf, merge_iou = (
-            before.conf if conf is None else conf,
-            before.merge_iou if merge_iou is None else merge_iou,
-        )
+    def _set(self, conf: float, merge_iou: float) -> None:
         self._controller.review.comparer.set_thresholds(conf, merge_iou)
         self._controller.run(self._controller.cursor.rules_changed)
         self._show_values()

@@ -22,7 +22,7 @@ _LATER = [Hint("next_finding", "skip"), Hint("flag", "flag")]
 def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
     cursor = controller.cursor
     view, names = cursor.view, cursor.review.class_name
-    findings, audit = cursor.findings_to_decide(), [_AUDIT] * cursor.view.is_to_audit
+    findings, audit = cursor.findings_to_decide(), [_AUDIT] if view.is_to_audit else []
     if not (view.in_hand and cursor.is_visible):
         hints = image_hints(controller)
         return standing(cursor), [_going_on(cursor), *hints[:1], *audit, *hints[1:]]

@@ -1,7 +1,6 @@
 """Notices above the canvas. They never take the focus."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
@@ -20,21 +19,13 @@ _GAP = 6
 Choices = Mapping[str, Callable[[], object]]  # What each button does, by its text.
 
 
-@dataclass(frozen=True)
-class Notice:
-    text: str
-    level: str = "warning"
-    choices: Choices = field(default_factory=dict, compare=False)
-
-
 class Banners(QWidget):
     announced = Signal(object)  # A Message. Any thread may emit it.
     remedy_chosen = Signal(str)  # The name of a command.
 
     def __init__(self) -> None:
         super().__init__()
-        self.notices: dict[str, Notice] = {}
-        self._banners: dict[str, _Banner] = {}
+        self.notices: dict[str, _Banner] = {}
         self._frozen = False
         self._column = column(spacing=0)
         self.setLayout(self._column)
@@ -63,7 +54,11 @@ class Banners(QWidget):
         for each in commands_for(message):
             command = model_command if each == "model" else each
             buttons.setdefault(BUTTONS[command], partial(self._apply_remedy, command, str(message)))
-        self.notices[topic] = Notice(for_window(message), level, buttons)
+        banner = self.notices.get(topic)
+        # A banner whose text alone changes stays, so that a click on its button isn't lost.
+        if not banner or (banner.level, list(banner.choices)) != (level, list(buttons)):
+            banner = self.notices[topic] = _Banner(self, level, buttons, partial(self.clear, topic))
+        banner.choices, banner.text = buttons, for_window(message)
         self._arrange()
 
     def clear(self, *topics: str) -> None:
@@ -71,7 +66,7 @@ class Banners(QWidget):
             self._arrange()
 
     def dismiss_first(self) -> None:
-        self.clear(*self._due()[:1])
+        self.clear(*self._by_urgency()[:1])
 
     def freeze(self, frozen: bool) -> None:
         """A banner that comes or goes shifts the canvas, which must not happen during a drag."""
@@ -87,54 +82,45 @@ class Banners(QWidget):
         self.clear(text)  # An announcement is its own topic, and nothing else would take it back.
         self.remedy_chosen.emit(command)
 
-    def _due(self) -> list[str]:
-        return sorted(self.notices, key=lambda topic: _LEVELS.index(self.notices[topic].level))[:MOST_SHOWN]
+    def _by_urgency(self) -> list[str]:
+        return sorted(self.notices, key=lambda topic: _LEVELS.index(self.notices[topic].level))
 
     def _arrange(self) -> None:
         if self._frozen:
             return
-        due = self._due()
-        for topic, banner in list(self._banners.items()):
-            if topic not in due or banner.notice != self.notices[topic]:
-                banner.hide()
-                banner.deleteLater()
-                del self._banners[topic]
-        height, room = 0, MOST_OF_HEIGHT * self.window().height()
+        banners = [self.notices[topic] for topic in self._by_urgency()]
         shown: list[_Banner] = []
-        for position, topic in enumerate(due):
-            if topic not in self._banners:
-                self._banners[topic] = _Banner(self, self.notices[topic], partial(self.clear, topic))
-            banner = self._banners[topic]
-            self._column.addWidget(banner)  # One that is there already moves to the end.
+        height, room = 0, MOST_OF_HEIGHT * self.window().height()
+        for banner in banners[:MOST_SHOWN]:
             banner.fit_to(self.width())
-            fits = not shown or (len(shown) == position and height + banner.height() <= room)
-            banner.setVisible(fits)
-            if fits:
-                height += banner.height()
-                shown.append(banner)
-        for banner in shown:
-            banner.show_waiting(len(self.notices) - len(shown) if banner is shown[-1] else 0)
+            if shown and height + banner.height() > room:
+                break
+            self._column.addWidget(banner)  # One that is there already moves to the end.
+            height += banner.height()
+            shown.append(banner)
+        for banner in self.findChildren(_Banner):
+            banner.setVisible(banner in shown)
+            banner.show_waiting(len(banners) - len(shown) if [banner] == shown[-1:] else 0)
+            if banner not in banners:
+                banner.deleteLater()
         self.setFixedHeight(height)
 
 
 class _Banner(QFrame):
-    def __init__(self, parent: QWidget, notice: Notice, dismiss: Callable[[], None]) -> None:
+    def __init__(self, parent: QWidget, level: str, choices: Choices, dismiss: Callable[[], None]) -> None:
         super().__init__(parent)
-        self.notice = notice
-        self.setAccessibleName(notice.text)
-        self.setProperty("banner", notice.level)
-        label = plain_label(notice.text[:LONGEST_TEXT].replace("\n", " "), wrap=True)
-        label.setMinimumWidth(1)  # A long path must not push the buttons out of sight.
-        if len(notice.text) > LONGEST_TEXT:
-            label.setText(f"{label.text()}…")
-            label.setToolTip(plain_tooltip(notice.text))
+        self.level, self.choices, self.text = level, choices, ""
+        self.hide()
+        self.setProperty("banner", level)
+        self._label = plain_label(wrap=True)
+        self._label.setMinimumWidth(1)  # A long path must not push the buttons out of sight.
         self._close = named(QToolButton(), "Dismiss the notice")
         self._close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._close.clicked.connect(lambda: dismiss())
-        self._buttons = [button(text, act, focus=False) for text, act in notice.choices.items()]
+        self._buttons = [button(text, partial(self._choose, text), focus=False) for text in choices]
         # Qt has no layout that wraps, so there are as many rows as the buttons could need.
         self._rows = [row(each, None) for each in self._buttons]
-        self._body = row(label, column(*self._rows, spacing=4))
+        self._body = row(self._label, column(*self._rows, spacing=4))
         self._body.setStretch(0, 1)
         layout = row(self._body, self._close)
         layout.setContentsMargins(12, 4, 4, 4)
@@ -143,12 +129,19 @@ class _Banner(QFrame):
         self.show_waiting(99)  # Keep room for the count, so that the text doesn't wrap anew when it appears.
         self._close.setFixedSize(self._close.sizeHint())
 
+    def _choose(self, text: str) -> None:
+        self.choices[text]()
+
     def show_waiting(self, count: int) -> None:
         self._close.setText(f"+{count} ✕" if count else "✕")
         self._close.setToolTip(f"Dismiss it. {count} more waiting" if count else "")
 
     def fit_to(self, width: int) -> None:
         """The buttons stand beside the text if they leave it half of the width, and else in rows below it."""
+        is_cut = len(self.text) > LONGEST_TEXT
+        self._label.setText(self.text[:LONGEST_TEXT].replace("\n", " ") + ("…" if is_cut else ""))
+        self._label.setToolTip(plain_tooltip(self.text if is_cut else ""))
+        self.setAccessibleName(self.text)
         room = width - self._close.width() - 3 * _GAP
         widths = [each.sizeHint().width() + _GAP for each in self._buttons]
         are_beside = room - sum(widths) >= width / 2

@@ -1,6 +1,6 @@
 """The keys at a glance, over the window."""
 
-from PySide6.QtCore import QEvent, QObject, QPoint
+from PySide6.QtCore import QPoint
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFormLayout, QFrame, QWidget
 
@@ -15,7 +15,7 @@ _Sections = dict[str, list[tuple[list[str], str]]]  # Keys and what they do, by 
 class HelpOverlay(QWidget):
     def __init__(self, parent: QWidget, keymap: Keymap) -> None:
         super().__init__(parent)
-        self._window, self._keymap = parent, keymap
+        self._keymap = keymap
         self._card = QFrame(self)
         self.setAccessibleName("Keys at a glance")
         self.hide()
@@ -27,15 +27,8 @@ class HelpOverlay(QWidget):
             self.setAccessibleDescription("\n".join(lines))
             self._card.deleteLater()  # The keys may have been changed.
             self._card = _card(self, sections)
-            self.setGeometry(self._window.rect())
-            self._window.installEventFilter(self)
             self.raise_()
         self.setVisible(self.isHidden())
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self.setGeometry(self._window.rect())
-        return False
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.hide()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QResizeEvent
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QApplication, QMainWindow, QSplitter, QStackedWidget
 
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.paths import APP_NAME
@@ -24,12 +24,12 @@ from hbb2obb_gui.ui.style import THEMES, apply_theme
 from hbb2obb_gui.ui.widgets import ask, column, holding, named, open_dialog
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.ui.inspector.dock import InspectorDock
+    from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 
 LEAST_PAGE_HEIGHT = 200  # Banners take their room from the page, and never make the window higher.
 FIRST_SIZE, TITLE_BAR = QSize(1600, 900), 30
 _REMEMBERED_TOGGLES = "follow", "tags", "by_class"
-_PANELS = [215, 850, 300]
+_PANELS, _INSPECTOR_WIDTH = [215, 850, 300], 340
 
 
 class MainWindow(QMainWindow):
@@ -37,7 +37,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.preferences = Preferences()
         self.workspace: Workspace | None = None
-        self.inspector: InspectorDock | None = None
+        self.inspector: InspectorPanel | None = None
         self._start_page: StartPage | None = None
         self.dispatcher = Dispatcher(self, Keymap(self.preferences.values.keys))
         self._set_theme(self.preferences.values.theme)
@@ -46,7 +46,10 @@ class MainWindow(QMainWindow):
         layout = column(self.banners, self._pages, spacing=0)
         layout.setStretch(1, 1)
         self._pages.setMinimumHeight(LEAST_PAGE_HEIGHT)
-        self.setCentralWidget(holding(layout))
+        self._splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
+        self._splitter.addWidget(holding(layout))
+        self._splitter.setStretchFactor(0, 1)
+        self.setCentralWidget(self._splitter)
         build_menus(self, self.dispatcher, self.preferences, self.opener.open_folder)
         self.toolbar = build_toolbar(self, self.dispatcher)
         named(self.statusBar(), "Status").setSizeGripEnabled(False)
@@ -109,6 +112,7 @@ class MainWindow(QMainWindow):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         fit_toolbar(self.toolbar, self.width())
+        self.help.resize(self.size())
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_path(event):
@@ -163,7 +167,7 @@ class MainWindow(QMainWindow):
             workspace.deleteLater()
             self.dispatcher.set_handlers({})
             if self.inspector:
-                self.inspector.panel.show_nothing("No dataset is open.")
+                self.inspector.show_live("No dataset is open.")
             for name in ("draw", "likely", "gallery", "statistics", "pause"):
                 self.dispatcher.actions[name].setChecked(False)
         self.banners.freeze(False)
@@ -192,11 +196,11 @@ class MainWindow(QMainWindow):
 
     def _show_inspector(self, shown: bool) -> None:
         if self.inspector is None:
-            from hbb2obb_gui.ui.inspector.dock import InspectorDock
+            from hbb2obb_gui.ui.inspector.panel import InspectorPanel
 
-            self.inspector = InspectorDock(self)
-            self.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.inspector)
-            self.resizeDocks([self.inspector], [340], Qt.Orientation.Horizontal)
+            self.inspector = InspectorPanel()
+            self._splitter.addWidget(self.inspector)
+            self._splitter.setSizes([self.width() - _INSPECTOR_WIDTH, _INSPECTOR_WIDTH])
         if self.workspace:
             self.workspace.page.show_panels()
             self.workspace.setFocus()
@@ -205,7 +209,9 @@ class MainWindow(QMainWindow):
 
     def _feed_inspector(self) -> None:
         if self.workspace and self.inspector and not self.inspector.isHidden():
-            self.inspector.show_review(self.workspace.controller, self.workspace.page.canvas)
+            from hbb2obb_gui.ui.inspector.live import live_pair
+
+            self.inspector.show_live(live_pair(self.workspace.controller, self.workspace.page.canvas))
 
     def _edit_keys(self) -> None:
         from hbb2obb_gui.ui.dialogs.shortcuts import ShortcutsDialog

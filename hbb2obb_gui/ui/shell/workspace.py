@@ -129,7 +129,8 @@ class Workspace(QStackedWidget):
                 (self._shown_gallery or self.page).present_class, self._set_class
             )
             shared |= {f"class_{digit}": partial(self._press_digit, digit) for digit in range(10)}
-        shared |= {"snap": self.snapping.snap} if page is self.page else {}
+        if page is self.page:
+            shared["snap"] = self.snapping.snap
         handlers: Handlers = {**page.handlers(), **shared, **self.dialogs.handlers()}
         self._dispatcher.set_handlers(handlers, self._may_run)
 
