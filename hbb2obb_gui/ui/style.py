@@ -1,6 +1,6 @@
 """The light and dark themes, and the pen for each kind of finding."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPalette, QPen
@@ -12,8 +12,7 @@ THEMES = ("system", "light", "dark")
 HALO = QColor(0, 0, 0, 190)  # Around every line, so that it shows on pale pictures as well as dark ones.
 
 
-@dataclass(frozen=True)
-class Colours:
+class Colours(NamedTuple):
     window: str
     base: str
     raised: str

@@ -1,11 +1,11 @@
 """What a press of the mouse takes hold of, and where dragging it leads. All in image pixels."""
 
 import math
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
 
 import numpy as np
+from msgspec import Struct, field
 
 from hbb2obb_gui.core.boxes import NO_BOXES, NO_KEYPOINTS, NO_RESHAPING, Box, Boxes, Form, Frame
 from hbb2obb_gui.core.geometry import Floats, Mask, Size, area, clip, to_centres
@@ -24,8 +24,7 @@ class Gesture(Enum):
     ROTATE = auto()
 
 
-@dataclass
-class Drag:
+class Drag(Struct):
     gesture: Gesture
     start: Floats
     shapes: tuple[int, ...] = ()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import cycle
 from typing import NamedTuple
@@ -36,11 +35,10 @@ SHARE_OF_IMAGE = 0.03  # How much of the image all the class tags may cover.
 SHARE_OF_A_BOX = 0.08  # How much of a box another box's tag may cover.
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
+class Scene(NamedTuple):
     """All that the canvas and the loupe draw over the image."""
 
-    shapes: Shapes = field(default_factory=lambda: Shapes(_NOTHING, NO_BOXES, _NOTHING, np.empty(0, bool)))
+    shapes: Shapes = Shapes(_NOTHING, NO_BOXES, _NOTHING, np.empty(0, bool))
     selection: tuple[int, ...] = ()
     current: int | None = None  # The shape of the current finding.
     kind: int = MATCHED

@@ -4,7 +4,6 @@ The cost of drawing depends on the screen's size alone. The screen is in device 
 """
 
 import math
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -20,8 +19,7 @@ GAMMA_PER_STEP = 0.8
 MAX_SCALE = 64.0
 
 
-@dataclass(frozen=True)
-class Viewport:
+class Viewport(NamedTuple):
     screen: Size
     scale: float = 1.0
     left: float = 0.0  # The screen position of the image's corner.
@@ -41,7 +39,7 @@ class Viewport:
 
     def centred_on(self, corners: Floats) -> "Viewport":
         left, top = np.array(self.screen) / 2 - (corners[:2] + corners[2:]) / 2 * self.scale
-        return replace(self, left=round(left), top=round(top))
+        return self._replace(left=round(left), top=round(top))
 
     def to_screen(self, corners: Floats) -> Floats:
         return corners * self.scale + (self.left, self.top, self.left, self.top)
@@ -64,7 +62,7 @@ class Viewport:
         left, top = np.clip(
             np.add(offset, (self.left, self.top)), middle - np.array(image) * self.scale, middle
         )
-        return replace(self, left=float(left), top=float(top))
+        return self._replace(left=float(left), top=float(top))
 
 
 class Rendering(NamedTuple):

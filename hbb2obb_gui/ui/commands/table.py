@@ -1,7 +1,7 @@
 """The one table of commands. It feeds the menus, the toolbar, the keys, the help and docs/keys.md."""
 
-from dataclasses import dataclass
 from enum import Flag, auto
+from typing import NamedTuple
 
 from hbb2obb_gui.review.appearance.stored import DOWNLOAD
 
@@ -19,8 +19,7 @@ class Trait(Flag):
     NEW_SECTION = auto()  # A line above it in its menu.
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     name: str
     title: str
     keys: tuple[str, ...] = ()

@@ -96,16 +96,19 @@ class _BannerJob(QtJob):
     def __init__(self, controller: Controller, title: str, command: str) -> None:
         """`title` is such as "Learning". `command` is the one that opens its dialog."""
         super().__init__(controller)
-        self._topic, self._post = title.lower(), partial(controller.banners.post, model_command=command)
+        self._topic, self._post_banner = (
+            title.lower(),
+            partial(controller.banners.post, model_command=command),
+        )
         self.setObjectName(command)
-        self.noticed.connect(lambda text: self._post(str(text), text, "info"))
+        self.noticed.connect(lambda text: self._post_banner(str(text), text, "info"))
         self.failed.connect(lambda message: self.tell(message.after(f"{title} failed. "), "error"))
         self.cancelled.connect(
             lambda: self.tell(f"{title} was stopped. Started again, it goes on from there.")
         )
 
     def tell(self, text: str, level: str = "info", choices: Choices | None = None) -> None:
-        self._post(self._topic, text, level, {"Stop": self.cancel} if self.is_running else choices)
+        self._post_banner(self._topic, text, level, {"Stop": self.cancel} if self.is_running else choices)
 
 
 def start_learning(controller: Controller, use_learnt: Callable[[], None], options: LearnOptions) -> None:

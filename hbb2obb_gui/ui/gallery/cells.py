@@ -75,7 +75,7 @@ class CellPainter:
     def __init__(self, painter: QPainter, font: QFont, items: GalleryItems, side: int) -> None:
         self._painter, self._items, self._side = painter, items, side
         self._metrics = QFontMetrics(font)
-        self._colours = {name: QColor(value) for name, value in vars(colours()).items()}
+        self._colours = {name: QColor(value) for name, value in colours()._asdict().items()}
         self._veil = QColor(self._colours["base"])
         self._veil.setAlpha(175)
         painter.setFont(font)

@@ -54,7 +54,7 @@ class Detecting(QObject):
         review.settings = settings or review.settings
         review.comparer.use(None)
         self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
-        self._scanned, self._warned = Step(), {}
+        self._scanned, self._busy, self._warned = Step(), Step(), {}
         self._failed = self._needs_download = self._tiles_considered = False
         controller.run(controller.cursor.expect_detections, review.settings.has_detector)
         if not review.settings.has_detector:
