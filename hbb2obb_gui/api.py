@@ -33,7 +33,6 @@ from hbb2obb_gui.review.index.build import index_all, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
-from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.opening import begin_review, make_request, prepare_source, request_options
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.review import Review as OpenReview
@@ -197,7 +196,7 @@ class Review:
         while True:
             self._catch_up()
             seen = lru_cache(1)(self._review.as_seen)
-            upcoming = Queue(self._index).upcoming()
+            upcoming = self._index.queue()
             target = next(
                 (each for each in upcoming if open_finding(seen(each.image), each) is not None), None
             )

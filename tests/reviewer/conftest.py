@@ -6,7 +6,7 @@ import pytest
 
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.kinds import Kind
-from hbb2obb_gui.review.cursor import committing, proposals
+from hbb2obb_gui.review.cursor import proposals
 from hbb2obb_gui.review.cursor.clipboard import Clipboard
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
@@ -58,7 +58,7 @@ class Driver:
         for owner in (self, self.editor, self.clipboard, self.cursor):
             if hasattr(owner, name):
                 return getattr(owner, name)
-        return partial(getattr(committing, name, None) or getattr(proposals, name), self.cursor)
+        return partial(getattr(proposals, name), self.cursor)
 
     @property
     def view(self):

@@ -12,10 +12,9 @@ from hbb2obb_gui.findings.appearance import Appearances
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome
-from hbb2obb_gui.review.cursor.order import ImageOrder
+from hbb2obb_gui.review.cursor.order import ImageOrder, Queue
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.index.index import Listed, News, Trained
-from hbb2obb_gui.review.index.queue import Queue
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.steps import open_finding
 from hbb2obb_gui.review.watcher import Replaced
@@ -401,5 +400,4 @@ class Cursor:
         return False
 
     def _upcoming(self) -> Iterator[Finding]:
-        filters = self._filters
-        return self._queue.upcoming(filters.hidden_kinds, filters.hidden_classes, self.order.listed)
+        return self._queue.upcoming(self._filters, self.order.listed)

@@ -1,32 +1,33 @@
-"""The keys and gestures that decide and edit: each applies an act of the review to what the cursor holds."""
+"""The keys and gestures that decide, edit and undo. Each gives the review what the cursor holds."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review import wording
-from hbb2obb_gui.review.cursor.committing import commit
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.cursor import Cursor
-from hbb2obb_gui.review.cursor.events import Event
+from hbb2obb_gui.review.cursor.events import Event, StaleView
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.steps import (
-    ACCEPT,
-    REJECT,
-    Step,
-    setting_class,
-    taking_detections,
-)
+from hbb2obb_gui.review.steps import ACCEPT, REJECT, Step, setting_class, taking_detections
 from hbb2obb_gui.store.changes import Operation
-from hbb2obb_gui.store.records import LeftOut
+from hbb2obb_gui.store.records import Decision, LeftOut
+
+QUICK_STEP_IMAGES = 8  # A step that spans more goes through `Inputs.wait_for`.
+_Result = TypeVar("_Result")
 
 
 class Editor:
@@ -48,6 +49,20 @@ class Editor:
         classes, counts = np.unique(self._view.compared.comparison.boxes.classes, return_counts=True)
         names = self._review.dataset.names.by_id
         return int(classes[counts.argmax()]) if len(classes) else min(names, default=0)
+
+    def commit(self, act: Callable[[Progress], str], images: int = 1) -> str:
+        """Run an act of the review that changes so many images, and say what it did."""
+        self._stop_if_outdated()
+        done = self._run(act, images)
+        if done:
+            self.cursor.say(done)
+        return done
+
+    def undo(self, go_there: bool = True) -> None:
+        self._reverse(True, go_there)
+
+    def redo(self, go_there: bool = True) -> None:
+        self._reverse(False, go_there)
 
     # Deciding
 
@@ -219,7 +234,65 @@ class Editor:
             self.draw(proposal.boxes.corners[0], None, proposal.boxes.at(0).outline)
 
     def _do(self, act: Callable[[], str]) -> str:
-        return commit(self.cursor, lambda progress: act())
+        return self.commit(lambda progress: act())
+
+    def _stop_if_outdated(self) -> None:
+        if self.cursor.follow_shared_files():
+            raise StaleView
+
+    def _run(self, task: Callable[[Progress], _Result], images: int) -> _Result:
+        result: _Result = task(SILENT) if images <= QUICK_STEP_IMAGES else self.cursor.inputs.wait_for(task)
+        if result:
+            self.cursor.follow_step()
+        return result
+
+    def _reverse(self, is_undo: bool, go_there: bool) -> None:
+        cursor, review, choose_sides = self.cursor, self._review, self.cursor.inputs.choose_sides
+        self._stop_if_outdated()
+        stack = review.steps.done if is_undo else review.steps.undone
+        if not stack:
+            return cursor.say(f"Nothing to {'undo' if is_undo else 'redo'}")
+        images = [change.image for change in stack[-1].changes]
+        stays = cursor.image in images or images[0] not in review.index.numbers
+        before = review.as_seen(cursor.image if stays else images[0])
+        keep_ours, operation = dict[Clash, bool](), None
+        reverse = partial(review.undo if is_undo else review.redo, keep_ours if choose_sides else None)
+        while not operation:
+            try:
+                operation = self._run(reverse, len(set(images)))
+            except BothChanged as clash:
+                answers = choose_sides(clash) if choose_sides else None
+                if not answers:
+                    return cursor.say(f"Not {'undone' if is_undo else 'redone'}: {stack[-1].description}")
+                keep_ours.update(answers)
+        if go_there:
+            self._show_reversal(before, operation, is_undo)
+        cursor.say(f"{'Undone' if is_undo else 'Redone'}: {operation.description}")
+
+    def _show_reversal(self, before: ComparedImage, operation: Operation, is_undo: bool) -> None:
+        """An undone finding is current again, and an undone edit shows its box."""
+        cursor, view, after = self.cursor, self._view, self._review.as_seen(before.image)
+        found, here, target = after.comparison, before.image == cursor.image, None
+        was_open = before.comparison.rows["id"][before.undecided]
+        reopened = np.flatnonzero(after.undecided & ~np.isin(found.rows["id"], was_open))
+        took_back_an_answer = any(
+            not isinstance(each, Decision) or (each.kind and not each.is_answer_by_edit)
+            for change in operation.changes
+            for each in change.removed
+        )
+        if not (took_back_an_answer and found.weak[reopened].all()):
+            reopened = reopened[~found.weak[reopened]]
+        old_rows = set(map(tuple, before.comparison.boxes.rows().tolist()))
+        moved = [box for box, row in enumerate(found.boxes.rows().tolist()) if tuple(row) not in old_rows]
+        if here and moved and set(moved) <= set(view.selection):
+            cursor.select(view.selection)  # The annotator is still at work on these.
+        elif is_undo and len(reopened):
+            target = Finding.of(after, int(reopened[0]))
+        elif is_undo and len(moved) == 1:
+            target = Finding.of_box(after, moved[0])
+        elif here and not view.selection and (view.current is None or not after.undecided[view.current]):
+            cursor.show(view.advanced(view.following()))
+        cursor.open(after.image, target)
 
     def _answer(self, findings: list[int], act: Callable[[list[Finding]], str]) -> None:
         if findings and self.cursor.is_visible:
@@ -250,9 +323,8 @@ class Editor:
         if shown := ids[ids >= first].tolist():
             self.cursor.show(replace(self._view.selecting(shown), is_fresh=True))
         if hidden := len(self._view.compared.comparison.boxes) - first - len(shown):
-            self.cursor.say(
-                f"{done}, but the legend or the class list hides {counted(hidden, 'box', 'boxes')}"
-            )
+            boxes = counted(hidden, "box", "boxes")
+            self.cursor.say(f"{done}, but the legend or the class list hides {boxes}")
 
     def _take_hold(self) -> bool:
         """Gives whether there is a selection to edit. A current fit is selected without a click."""

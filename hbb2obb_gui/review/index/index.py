@@ -272,15 +272,17 @@ class FindingIndex:
         low, high = errors_range(float(lows), float(highs), self.queue_length)
         return low + len(self.undecided_orphans), high + len(self.undecided_orphans)
 
-    def queue(self) -> Iterator[Rows]:
-        """The undecided findings by falling priority, in growing bands: sorting millions takes too long."""
+    def queue(self, is_wanted: Callable[[Rows], Mask] | None = None) -> Iterator[Finding]:
+        """The undecided findings by falling priority. They are sorted in growing bands, as they are needed."""
         rows = self._findings.all
         waiting, step = self._waiting[: len(rows)], len(rows) // _SAMPLED_PRIORITIES + 1
         sample, high, count = np.sort(waiting[::step]), np.inf, _FIRST_BAND // step + 1
         while high > _LEAST_PRIORITY:
             low = max(float(sample[-count]) if count <= len(sample) else 0, _LEAST_PRIORITY)
             places = np.flatnonzero(waiting >= low)
-            yield _by_priority(select(rows, places[waiting[places] < high]))
+            band = _by_priority(rows, places[waiting[places] < high])
+            for row in select(band, is_wanted(band)) if is_wanted else band:
+                yield Finding(self.images[row["image"]], row)
             high, count = low, 8 * count
 
     def findings(self, *verdicts: int) -> Rows:

@@ -3,7 +3,6 @@
 from functools import partial
 
 from hbb2obb_gui.core.options import Number, Spec
-from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.store.settings import AUDIT_BOUND
 from hbb2obb_gui.tasks.team.audit import audit_of
 from hbb2obb_gui.ui.dialogs.base import Dialog
@@ -43,7 +42,7 @@ class AuditDialog(Dialog):
 
     def submit(self) -> None:
         controller, size, seed = self._controller, self.fields.value("sampled"), self.fields.value("seed")
-        controller.run(commit, controller.cursor, partial(controller.review.draw_sample, size, seed), size)
+        controller.run(controller.editor.commit, partial(controller.review.draw_sample, size, seed), size)
         if controller.review.images_to_audit:
             self.choose()
         else:

@@ -12,7 +12,6 @@ from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.compare import NONE
 from hbb2obb_gui.review import wording
-from hbb2obb_gui.review.cursor.committing import commit, redo, undo
 from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.gallery_items import GalleryItems
 from hbb2obb_gui.review.steps import (
@@ -75,7 +74,7 @@ class GalleryPage(QWidget):
         return self.gallery.is_ready() and not self._controller.cursor.is_resting
 
     def handlers(self) -> Handlers:
-        cursor = self._controller.cursor
+        editor = self._controller.editor
         return {
             "accept": partial(self._press, "accept", "Accepted"),
             "reject": partial(self._press, "reject", "Rejected"),
@@ -83,8 +82,8 @@ class GalleryPage(QWidget):
             "delete": partial(self._press, "delete", "Deleted"),
             "select_all": self._select_all,
             "open_crop": self.gallery.open_current,
-            "undo": lambda: self._run(undo, cursor, False),
-            "redo": lambda: self._run(redo, cursor, False),
+            "undo": lambda: self._run(editor.undo, False),
+            "redo": lambda: self._run(editor.redo, False),
         }
 
     @property
@@ -187,7 +186,7 @@ class GalleryPage(QWidget):
 
         decide = partial(self._controller.review.decide, step, describe, expected=said)
         try:
-            is_done = self._run(commit, cursor, decide, len(by_image(step.targets)))
+            is_done = self._run(self._controller.editor.commit, decide, len(by_image(step.targets)))
         except InputError:  # What the buttons say may be out of date.
             self.forecast.stop()
             self._show_hints()

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.review.cursor.committing import QUICK_STEP_IMAGES
+from hbb2obb_gui.review.cursor.editor import QUICK_STEP_IMAGES
 from hbb2obb_gui.review.steps import Effect, Effects, Step, changes_labels, in_words, of_any_class
 from hbb2obb_gui.ui.jobs import QtJob, stop_jobs
 from hbb2obb_gui.ui.review.controller import Controller

@@ -7,7 +7,6 @@ from PySide6.QtCore import QObject
 
 from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.core.words import counted, listed
-from hbb2obb_gui.review.cursor.committing import commit
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for
 from hbb2obb_gui.ui.review.controller import Controller
@@ -88,8 +87,7 @@ class Notices(QObject):
             return self._banners.clear(_ORPHANS)
         files = counted(len(waiting), "label file has", "label files have")
         keep = self._controller.handler(
-            commit,
-            self._controller.cursor,
+            self._controller.editor.commit,
             self._controller.review.keep_orphans,
             len(self._controller.index.undecided_orphans),
         )

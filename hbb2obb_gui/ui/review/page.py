@@ -11,7 +11,6 @@ from hbb2obb_gui.core.boxes import Boxes, Form
 from hbb2obb_gui.findings.kinds import MATCHED
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor import proposals
-from hbb2obb_gui.review.cursor.committing import redo, undo
 from hbb2obb_gui.review.cursor.editor import steps_on_many
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.steps import Step
@@ -96,8 +95,8 @@ class ReviewPage(QSplitter):
             "take_detection": do(editor.take_detections),
             "candidate": do(proposals.next_candidate, cursor),
             "draw": canvas.set_drawing,
-            "undo": do(undo, cursor),
-            "redo": do(redo, cursor),
+            "undo": do(editor.undo),
+            "redo": do(editor.redo),
             "next_finding": do(cursor.step_finding, 1),
             "previous_finding": do(cursor.step_finding, -1),
             "next_box": do(cursor.step_box, 1),
