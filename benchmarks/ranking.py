@@ -21,7 +21,7 @@ from scipy.optimize import minimize
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import to_corners
 from hbb2obb_gui.findings.checks import compare
-from hbb2obb_gui.findings.compare import ImageBoxes, Rules
+from hbb2obb_gui.findings.context import ImageBoxes, Rules
 from hbb2obb_gui.findings.ranking import causes
 from hbb2obb_gui.findings.ranking.evidence import Facts, describe_findings, describe_outcomes
 from hbb2obb_gui.findings.ranking.ranker import SAMPLE_ROWS, Ranker, errors_range, image_priorities, is_listed

@@ -22,7 +22,7 @@ from hbb2obb_gui.core.options import read_options
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review import wording

@@ -9,7 +9,7 @@ from PIL import Image
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.findings.compare import ImageBoxes
+from hbb2obb_gui.findings.context import ImageBoxes
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.store.settings import Setting
 

@@ -19,7 +19,7 @@ def test_only_the_table_of_kinds_says_what_a_kind_is():
     ranker = (
         f"findings/ranking/{name}.py" for name in ("causes", "evidence", "habits", "ranker", "reliability")
     )
-    allowed = ("findings/kinds.py", "findings/checks.py", "findings/context.py", *ranker)
+    allowed = ("findings/kinds.py", "findings/checks.py", *ranker)
     keys = [kind.key for kind in finding_kinds()]
     by_row = rf"findings\.kinds import (?:\([^)]*|.*)\b(?:{'|'.join(keys).upper()})\b"
     by_key = rf"""(?:kind|key)\b\S* (?:[=!]=|(?:not )?in) \(?["'](?:{"|".join(keys)})["']"""

@@ -1,13 +1,13 @@
 """The checks. Each is a function from the images' context to findings, and sees those of earlier checks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, rounded
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask, Pairs, at_least_a_pixel, iou
-from hbb2obb_gui.findings.compare import MISPLACED_IOU, NO_SUGGESTION, NONE, Comparison, ImageBoxes, Rules
-from hbb2obb_gui.findings.context import Context, Found, is_among
+from hbb2obb_gui.findings.compare import Check, Comparison
+from hbb2obb_gui.findings.context import MISPLACED_IOU, NO_SUGGESTION, NONE, Context, Found, ImageBoxes, Rules, is_among
 from hbb2obb_gui.findings.kinds import (
     CONFLICT,
     DISPUTED,
@@ -28,7 +28,6 @@ INSIDE = 0.8  # A detection with this share of its area in a box of its class is
 NEARLY_AS_SURE = 0.8  # As a share of another detection's confidence.
 PLAINLY_UNLIKE = 2.0  # The log-odds that a box's appearance is not of its class: about seven to one.
 
-Check = Callable[[Context], Iterator[Found]]
 CHECKS: list[Check] = []
 
 
@@ -40,11 +39,7 @@ def check(function: Check) -> Check:
 
 def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
     """Run every check. One image costs nearly as much as dozens, so give many at once."""
-    context = Context(images, rules)
-    for each in CHECKS:
-        for found in each(context):
-            context.add(found)
-    return context.comparison()
+    return Comparison(images, rules, CHECKS)
 
 
 @check
@@ -150,12 +145,9 @@ def disputes(context: Context) -> Iterator[Found]:
     for image, each in enumerate(context.images):
         for dispute in each.disputes:
             corners, found = at_least_a_pixel(np.array(dispute.place)), context.found
-            overlap = (
-                iou(at_least_a_pixel(boxes.bounds), corners)
-                * (context.box_image == image)
-                * dispute.has_label
-            )
-            overlap[[box for box, _ in context.disputes if box != NONE]] = 0
+            may_be_its_box = (context.box_image == image) & dispute.has_label
+            overlap = np.where(may_be_its_box, iou(at_least_a_pixel(boxes.bounds), corners), 0)
+            overlap[[box for box, _ in context.disputed if box != NONE]] = 0
             overlap += 1e-3 * (boxes.classes == dispute.labelled)  # Two classes may share one box.
             if overlap.max(initial=0) >= SAME_OBJECT_IOU:
                 box, detection = int(overlap.argmax()), NONE
@@ -164,11 +156,9 @@ def disputes(context: Context) -> Iterator[Found]:
                 near = iou(context.detections.corners, corners) >= SAME_OBJECT_IOU
                 near &= context.detection_image == image
                 replaced = (found["kind"] == EXTRA) & np.isin(found["detection"], np.flatnonzero(near))
-                box, (detection,) = (
-                    NONE,
-                    context.placeholders(Boxes.of([dispute.first_box]), np.array([image])),
-                )
-            context.found, context.disputes[box, detection] = found[~replaced], dispute
+                box = NONE
+                (detection,) = context.placeholders(Boxes.of([dispute.first_box]), np.array([image]))
+            context.found, context.disputed[box, detection] = found[~replaced], dispute
             yield Found(DISPUTED, np.array([box]), np.array([detection]), suggestions=NO_SUGGESTION)
 
 

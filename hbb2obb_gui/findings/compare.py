@@ -1,94 +1,71 @@
-"""What goes into comparing images' boxes with their detections, and what comes out. `checks` does it."""
+"""What comparing images' boxes with their detections gives. `checks.compare` makes it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Bounds, Box, Boxes, Form, same_shape
-from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size
-from hbb2obb_gui.findings.appearance import NO_APPEARANCES, Appearances
-from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_shape
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask
+from hbb2obb_gui.findings.context import NO_SUGGESTION, NONE, Context, Found, ImageBoxes, Rules
 from hbb2obb_gui.findings.finding import Rows, box_beside, box_ids, finding_ids, finding_rows
-from hbb2obb_gui.findings.fits import FitOrigin, OrientedFit
-from hbb2obb_gui.findings.kinds import Accept, Kind, accepting
+from hbb2obb_gui.findings.kinds import MATCHED, UNCHECKED, UNMATCHED, Accept, Kind, accepting, column
+from hbb2obb_gui.findings.ranking.evidence import Evidence, describe_findings
 
-MISPLACED_IOU = 0.2
-TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
-NONE = -1
-NO_SUGGESTION = Boxes.of([Box(NONE, np.full(4, np.nan))])
+Check = Callable[[Context], Iterator[Found]]
 
 
-@dataclass(frozen=True)
-class Rules:
-    conf: float = 0.25
-    match_iou: float = 0.5
-    detectable: frozenset[int] | None = None  # The classes that the detector can give; None is all.
-    known: frozenset[int] | None = None  # The classes that have names; None where there are no names.
-    ignored: frozenset[int] = frozenset()  # The classes whose boxes mark regions to ignore.
-    annotator: str = ""  # The folder of a second annotator's labels, where those stand for detections.
+class Comparison(Context):
+    """A context once every check has run. It never changes after that, so threads may share it."""
 
+    def __init__(self, images: Sequence[ImageBoxes], rules: Rules, checks: Sequence[Check]) -> None:
+        super().__init__(images, rules)
+        for check in checks:
+            for each in check(self):
+                self.add(each)
+        left_out = np.array([each.left_out for each in images], dtype=bool)
+        order, image = self._order(left_out)
+        found = {name: self.found[name][order] for name in self.found.dtype.names or ()}
 
-# Counted as `merge_detections` does: a conflict is matched too, and an object's second detection is extra.
-COUNTED = ("matched", "missed", "extra", "conflicts")
+        # Per finding, in the order of review:
+        self.image: Indices = image[order]
+        self.kind: Indices = found["kind"]
+        self.box: Indices = found["box"]  # NONE for an extra. For a duplicate, the later box.
+        self.detection: Indices = found["detection"]  # NONE unless the detector proposes something.
+        self.twin: Indices = found["twin"]  # A duplicate's earlier box, else NONE.
+        self.iou: Floats = found["iou"]  # This and the next two are as in `Found`.
+        self.weak: Mask = found["weak"]
+        self.doubt: Floats = found["doubt"]
+        # What accepting would take. Where there is nothing, the class NONE, and all NaN.
+        self.suggestions = self._suggested(found["suggestion"])
+        subjects = enumerate(zip(self.box.tolist(), self.detection.tolist(), strict=True)) if self.disputed else ()
+        self.disputes = {at: self.disputed[each] for at, each in subjects if each in self.disputed}
 
+        self.box_kind = self._box_kinds(left_out)  # How each box is drawn.
 
-class ImageBoxes(NamedTuple):
-    boxes: Boxes
-    detections: Boxes | None  # In the dataset's classes; None means that there are none yet.
-    size: Size
-    appearances: Appearances = NO_APPEARANCES
-    # The flagged extras. Joining one with another detection would hide its note.
-    flagged: Sequence[Bounds] = ()
-    regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
-    oriented_fits: Sequence[OrientedFit] = ()
-    disputes: Sequence[Dispute] = ()
-    left_out: bool = False  # It has no findings.
+    def _order(self, left_out: Mask) -> tuple[Indices, Indices]:
+        """The order of `found`, by image, kind and falling confidence, and the image of each of its rows."""
+        box, detection = self.found["box"], self.found["detection"]
+        image = np.maximum(np.append(self.box_image, 0)[box], np.append(self.detection_image, 0)[detection])
+        urgency = np.append(self.detections.scores, 0.0)[detection] + self.found["doubt"]
+        order = np.lexsort((box, -urgency, column(self.found["kind"], lambda kind: kind.order), image))
+        return order[~left_out[image[order]]], image
 
+    def _suggested(self, own: Indices) -> Boxes:
+        """`own` has, per finding, the number of the check's own suggestion, or NONE."""
+        offered = Boxes.joined([self.detections, *self._suggestions, NO_SUGGESTION])
+        suggestions = offered[np.where(own == NONE, self.detection, len(self.detections) + own)]
+        is_placeholder = (own == NONE) & (self.detection >= self.real_detections)
+        suggestions.scores[is_placeholder] = np.nan
+        return suggestions
 
-@dataclass(frozen=True)
-class Comparison:
-    """The findings of one image or of several. With several, each array holds one image after another."""
-
-    # Per image:
-    sizes: Indices
-    has_detections: Mask
-    counts: Indices  # A column for each of COUNTED.
-
-    # Per box:
-    boxes: Boxes
-    box_image: Indices
-    box_compared: Mask  # False without detections, and for a class that the detector lacks.
-    box_kind: Indices  # How it is drawn.
-    box_match: Indices  # Its detection, or NONE.
-    box_iou: Floats  # The IoU with that detection.
-    box_ignored: Mask  # It marks a region to ignore.
-
-    # Per detection:
-    detections: Boxes  # Those under the confidence threshold too, and then any placeholders.
-    detection_image: Indices
-    asked_with: Indices  # Another detection of the same object, which is asked about in its place; or NONE.
-    real_detections: int  # How many of them are no placeholders.
-
-    regions: Boxes  # The regions to ignore that aren't boxes.
-    appearances: Appearances | None  # Per box, and then per detection. None where no image has any.
-    fits: dict[int, FitOrigin]  # By box, for those that `orient` made.
-    disputes: dict[int, Dispute]  # By finding.
-    depends_on_decisions: bool  # An image has a dispute or is left out.
-    annotator: str  # As in `Rules`.
-
-    # Per finding, in the order of review:
-    image: Indices
-    kind: Indices
-    box: Indices  # NONE for an extra. For a duplicate, the later box.
-    detection: Indices  # NONE unless the detector proposes something.
-    twin: Indices  # A duplicate's earlier box, else NONE.
-    iou: Floats  # With the detection or the twin.
-    weak: Mask  # A loose match, a faint detection or a mild doubt: shown only where the ranking asks.
-    doubt: Floats  # As in `Found`.
-    suggestions: Boxes  # What accepting would take. Where there is nothing, the class NONE, and all NaN.
+    def _box_kinds(self, left_out: Mask) -> Indices:
+        kinds = np.where(self.box_match != NONE, MATCHED, np.where(self.box_compared, UNMATCHED, UNCHECKED))
+        kinds[self.twin[self.twin != NONE]] = self.kind[self.twin != NONE]
+        drawn = np.flatnonzero((self.box != NONE) & ~self.weak)[::-1]  # A box's first finding gives its colour.
+        kinds[self.box[drawn]] = self.kind[drawn]
+        kinds[left_out[self.box_image]] = UNCHECKED
+        return kinds
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -97,17 +74,13 @@ class Comparison:
     def detected(self) -> bool:
         return bool(self.has_detections.all())
 
-    def is_of(self, image: ImageBoxes) -> bool:
-        """Whether comparing `image` under the same rules would give this again."""
-        return (
-            (self.sizes.tolist(), self.detected) == ([list(image.size)], image.detections is not None)
-            and not self.depends_on_decisions
-            and not (image.disputes or image.left_out)
-            and image.boxes.equals(self.boxes)
-            and bool(image.oriented_fits) == bool(self.fits)
-            and image.regions.equals(self.regions)
-            and (image.detections or NO_BOXES).equals(self.detections)
-        )
+    @property
+    def annotator(self) -> str:
+        return self.rules.annotator
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return describe_findings(self)
 
     @cached_property
     def subjects(self) -> Boxes:

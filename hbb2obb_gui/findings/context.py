@@ -1,31 +1,62 @@
 """What a check is given: a batch of images, with their boxes matched to their detections."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.boxes import NO_BOXES, Bounds, Box, Boxes
 from hbb2obb_gui.core.geometry import (
     Floats,
     Indices,
     Mask,
     Pairs,
+    Size,
     area,
     intersection,
     one_to_one,
     overlapping_pairs,
     polygons,
 )
-from hbb2obb_gui.findings.appearance import NO_APPEARANCES, appearances_of
-from hbb2obb_gui.findings.compare import MISPLACED_IOU, NO_SUGGESTION, NONE, Comparison, ImageBoxes, Rules
+from hbb2obb_gui.findings.appearance import NO_APPEARANCES, Appearances, appearances_of
 from hbb2obb_gui.findings.disputes import Dispute
-from hbb2obb_gui.findings.fits import FitOrigin, fit_origins
-from hbb2obb_gui.findings.kinds import MATCHED, MISSED, UNCHECKED, Kind, column
+from hbb2obb_gui.findings.fits import FitOrigin, OrientedFit, fit_origins
+from hbb2obb_gui.findings.kinds import Kind, column
 
+MISPLACED_IOU = 0.2
 IN_REGION = 0.5  # With this share of its area in a region to ignore, a detection is no extra.
+TRUSTED = 0.6  # With less precision or recall, most findings are the detector's mistakes.
+NONE = -1
+NO_SUGGESTION = Boxes.of([Box(NONE, np.full(4, np.nan))])
+
+
+@dataclass(frozen=True)
+class Rules:
+    conf: float = 0.25
+    match_iou: float = 0.5
+    detectable: frozenset[int] | None = None  # The classes that the detector can give; None is all.
+    known: frozenset[int] | None = None  # The classes that have names; None where there are no names.
+    ignored: frozenset[int] = frozenset()  # The classes whose boxes mark regions to ignore.
+    annotator: str = ""  # The folder of a second annotator's labels, where those stand for detections.
+
+
+# Counted as `merge_detections` does: a conflict is matched too, and an object's second detection is extra.
+COUNTED = ("matched", "missed", "extra", "conflicts")
+
+
+class ImageBoxes(NamedTuple):
+    boxes: Boxes
+    detections: Boxes | None  # In the dataset's classes; None means that there are none yet.
+    size: Size
+    appearances: Appearances = NO_APPEARANCES
+    # The flagged extras. Joining one with another detection would hide its note.
+    flagged: Sequence[Bounds] = ()
+    regions: Boxes = NO_BOXES  # To ignore, besides the boxes of `Rules.ignored`.
+    oriented_fits: Sequence[OrientedFit] = ()
+    disputes: Sequence[Dispute] = ()
+    left_out: bool = False  # It has no findings.
 
 
 class Found(NamedTuple):
@@ -52,38 +83,46 @@ _FOUND = np.dtype(
 
 
 class Context:
-    """Each array holds one image after another. The fields that `Comparison` has too mean the same there."""
+    """With several images, each array holds one image after another."""
 
     def __init__(self, images: Sequence[ImageBoxes], rules: Rules) -> None:
         self.images, self.rules = images, rules
         self.sizes = np.array([each.size for each in images], dtype=np.intp).reshape(-1, 2)
         self.has_detections = np.array([each.detections is not None for each in images], dtype=bool)
-        self.boxes, self.box_image = _joined([each.boxes for each in images])
-        self.detections, self.detection_image = _joined([each.detections or NO_BOXES for each in images])
         self.regions, self._region_image = _joined([each.regions for each in images])
-        self.box_ignored = np.isin(self.boxes.classes, list(rules.ignored))
+
+        self.boxes, self.box_image = _joined([each.boxes for each in images])
+        self.box_ignored = np.isin(self.boxes.classes, list(rules.ignored))  # It marks a region to ignore.
+        # False without detections, and for a class that the detector lacks.
         self.box_compared = is_among(self.boxes.classes, rules.detectable) & ~self.box_ignored
         self.box_compared &= self.has_detections[self.box_image]
+        self.fits = _fit_origins(images)  # By box, for those that `orient` made.
+
+        # Those under the confidence threshold too. A check may append placeholders.
+        self.detections, self.detection_image = _joined([each.detections or NO_BOXES for each in images])
+        self.real_detections = len(self.detections)
+        self.confident = self.detections.scores >= rules.conf
+        # Per detection, another one of the same object, which is asked about in its place; or NONE.
         self.asked_with = np.full(len(self.detections), NONE, dtype=np.intp)
-        self.disputes: dict[tuple[int, int], Dispute] = {}  # By box and detection.
-        self.fits = _fit_origins(images)
-        self.appearances = None
+
+        self.appearances = None  # Per box, and then per detection, where any image has some.
         if any(len(each.appearances) for each in images):
             of_boxes = (appearances_of(each.boxes, each.appearances) for each in images)
             of_detections = (appearances_of(each.detections or NO_BOXES, each.appearances) for each in images)
             self.appearances = np.concatenate([*of_boxes, *of_detections])
+
         self.found = np.zeros(0, _FOUND)  # The findings of the checks so far.
+        self.disputed: dict[tuple[int, int], Dispute] = {}  # By box and detection.
         self._suggestions: list[Boxes] = []  # Those that aren't detections.
         self._match()
 
     def _match(self) -> None:
-        self.confident = self.detections.scores >= self.rules.conf
         least_iou = min(MISPLACED_IOU, self.rules.match_iou)
         self.pairs = self.overlapping(self.detections, self.detection_image, least_iou)
         box, detection, overlap = self.pairs
         able = self.box_compared[box] & self.confident[detection] & (overlap >= self.rules.match_iou)
         self.matches = box, detection, overlap = one_to_one(box[able], detection[able], overlap[able])
-        self.box_match = np.full(len(self.boxes), NONE, dtype=np.intp)
+        self.box_match = np.full(len(self.boxes), NONE, dtype=np.intp)  # Per box, its detection.
         self.box_iou = np.zeros(len(self.boxes))
         self.box_match[box], self.box_iou[box] = detection, overlap
         self.differs = self.boxes.classes[box] != self.detections.classes[detection]  # Per match.
@@ -93,7 +132,7 @@ class Context:
         compared = self._per_image(self.box_image[self.box_compared])
         shown = self._per_image(self.detection_image[self.confident & ~self.in_region])
         conflicts = self._per_image(self.box_image[box[self.differs]])
-        self._counts = np.column_stack([matched, compared - matched, shown - matched, conflicts])
+        self.counts = np.column_stack([matched, compared - matched, shown - matched, conflicts])  # As COUNTED.
 
     def _per_image(self, image: Indices) -> Indices:
         return np.bincount(image, minlength=len(self.images))
@@ -156,65 +195,8 @@ class Context:
         if found.suggestions is not None:
             rows["suggestion"] = sum(map(len, self._suggestions)) + np.arange(len(rows))
             self._suggestions.append(found.suggestions)
-        self.found = np.frombuffer(
-            self.found.tobytes() + rows.tobytes(), _FOUND
-        )  # Quicker than NumPy's join.
-
-    def comparison(self) -> Comparison:
-        left_out = np.array([each.left_out for each in self.images], dtype=bool)
-        found = self.found
-        image = np.maximum(
-            np.append(self.box_image, 0)[found["box"]], np.append(self.detection_image, 0)[found["detection"]]
-        )
-        urgency = np.append(self.detections.scores, 0.0)[found["detection"]] + found["doubt"]
-        order = np.lexsort((found["box"], -urgency, column(found["kind"], lambda kind: kind.order), image))
-        order = order[~left_out[image[order]]]
-        kind, box, detection, twin, suggestion, weak = (
-            found[name][order] for name in ("kind", "box", "detection", "twin", "suggestion", "weak")
-        )
-        suggestions = Boxes.joined([self.detections, *self._suggestions, NO_SUGGESTION])
-        suggestions = suggestions[np.where(suggestion == NONE, detection, len(self.detections) + suggestion)]
-        suggestions.scores[(suggestion == NONE) & (detection >= len(self.confident))] = (
-            np.nan
-        )  # Placeholders.
-
-        box_kind = np.where(self.box_match != NONE, MATCHED, np.where(self.box_compared, MISSED, UNCHECKED))
-        box_kind[twin[twin != NONE]] = kind[twin != NONE]
-        drawn = np.flatnonzero((box != NONE) & ~weak)[::-1]  # A box's first finding gives its colour.
-        box_kind[box[drawn]] = kind[drawn]
-        box_kind[left_out[self.box_image]] = UNCHECKED
-        subjects = enumerate(zip(box.tolist(), detection.tolist(), strict=True)) if self.disputes else ()
-        return Comparison(
-            sizes=self.sizes,
-            has_detections=self.has_detections,
-            counts=self._counts,
-            boxes=self.boxes,
-            box_image=self.box_image,
-            box_compared=self.box_compared,
-            box_kind=box_kind,
-            box_match=self.box_match,
-            box_iou=self.box_iou,
-            box_ignored=self.box_ignored,
-            detections=self.detections,
-            detection_image=self.detection_image,
-            asked_with=self.asked_with,
-            real_detections=len(self.confident),
-            regions=self.regions,
-            appearances=self.appearances,
-            fits=self.fits,
-            disputes={at: self.disputes[subject] for at, subject in subjects if subject in self.disputes},
-            depends_on_decisions=bool(self.disputes or left_out.any()),
-            annotator=self.rules.annotator,
-            image=image[order],
-            kind=kind,
-            box=box,
-            detection=detection,
-            twin=twin,
-            iou=found["iou"][order],
-            weak=weak,
-            doubt=found["doubt"][order],
-            suggestions=suggestions,
-        )
+        # Joining the bytes is quicker than concatenating structured arrays.
+        self.found = np.frombuffer(self.found.tobytes() + rows.tobytes(), _FOUND)
 
 
 def is_among(classes: Indices, allowed: frozenset[int] | None) -> Mask:
@@ -233,9 +215,8 @@ def _fit_origins(images: Sequence[ImageBoxes]) -> dict[int, FitOrigin]:
     found, first = dict[int, FitOrigin](), 0
     for image in images:
         if image.oriented_fits:
-            found |= {
-                first + box: each for box, each in fit_origins(image.boxes, image.oriented_fits).items()
-            }
+            origins = fit_origins(image.boxes, image.oriented_fits)
+            found |= {first + box: origin for box, origin in origins.items()}
         first += len(image.boxes)
     return found
 

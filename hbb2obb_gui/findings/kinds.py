@@ -391,4 +391,5 @@ ORPHAN = Kind(
 
 DETECTION = EXTRA  # Any detection is drawn as this kind, and dismissed as this kind when its box is deleted.
 FORMER_BOX = MISSED  # A box as it was before a fix is drawn as this kind.
+UNMATCHED = MISSED  # So is a box that was compared, and has no match.
 MAIN_KINDS = MISSED, EXTRA, CONFLICT  # With matched, the counts of `merge_detections`.

@@ -25,7 +25,8 @@ from hbb2obb_gui.core.geometry import (
 )
 from hbb2obb_gui.core.messages import Message, as_message
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
-from hbb2obb_gui.findings.compare import NONE, Comparison
+from hbb2obb_gui.findings.compare import Comparison
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.kinds import BY_KEY, Accept, Kind, accepting, column
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.sources import Detected

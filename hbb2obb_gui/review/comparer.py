@@ -11,7 +11,7 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
-from hbb2obb_gui.findings.compare import Comparison, ImageBoxes, Rules
+from hbb2obb_gui.findings.context import ImageBoxes, Rules
 from hbb2obb_gui.review.appearance.stored import AppearanceResult, StoredAppearances
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import Document, too_many_to_compare
@@ -20,7 +20,7 @@ from hbb2obb_gui.review.records import disputes_of, fits_of
 from hbb2obb_gui.review.settings import NO_MODEL, remember_model_name, remember_settings, remember_thresholds
 from hbb2obb_gui.review.sources import Detected, Recipe, Source, source_from
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
-from hbb2obb_gui.store.records import LeftOut, Verdict
+from hbb2obb_gui.store.records import Decision, LeftOut, Verdict
 from hbb2obb_gui.store.settings import APPEARANCE, MATCHED_BY_ID
 
 if TYPE_CHECKING:
@@ -50,7 +50,6 @@ class Comparer:
         if (source := upright_source(dataset, store)) is not None:
             self.uprights = UprightDecisions(store.journal, source or USUAL_LABELS)
         self._annotator = ""  # The source's title, if its boxes are another annotator's labels.
-        self._latest: tuple[Rules, Comparison] | None = None  # Reused, since most decisions change no box.
         self._update_rules()
 
     @property
@@ -122,13 +121,14 @@ class Comparer:
         return self.compare_document(document, self.detected_for(document, quick=quick))
 
     def compare_document(self, document: Document, detected: Detected | None) -> ComparedImage:
-        image, rules, latest = self.to_compare(document, detected), self.rules, self._latest
-        inherited = self.uprights.on_fits(document.image, image.oriented_fits) if self.uprights else ()
-        if latest and latest[0] is rules and latest[1].is_of(image):
-            return ComparedImage(document, detected, latest[1], inherited)
-        comparison = compare([image], rules)
-        if document.image in self._review.documents.held:
-            self._latest = rules, comparison
+        """Most decisions change no finding, so the comparison of the image on screen is kept if it can be."""
+        shown, rules = self._review.shown, self.rules
+        if shown and shown.comparison.rules is rules and _has_same_findings(shown, document, detected):
+            comparison = shown.comparison
+        else:
+            comparison = compare([self.to_compare(document, detected)], rules)
+        fits = comparison.images[0].oriented_fits
+        inherited = self.uprights.on_fits(document.image, fits) if self.uprights else ()
         return ComparedImage(document, detected, comparison, inherited)
 
     def to_compare(self, document: Document, detected: Detected | None) -> ImageBoxes:
@@ -194,3 +194,14 @@ class Comparer:
             ignored,
             self._annotator,
         )
+
+
+def _has_same_findings(earlier: ComparedImage, document: Document, detected: Detected | None) -> bool:
+    def inputs(of: Document) -> object:
+        """Of the decisions, only flags bear on the findings."""
+        records = [each for each in of.records if not isinstance(each, Decision) or each.verdict is Verdict.FLAG]
+        return of.image, of.labels, of.size, of.readable, records
+
+    before, now = earlier.detected and earlier.detected.boxes, detected and detected.boxes
+    has_same_detections = before is now or (before is not None and now is not None and before.equals(now))
+    return has_same_detections and inputs(earlier.document) == inputs(document)

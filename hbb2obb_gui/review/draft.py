@@ -15,7 +15,7 @@ from hbb2obb_gui.core.geometry import Floats, area, clip, to_corners
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.labels.merge import clashing_keys
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, differences, real_differences
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.findings.kinds import DETECTION, Accept
 from hbb2obb_gui.review.compared_image import ComparedImage

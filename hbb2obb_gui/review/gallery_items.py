@@ -12,7 +12,7 @@ from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Indices, Mask, iou, to_corne
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.findings.appearance import APPEARANCE_ROW, Appearances, appearances_of
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.finding import FINDING, Finding, Rows, box_beside, box_ids
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting

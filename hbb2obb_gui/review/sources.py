@@ -14,7 +14,6 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import file_stamp
-from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Command, Message, Option, advice, remedy
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -104,7 +103,6 @@ class Source:
 
 class PredictionSource(Source):
     _predictions: "Predictions"
-    _latest: tuple[str, Size, Detected] | None = None  # Every decision asks for the same image again.
 
     def prepare(self, allow_download: bool) -> None:
         from hbb2obb_gui.dataset.formats.predictions.opening import counts_from_one
@@ -141,12 +139,8 @@ class PredictionSource(Source):
         return str(list(map(file_stamp, self._predictions.read_once)))
 
     def boxes(self, image: str, *, quick: bool = False) -> Detected:
-        size, stamp, latest = self._cache.size_of(image), self.stamp(image), self._latest
-        if latest and latest[:2] == (image, size) and latest[2].stamp == stamp:
-            return latest[2]
-        found = Detected(*self._predictions.read(image, size, stamp), stamp)
-        self._latest = image, size, found
-        return found
+        size, stamp = self._cache.size_of(image), self.stamp(image)
+        return Detected(*self._predictions.read(image, size, stamp), stamp)
 
     def stamp(self, image: str) -> object:
         return self._predictions.stamp(image)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hbb2obb_gui.core.boxes import Box, Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.draft import Draft

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from hbb2obb_gui.core.boxes import Box, Boxes, Form
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.review.compared_image import ComparedImage

@@ -7,7 +7,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import iou, to_corners
 from hbb2obb_gui.core.paths import bundled
 from hbb2obb_gui.findings.checks import compare
-from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.context import Rules
 from hbb2obb_gui.findings.kinds import CONFLICT, DUPLICATE, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.tasks.demo import ORIENTED_LABELS, TIPS, demo_request
 from scripts.demo.dataset import make_demo_dataset, scene_name, write_rows

@@ -8,7 +8,7 @@ from hbb2obb_gui.core.geometry import iou, to_corners
 from hbb2obb_gui.detector import merge_detections
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.class_match import match_classes
-from hbb2obb_gui.findings.compare import NONE, ImageBoxes, Rules
+from hbb2obb_gui.findings.context import NONE, ImageBoxes, Rules
 from hbb2obb_gui.findings.kinds import EXTRA, MISPLACED, MISSED, UNCHECKED, Kind
 from hbb2obb_gui.findings.ranking.evidence import describe_findings
 from tests.support import image_of

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.findings.checks import compare
-from hbb2obb_gui.findings.compare import ImageBoxes, Rules
+from hbb2obb_gui.findings.context import ImageBoxes, Rules
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import BY_CODE
 

@@ -5,7 +5,7 @@ import pytest
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Outline
 from hbb2obb_gui.findings.checks import compare
-from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.context import Rules
 from hbb2obb_gui.findings.kinds import Kind
 from tests.support import image_of
 

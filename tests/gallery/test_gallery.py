@@ -238,7 +238,7 @@ def test_the_scan_never_reorders_the_screen_but_offers_more(open_driver, qtbot, 
     driver = open_driver()
     write_files(tmp_path, CROWD)
     driver.index.add_images(["images/crowd.png"])
-    driver.index.put_compared(driver.review.comparer.compare("images/crowd.png"), 0.25)
+    driver.index.put_compared(driver.review.comparer.compare("images/crowd.png"))
     qtbot.waitUntil(lambda: "1 more image" in driver.gallery.more.text())
     assert len(driver.grid.items) == 6
     driver.gallery.more.click()

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.findings.checks import compare
-from hbb2obb_gui.findings.compare import NONE, Rules
+from hbb2obb_gui.findings.context import NONE, Rules
 from hbb2obb_gui.findings.kinds import EXTRA, MISSED
 from hbb2obb_gui.findings.ranking import reasons
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Facts, describe_findings, describe_outcomes

@@ -96,7 +96,7 @@ def test_ranking_in_batches_changes_nothing(street, monkeypatch):
         index = full_index(session)
         together = index.findings()
         for image in index.images:
-            index.put_compared(session.comparer.compare(image), session.comparer.rules.conf)
+            index.put_compared(session.comparer.compare(image))
         assert len(together) == 6
         for name in ("priority", "verdict", "box"):
             np.testing.assert_allclose(index.findings()[name], together[name], rtol=1e-5)

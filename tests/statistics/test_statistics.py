@@ -75,7 +75,7 @@ def test_only_the_images_read_so_far_are_counted(tmp_path):
         index = FindingIndex()
         assert counts_of(session, index) == {}
         index.add_images(["images/train/a.png", "images/val/c.png"])
-        index.put_compared(session.comparer.compare("images/val/c.png"), 0.25)
+        index.put_compared(session.comparer.compare("images/val/c.png"))
         counts = BoxCounts(session, index, SILENT)
         assert (counts.is_complete, counts.images, counts.classes) == (False, 1, [0, 7])
 

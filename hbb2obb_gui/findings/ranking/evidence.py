@@ -1,15 +1,18 @@
 """The plain facts about each finding. They depend on its image alone, so they outlive any fitted ranker."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask, overlapping_pairs
-from hbb2obb_gui.findings.compare import NONE, Comparison
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISPLACED, MISSED, Accept, accepting
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.findings.compare import Comparison
 
 Evidence = NDArray[np.float32]
 _BITS = 24  # What a float32 holds exactly.
@@ -77,7 +80,7 @@ class Facts(NamedTuple):
 NO_EVIDENCE = np.empty((0, len(Facts._fields)), dtype=np.float32)
 
 
-def describe_findings(comparison: Comparison) -> Evidence:
+def describe_findings(comparison: "Comparison") -> Evidence:
     if not len(comparison):
         return NO_EVIDENCE
     facts = _describe(comparison, comparison.kind, comparison.box, comparison.detection)
@@ -94,7 +97,7 @@ def describe_findings(comparison: Comparison) -> Evidence:
     return _pack(facts)
 
 
-def describe_outcomes(comparison: Comparison, limit: int) -> Evidence:
+def describe_outcomes(comparison: "Comparison", limit: int) -> Evidence:
     """What one image teaches: up to `limit` rows of matches, extras, and missed or misplaced boxes."""
     matched = np.flatnonzero(comparison.box_match != NONE)
     unmatched = (comparison.kind == EXTRA) | (comparison.kind == MISSED)
@@ -113,7 +116,7 @@ def _pack(facts: Facts) -> Evidence:
     return np.array(facts).clip(-1e30, 1e30).T.astype(np.float32, order="C")
 
 
-def _describe(comparison: Comparison, kind: Indices, box: Indices, detection: Indices) -> Facts:
+def _describe(comparison: "Comparison", kind: Indices, box: Indices, detection: Indices) -> Facts:
     facts = Facts(*np.zeros((len(Facts._fields), len(kind))))
     # The boxes, then the detections, then a blank that NONE points at.
     boxes = len(comparison.boxes)
@@ -174,7 +177,7 @@ def _measure(facts: Facts, centres: Floats, sides: Floats, image: Floats) -> Non
     facts.margin[:] = (np.minimum(centres, image - centres) / sides).min(axis=1) - 0.5
 
 
-def _count_other_boxes(facts: Facts, comparison: Comparison, image: Indices, has_box: Mask) -> None:
+def _count_other_boxes(facts: Facts, comparison: "Comparison", image: Indices, has_box: Mask) -> None:
     """Fill in the facts about the other boxes of a finding's image."""
     classes, images = comparison.boxes.classes, len(comparison.sizes)
     keys = np.sort((comparison.box_image << 32) + classes)

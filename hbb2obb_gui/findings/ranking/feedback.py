@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Mask
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.kinds import has_prior
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.regression import ClassIndex, Linear, Posterior, design, fit_logistic, logit

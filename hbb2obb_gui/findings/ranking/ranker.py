@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
-from hbb2obb_gui.findings.compare import TRUSTED, Rules
+from hbb2obb_gui.findings.context import TRUSTED, Rules
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MATCHED, MISPLACED, MISSED, Priority, column
 from hbb2obb_gui.findings.ranking.causes import odds_by_cause
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, Facts
@@ -105,13 +105,7 @@ class Ranker:
         return np.asarray(unseen | ((kinds == CONFLICT) & self.agreement.conflicts_would_flood))
 
     def log_odds(self, evidence: Evidence) -> Floats:
-        """Each row's log-odds before any answer. One row costs as much as a few hundred, so batch them."""
-        odds = np.empty(len(evidence))
-        for rows in _chunks(len(evidence)):
-            facts = Facts.of(evidence[rows])
-            unexplained = _UNEXPLAINED_ODDS * (facts.weak == 0) + 1e-30  # Absurd boxes underflow.
-            odds[rows] = odds_by_cause(facts, self.reliability).sum(axis=0) + unexplained
-        return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if self.reliability.gaps.any() else _BEST_ODDS))
+        return log_odds(evidence, self.reliability)
 
     def estimates(self, evidence: Evidence, log_odds: Floats | None = None) -> NDArray[Any]:
         """An ESTIMATE for each row, which takes the answers so far into account."""
@@ -143,6 +137,16 @@ class Ranker:
         return replace(
             self, _feedback=Feedback(Facts.of(evidence), self.log_odds(evidence), answers, self._scale)
         )
+
+
+def log_odds(evidence: Evidence, reliability: Reliability) -> Floats:
+    """Each row's log-odds before any answer. One row costs as much as a few hundred, so batch them."""
+    odds = np.empty(len(evidence))
+    for rows in _chunks(len(evidence)):
+        facts = Facts.of(evidence[rows])
+        unexplained = np.where(facts.weak, 1e-30, _UNEXPLAINED_ODDS)  # Never 0: absurd boxes underflow.
+        odds[rows] = odds_by_cause(facts, reliability).sum(axis=0) + unexplained
+    return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if reliability.gaps.any() else _BEST_ODDS))
 
 
 def errors_range(low: float, high: float, findings: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.findings.checks import INSIDE, PLAINLY_UNLIKE
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.kinds import Kind, Priority
 from hbb2obb_gui.findings.ranking.causes import Cause, odds_by_cause
 from hbb2obb_gui.findings.ranking.evidence import Facts

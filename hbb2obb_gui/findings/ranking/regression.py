@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 
 TAIL = 4  # Student's degrees of freedom: real boxes stray much further than a Gaussian allows.
 _MOST_CLASSES = 1000

@@ -6,7 +6,7 @@ Each prior below is (expected weight, standard deviation), in the order of the f
 import numpy as np
 
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask
-from hbb2obb_gui.findings.compare import Rules
+from hbb2obb_gui.findings.context import Rules
 from hbb2obb_gui.findings.kinds import EXTRA, MISSED
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.habits import Habits

@@ -28,7 +28,7 @@ from hbb2obb_gui.findings.appearance import (
     commonest,
 )
 from hbb2obb_gui.findings.checks import compare
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.review.appearance.embedding import Embedded, Embedder
 from hbb2obb_gui.review.appearance.stored import (
     APPEARANCES,

@@ -10,7 +10,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_shape
 from hbb2obb_gui.core.geometry import one_to_one
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import MISPLACED_IOU
+from hbb2obb_gui.findings.context import MISPLACED_IOU
 from hbb2obb_gui.review.cursor.clipboard import is_inside
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.view import Proposal, View

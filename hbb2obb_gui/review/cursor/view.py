@@ -15,7 +15,7 @@ from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, hull, iou, to_corners
 from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.appearance import Appearances, appearance_at
-from hbb2obb_gui.findings.compare import MISPLACED_IOU, NONE
+from hbb2obb_gui.findings.context import MISPLACED_IOU, NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.findings.finding import Finding, box_beside
 from hbb2obb_gui.findings.fits import OrientedFit

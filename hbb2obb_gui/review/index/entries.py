@@ -10,10 +10,11 @@ from msgspec import msgpack
 
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.messages import Message, StoredMessage
-from hbb2obb_gui.findings.compare import COUNTED, NONE, Comparison
+from hbb2obb_gui.findings.compare import Comparison
+from hbb2obb_gui.findings.context import COUNTED, NONE
 from hbb2obb_gui.findings.finding import FINDING, Rows
 from hbb2obb_gui.findings.kinds import MATCHED, Kind
-from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE
 from hbb2obb_gui.findings.ranking.ranker import ESTIMATE, Ranker, is_listed
 from hbb2obb_gui.review.compared_image import ComparedImage, problems_of
 from hbb2obb_gui.review.document import Document
@@ -114,14 +115,12 @@ class Entries:
 def pack(
     sides: Sequence[tuple[Document, Detected | None]],
     found: Comparison,
-    evidence: Evidence,
-    conf: float,
     decided: dict[int, ComparedImage],
 ) -> list[bytes]:
     """A record for each image of `found`. `decided` has, by place, the reviews of those with decisions."""
     findings = np.zeros(len(found), ENTRY)
     findings[list(FINDING.names or ())] = found.rows
-    findings["weak"], findings["evidence"] = found.weak, evidence
+    findings["weak"], findings["evidence"] = found.weak, found.evidence
     findings_of = _split(findings, found.image, len(sides))
     for place, compared in decided.items():
         findings_of[place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in compared.decisions]
@@ -129,7 +128,7 @@ def pack(
     boxes["class_id"], boxes["box"] = found.boxes.classes, found.boxes.bounds
     boxes_of, pairs_of = (
         _split(boxes, found.box_image, len(sides)),
-        _split(*_pair_rows(found, conf), len(sides)),
+        _split(*_pair_rows(found), len(sides)),
     )
     problems = [problems_of(*each) for each in sides]
     summaries = _summary_rows([document for document, _ in sides], found, findings)
@@ -191,11 +190,12 @@ def _fixed_rows(fixes: list[Decision]) -> Rows:
     return rows
 
 
-def _pair_rows(found: Comparison, conf: float) -> tuple[Rows, Indices]:
+def _pair_rows(found: Comparison) -> tuple[Rows, Indices]:
     boxes, matched = len(found.boxes), found.box_match != NONE
-    extra = found.detections.scores >= conf
-    extra[found.box_match[matched]] = extra[found.real_detections :] = False
-    detection = np.concatenate([found.box_match, np.flatnonzero(extra)])
+    is_extra = found.confident.copy()
+    is_extra[found.box_match[matched]] = False
+    extra = np.flatnonzero(is_extra)
+    detection = np.concatenate([found.box_match, extra])
     rows = np.zeros(len(detection), PAIR)
     rows["labelled"][:boxes], rows["labelled"][boxes:] = found.boxes.classes, NONE
     rows["detected"] = np.append(found.detections.classes, NONE)[detection]

@@ -11,9 +11,10 @@ from hbb2obb_gui.core.messages import Message, Option, advice, joined
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
-from hbb2obb_gui.findings.compare import TRUSTED, Comparison, Rules
+from hbb2obb_gui.findings.compare import Comparison
+from hbb2obb_gui.findings.context import TRUSTED, Rules
 from hbb2obb_gui.findings.finding import Finding, Rows
-from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, describe_findings
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.findings.ranking.ranker import (
     ESTIMATE,
     Agreement,
@@ -21,7 +22,9 @@ from hbb2obb_gui.findings.ranking.ranker import (
     errors_range,
     image_priorities,
     is_listed,
+    log_odds,
 )
+from hbb2obb_gui.findings.ranking.reliability import Reliability
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.index.answers import Answers
 from hbb2obb_gui.review.index.entries import ENTRY, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
@@ -34,34 +37,24 @@ _LEAST_PRIORITY = 1e-30
 _FIRST_BAND, _SAMPLED_PRIORITIES = 256, 20_000
 
 
-class _Scored:
-    """A comparison's evidence and log-odds. They are kept, as most decisions change no box."""
-
-    def __init__(self, found: Comparison, ranker: Ranker) -> None:
-        self.found, self.ranker = found, ranker
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        return describe_findings(self.found)
-
-    @cached_property
-    def log_odds(self) -> Floats:
-        return self.ranker.log_odds(self.evidence)
+@lru_cache(1)  # Most decisions change no finding, and so no log-odds.
+def _log_odds_of(found: Comparison, reliability: Reliability) -> Floats:
+    return log_odds(found.evidence, reliability)
 
 
 class Ranks:
     """How one image's findings rank. Each array is worked out on demand, so that the canvas needn't wait."""
 
-    def __init__(self, compared: ComparedImage, scored: _Scored, ranker: Ranker) -> None:
-        self._compared, self._scored, self._ranker = compared, scored, ranker
+    def __init__(self, compared: ComparedImage, ranker: Ranker) -> None:
+        self._compared, self._ranker = compared, ranker
 
     @property
     def evidence(self) -> Evidence:
-        return self._scored.evidence
+        return self._compared.comparison.evidence
 
     @property
     def log_odds(self) -> Floats:
-        return self._scored.log_odds
+        return _log_odds_of(self._compared.comparison, self._ranker.reliability)
 
     @cached_property
     def muted(self) -> Mask:
@@ -123,7 +116,6 @@ class FindingIndex:
         self._waiting, self._low, self._high = (np.zeros(0, np.float32) for _ in range(3))
         self._outdated = range(0)  # The rows that the latest answers have yet to reach.
         self._problems: dict[str, list[Message]] = {}
-        self._scored: _Scored | None = None
 
     def add_images(self, images: Iterable[str]) -> None:
         images, first = [image for image in images if image not in self.numbers], len(self.images)
@@ -179,10 +171,10 @@ class FindingIndex:
             else:
                 self._problems.pop(image, None)
 
-    def put_compared(self, compared: ComparedImage, conf: float) -> None:
+    def put_compared(self, compared: ComparedImage) -> None:
         ranks, sides = self.rank(compared), [(compared.document, compared.detected)]
         entries = Entries.unpack(
-            [compared.image], pack(sides, compared.comparison, ranks.evidence, conf, {0: compared})
+            [compared.image], pack(sides, compared.comparison, {0: compared})
         )
         live = np.delete(ranks.log_odds, compared.unlisted)
         # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
@@ -190,14 +182,7 @@ class FindingIndex:
         self.answers.update(compared.image, compared.document.decisions)
 
     def rank(self, compared: ComparedImage) -> Ranks:
-        latest = self._scored
-        if not (
-            latest
-            and latest.found is compared.comparison
-            and latest.ranker.reliability is self.ranker.reliability
-        ):
-            latest = self._scored = _Scored(compared.comparison, self.ranker)
-        return Ranks(compared, latest, self.ranker)
+        return Ranks(compared, self.ranker)
 
     @property
     def needs_reranking(self) -> bool:

@@ -14,7 +14,7 @@ from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import BY_KEY
-from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, describe_findings, describe_outcomes
+from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, describe_outcomes
 from hbb2obb_gui.findings.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Ranker
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
@@ -230,7 +230,7 @@ class Indexer:
                     for at, each in enumerate(sides)
                     if each[0].records or review.comparer.uprights
                 }
-                records = pack(sides, found, describe_findings(found), review.comparer.rules.conf, decided)
+                records = pack(sides, found, decided)
                 for (document, detected), record in zip(sides, records, strict=True):
                     inputs = self._inputs_of(document, detected)
                     yield None if document.locked else _digest(inputs, decisions.get(document.image)), record

@@ -46,7 +46,7 @@ class IndexUpkeep:
 
     def put(self, image: str) -> None:
         """Index the image now."""
-        self._index.put_compared(self._review.as_seen(image), self._review.comparer.rules.conf)
+        self._index.put_compared(self._review.as_seen(image))
 
     def changed(self, images: Sequence[str], progress: Progress) -> None:
         """A step has changed these images, or these label files with no image."""

@@ -8,7 +8,7 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import match_greedily
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import TRUSTED, Rules
+from hbb2obb_gui.findings.context import TRUSTED, Rules
 
 _RULES = Rules()
 _FEW_BOXES, _FEW_IMAGES = 30, 10

@@ -7,7 +7,7 @@ import numpy as np
 from hbb2obb_gui.core.charts import Mark, draw_histogram
 from hbb2obb_gui.core.drawing import BLUE, GREEN, SKY, Drawing
 from hbb2obb_gui.core.geometry import Indices
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import MAIN_KINDS, Kind, finding_kinds
 from hbb2obb_gui.review.index.entries import BINS, EDGES

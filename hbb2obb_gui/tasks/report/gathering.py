@@ -11,7 +11,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
-from hbb2obb_gui.findings.compare import COUNTED
+from hbb2obb_gui.findings.context import COUNTED
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind, finding_kinds
 from hbb2obb_gui.review.appearance.judging import judge_here

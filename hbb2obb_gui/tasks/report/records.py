@@ -11,7 +11,7 @@ import numpy as np
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.boxes import rounded
 from hbb2obb_gui.core.messages import as_flag, with_flags
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import BY_CODE, ORPHAN
 from hbb2obb_gui.review.index.entries import EDGES, FLAGGED, VERDICTS

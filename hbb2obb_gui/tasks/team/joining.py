@@ -21,7 +21,7 @@ from hbb2obb_gui.dataset.labels.objects import (
     derived_keys,
     differences,
 )
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.disputes import Dispute
 from hbb2obb_gui.review.compared_image import at_same_place
 from hbb2obb_gui.review.document import Document

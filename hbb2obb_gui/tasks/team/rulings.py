@@ -25,7 +25,7 @@ from hbb2obb_gui.dataset.labels.objects import (
     real_differences,
     shape_keys,
 )
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.tasks.team.opinions import EVERY_KEY, HERE, Baseline, Opinion, Stance
 from hbb2obb_gui.tasks.team.record import Collected

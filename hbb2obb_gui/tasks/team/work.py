@@ -17,7 +17,7 @@ from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.labels.diff import diff
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.review.compared_image import open_flags
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits, steps_of

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import intersection
 from hbb2obb_gui.dataset.images import Image
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.crops import cut
 from hbb2obb_gui.findings.kinds import DETECTION, MATCHED
 from hbb2obb_gui.findings.ranking.reasons import chance

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.events import Event
 from hbb2obb_gui.review.gallery_items import GalleryItems

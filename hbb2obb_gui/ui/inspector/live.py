@@ -1,7 +1,7 @@
 """Which two boxes the inspector compares, for the current finding or the selection."""
 
 from hbb2obb_gui.core.boxes import Box, Boxes
-from hbb2obb_gui.findings.compare import NONE
+from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.overlap.measures import Corners, Pair
 from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.review.controller import Controller
