@@ -6,7 +6,7 @@ kind it is.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, Flag, auto
+from enum import Enum, Flag, IntEnum, auto
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -45,6 +45,18 @@ class Aspect(Flag):
     PLACE = auto()
 
 
+class Cause(IntEnum):
+    """A way in which a label goes wrong. `ranking/causes.py` has a model of each."""
+
+    UNLABELLED = 0  # An object was overlooked.
+    WRONG_CLASS = 1
+    WRONG_PLACE = 2
+    STRAY = 3  # The box has no object in it.
+    UNLIKE = 4  # A wrong label that only the box's pixels show.
+    FAILED_CHECK = 5  # Whatever the kind's own check looks for. Its chance is the kind's `prior`.
+    HABIT = 6  # The annotators often leave this class out.
+
+
 class Priority(Enum):
     CHANCE = auto()  # The estimated chance that the label is wrong. Answers teach the estimate.
     DOUBT = auto()  # The check's own score from 0 to 1, which is no chance.
@@ -74,8 +86,9 @@ class Kind(int):
 
     # Ranking
     priority: Priority = Priority.CHANCE
-    # The chance of an error before any answer. None where the ranker has a model of its own for the kind.
-    prior: float | Callable[["Facts"], Floats] | None = 0.5
+    causes: tuple[Cause, ...] = (Cause.FAILED_CHECK,)  # What may have gone wrong, if anything has.
+    prior: float | Callable[["Facts"], Floats] = 0.5  # The chance of a failed check's error, before any answer.
+    is_undetected: bool = False  # Its box is one that the detector failed to find.
     suspicion: str = "a wrong label"  # As in "Likely a wrong label".
     reason: str | Callable[["Facts"], str] = ""  # May also hold {iou} and {remark}. By default, the meaning.
     reason_beside_annotator: str = ""  # Where a second annotator's boxes stand in for detections.
@@ -203,8 +216,8 @@ def are_findings(codes: ArrayLike) -> Mask:
     return column(codes, lambda kind: kind.is_finding)
 
 
-def has_prior(codes: ArrayLike) -> Mask:
-    return column(codes, lambda kind: kind.prior is not None)
+def with_cause(codes: ArrayLike, cause: Cause) -> Mask:
+    return column(codes, lambda kind: cause in kind.causes)
 
 
 EXTRA = Kind(
@@ -213,7 +226,7 @@ EXTRA = Kind(
     Style("#56b4e9", (3, 2)),
     "{Detector} sees an object with no box",
     accept=Accept.ADD,
-    prior=None,
+    causes=(Cause.UNLABELLED, Cause.HABIT),
     reason_beside_annotator="{detector} has a {suggested} here, and these labels have no box",
     sentence="{detector} sees {labelled} with no box",
     gloss=("a detection with no box", "their box, and none of yours"),
@@ -231,7 +244,7 @@ CONFLICT = Kind(
     accept=Accept.RECLASS,
     doubts=Aspect.CLASS,
     settled_by_edit=True,
-    prior=None,
+    causes=(Cause.WRONG_CLASS,),
     reason_beside_annotator="Labelled {labelled} here, and {suggested} in {detector}",
     sentence="{detector} sees {suggested} where you have {labelled}",
     always_in_legend=True,
@@ -246,7 +259,7 @@ MISPLACED = Kind(
     accept=Accept.MOVE,
     doubts=Aspect.PLACE,
     settled_by_edit=True,
-    prior=None,
+    causes=(Cause.WRONG_CLASS, Cause.WRONG_PLACE, Cause.STRAY, Cause.HABIT),
     reason_beside_annotator="Overlaps a {suggested} in {detector} at IoU {iou:.2f}",
     always_in_legend=True,
     always_in_report=True,
@@ -274,7 +287,8 @@ MISSED = Kind(
     Style("#d55e00", (1, 1)),
     "{Detector} sees nothing in your box",
     settled_by_edit=True,
-    prior=None,
+    causes=(Cause.WRONG_CLASS, Cause.WRONG_PLACE, Cause.STRAY),
+    is_undetected=True,
     reason_beside_annotator="{detector} has no box for this {labelled}",
     sentence="{detector} sees nothing in your box{for_sure}",
     gloss=("a box with no detection", "your box, and none of theirs"),
@@ -331,7 +345,7 @@ UNLIKE = Kind(
     accept=Accept.RECLASS,
     doubts=Aspect.CLASS,
     settled_by_edit=True,
-    prior=None,
+    causes=(Cause.UNLIKE,),
     always_in_report=True,
     question="A wrong class?",
 )

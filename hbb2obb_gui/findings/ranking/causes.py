@@ -5,30 +5,18 @@ docs/measurements.md says how the weights were chosen.
 """
 
 from collections.abc import Callable, Iterator
-from enum import IntEnum
 
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Mask
 from hbb2obb_gui.findings.checks import INSIDE
-from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISPLACED, MISSED, UNLIKE, Kind, has_prior
+from hbb2obb_gui.findings.kinds import Accept, Cause, Kind, accepting, with_cause
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.regression import logit
 from hbb2obb_gui.findings.ranking.reliability import Reliability, slide
 
 Clues = dict[str, Floats | Mask]
 _SUREST_APPEARANCE = 5.0
-
-
-class Cause(IntEnum):
-    UNLABELLED = 0
-    WRONG_CLASS = 1
-    WRONG_PLACE = 2
-    STRAY = 3
-    UNLIKE = 4
-    FAILED_CHECK = 5
-    HABIT = 6
-
 
 # Fitted to planted errors. "base" is the cause's log-odds before any clue. An unlisted clue has weight 1.
 WEIGHTS = {
@@ -57,21 +45,20 @@ def odds_by_cause(facts: Facts, detector: Reliability) -> Floats:
 
 def gather_clues(facts: Facts, detector: Reliability) -> Iterator[tuple[Cause, Mask, Clues]]:
     """For each cause, the findings that it could explain, and their clues."""
-    extra, missed, conflict, misplaced, unlike = (
-        facts.kind == kind for kind in (EXTRA, MISSED, CONFLICT, MISPLACED, UNLIKE)
-    )
-    paired = detector.paired(facts) | conflict
+    paired = detector.paired(facts) | accepting(facts.kind, Accept.RECLASS)
     other_class = paired & ~facts.agrees
-    causes: list[tuple[Mask, Callable[[Facts, Reliability], Clues]]] = [
-        (extra, _unlabelled),
-        ((conflict | misplaced | missed) & other_class, _wrong_class),
-        ((misplaced | missed) & ~other_class & (facts.iou > 0.05), _wrong_place),
-        (missed | (misplaced & ~paired), _stray),
-        (unlike, _unlike),
-        (has_prior(facts.kind), _failed_check),
-        ((extra | (misplaced & ~paired)) & detector.gaps.any(), _habit),
-    ]
-    for cause, (rows, gather) in zip(Cause, causes, strict=True):
+    is_loose_match = paired & accepting(facts.kind, Accept.MOVE)
+    causes: dict[Cause, tuple[Mask | bool, Callable[[Facts, Reliability], Clues]]] = {
+        Cause.UNLABELLED: (True, _unlabelled),
+        Cause.WRONG_CLASS: (other_class, _wrong_class),
+        Cause.WRONG_PLACE: (~other_class & (facts.iou > 0.05), _wrong_place),
+        Cause.STRAY: (~is_loose_match, _stray),
+        Cause.UNLIKE: (True, _unlike),
+        Cause.FAILED_CHECK: (True, _failed_check),
+        Cause.HABIT: (~is_loose_match & detector.gaps.any(), _habit),
+    }
+    for cause, (is_possible, gather) in causes.items():
+        rows = with_cause(facts.kind, cause) & is_possible
         if rows.any():
             yield cause, rows, gather(facts.take(rows), detector)
 
@@ -93,7 +80,7 @@ def _habit(facts: Facts, detector: Reliability) -> Clues:
 
 
 def _signs_of_an_object(facts: Facts) -> Clues:
-    is_fragment = (facts.nesting > INSIDE) & (facts.kind == EXTRA)
+    is_fragment = (facts.nesting > INSIDE) & ~facts.has_box
     return {"fragment": np.where(is_fragment, -2.0, 0), "appearance": -0.1 * _clipped(facts.detection_doubt)}
 
 
@@ -120,7 +107,7 @@ def _wrong_place(facts: Facts, detector: Reliability) -> Clues:
         "confidence": logit(facts.confidence),
         "disagrees": ~facts.agrees,
         "crowding": detector.habits.crowding_surprise(facts),
-        "appearance": 0.5 * contrast * (facts.detection_doubt != 0),
+        "appearance": np.where(facts.detection_doubt != 0, 0.5 * contrast, 0),
     }
 
 
@@ -137,7 +124,7 @@ def _stray(facts: Facts, detector: Reliability) -> Clues:
         "crowding": habits.crowding_surprise(facts),
         "nesting": facts.nesting,
         "iou": facts.iou,
-        "iou of its class": facts.iou * facts.agrees,
+        "iou of its class": np.where(facts.agrees, facts.iou, 0),
         "appearance": 0.15 * _clipped(facts.box_doubt),
     }
 

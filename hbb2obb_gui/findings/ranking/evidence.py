@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask, overlapping_pairs
 from hbb2obb_gui.findings.context import NONE
-from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISPLACED, MISSED, Accept, accepting
+from hbb2obb_gui.findings.kinds import MATCHED, Accept, Cause, accepting, column, with_cause
 
 if TYPE_CHECKING:
     from hbb2obb_gui.findings.compare import Comparison
@@ -52,7 +52,7 @@ class Facts(NamedTuple):
         return cls(*np.array(evidence.T, dtype=np.float64, order="C"))
 
     def take(self, rows: Mask | Indices) -> "Facts":
-        return Facts(*(column[rows] for column in self))
+        return Facts(*(values[rows] for values in self))
 
     def renumbered(self, mapping: Mapping[int, int]) -> "Facts":
         new = np.vectorize(lambda each: mapping.get(int(each), each), otypes=[float])
@@ -61,6 +61,14 @@ class Facts(NamedTuple):
         return self._replace(
             labelled=new(self.labelled), detected=new(self.detected), low_classes=low, high_classes=high
         )
+
+    @property
+    def has_box(self) -> Mask:
+        return np.asarray(self.labelled != NONE)
+
+    @property
+    def is_undetected(self) -> Mask:
+        return column(self.kind, lambda kind: kind.is_undetected)
 
     @property
     def agrees(self) -> Mask:
@@ -100,8 +108,8 @@ def describe_findings(comparison: "Comparison") -> Evidence:
 def describe_outcomes(comparison: "Comparison", limit: int) -> Evidence:
     """What one image teaches: up to `limit` rows of matches, extras, and missed or misplaced boxes."""
     matched = np.flatnonzero(comparison.box_match != NONE)
-    unmatched = (comparison.kind == EXTRA) | (comparison.kind == MISSED)
-    unmatched |= (comparison.kind == MISPLACED) & ~comparison.weak
+    unmatched = with_cause(comparison.kind, Cause.UNLABELLED)
+    unmatched |= with_cause(comparison.kind, Cause.STRAY) & ~comparison.weak
     kind = np.concatenate([np.full(len(matched), MATCHED), comparison.kind[unmatched]])
     box = np.concatenate([matched, comparison.box[unmatched]])
     detection = np.concatenate([comparison.box_match[matched], comparison.detection[unmatched]])
@@ -135,11 +143,12 @@ def _describe(comparison: "Comparison", kind: Indices, box: Indices, detection: 
     own, own_box, other_class, is_box = subject[row], box[row], classes[other], other < boxes
     as_labelled = other_class == classes[own_box]
 
-    near = np.flatnonzero((kind[row] == MISSED) & ~is_box)
+    facts.kind[:] = kind
+    near = np.flatnonzero(facts.is_undetected[row] & ~is_box)
     if len(near):  # Give each missed box the detection that overlaps it best.
         # Leave out the detections that other boxes account for.
         needed = np.full(len(comparison.detections) + 1, SAME_OBJECT_IOU)
-        needed[comparison.detection[comparison.kind == EXTRA]] = 0
+        needed[comparison.detection[with_cause(comparison.kind, Cause.UNLABELLED)]] = 0
         needed[comparison.box_match] = np.inf
         near = near[overlap[near] >= needed[other[near] - boxes]]
         near = near[np.lexsort((other[near], -overlap[near] * (1 + as_labelled[near])))]
@@ -157,7 +166,7 @@ def _describe(comparison: "Comparison", kind: Indices, box: Indices, detection: 
     np.maximum.at(facts.rival, row, overlap * (confidence[other] > confidence[own_partner]))
     np.maximum.at(facts.support, row, confidence[other] * (as_labelled & (overlap >= SAME_OBJECT_IOU)))
 
-    facts.kind[:], facts.confidence[:] = kind, confidence[partner]
+    facts.confidence[:] = confidence[partner]
     facts.labelled[:], facts.detected[:] = classes[box], classes[partner]
     centred = np.minimum(sides[box], sides[partner]).prod(axis=1)
     facts.shape_iou[:] = centred / (areas[box] + areas[partner] - centred)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Mask
 from hbb2obb_gui.findings.context import NONE
-from hbb2obb_gui.findings.kinds import has_prior
+from hbb2obb_gui.findings.kinds import Cause, with_cause
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.regression import ClassIndex, Linear, Posterior, design, fit_logistic, logit
 
@@ -27,7 +27,7 @@ class Standardiser:
 
     def design(self, facts: Facts, log_odds: Floats) -> Floats:
         standard = ((_features(facts) - self._mean) / self._step).clip(-3, 3)
-        standard[:, has_prior(facts.kind)] = 0  # These features describe the detector's mistakes.
+        standard[:, with_cause(facts.kind, Cause.FAILED_CHECK)] = 0  # No detector has a part in these.
         standard[0, facts.detected == NONE] = 0  # With no detection, there is no confidence.
         standard[1, facts.iou == 0] = 0  # With no partner, there is no IoU.
         return design(log_odds.clip(-_SUREST, _SUREST) / 3, *standard)
@@ -62,10 +62,10 @@ class Feedback:
 
 def _features(facts: Facts) -> Floats:
     """The ways in which people's own errors cluster: among the small, the far, the hidden and the crowded."""
-    confidence = logit(facts.confidence) * (facts.detected != NONE)
+    confidence = np.where(facts.detected == NONE, 0, logit(facts.confidence))
     surroundings = facts.crowding, facts.nesting**2, facts.rival, np.log1p(facts.other_boxes), facts.at_border
     return np.array([confidence, facts.iou, facts.size, facts.aspect, facts.level, *surroundings])
 
 
 def _subject_class(facts: Facts) -> Floats:
-    return np.where(facts.labelled == NONE, facts.detected, facts.labelled)
+    return np.where(facts.has_box, facts.labelled, facts.detected)

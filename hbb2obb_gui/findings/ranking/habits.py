@@ -6,7 +6,7 @@ A doubtful box is in the sample that it is judged by, so each measure takes the 
 import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Indices
-from hbb2obb_gui.findings.kinds import EXTRA, MATCHED, MISSED
+from hbb2obb_gui.findings.kinds import MATCHED
 from hbb2obb_gui.findings.ranking.evidence import CLASS_BITS, Facts
 from hbb2obb_gui.findings.ranking.regression import ClassIndex
 
@@ -19,9 +19,9 @@ _SMOOTHING = 1.15  # In cells.
 class Habits:
     def __init__(self, sample: Facts) -> None:
         self.classes = ClassIndex(np.concatenate([sample.labelled, sample.detected]))
-        boxes = sample.take(sample.kind != EXTRA)
+        boxes = sample.take(sample.has_box)
         slots, total = self.classes.slots(boxes.labelled), self.classes.total
-        self.boxes, self.found = total(slots), total(slots, boxes.kind != MISSED)
+        self.boxes, self.found = total(slots), total(slots, ~boxes.is_undetected)
         self.class_count = max(2, int(np.count_nonzero(self.boxes)))
         self.typical_size = float(np.median(boxes.size)) if len(slots) else -2.0
         confirmed = (boxes.kind == MATCHED) & boxes.agrees
@@ -124,4 +124,4 @@ class Habits:
         return np.asarray(np.ravel_multi_index(tuple(cell), tuple(_CELLS)))
 
     def _own_weight(self, facts: Facts, slots: Indices) -> Floats:
-        return np.asarray((facts.kind == MISSED) * self._missed_weight[slots])
+        return np.where(facts.is_undetected, self._missed_weight[slots], 0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
 from hbb2obb_gui.findings.context import TRUSTED, Rules
-from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MATCHED, MISPLACED, MISSED, Priority, column
+from hbb2obb_gui.findings.kinds import MATCHED, Cause, Priority, column, with_cause
 from hbb2obb_gui.findings.ranking.causes import odds_by_cause
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence, Facts
 from hbb2obb_gui.findings.ranking.feedback import Feedback, Standardiser
@@ -89,11 +89,11 @@ class Ranker:
         facts = Facts.of(outcomes)
         matched = facts.kind == MATCHED
         boxes, matches, agreeing = (
-            int(each.sum()) for each in (facts.kind != EXTRA, matched, matched & facts.agrees)
+            int(each.sum()) for each in (facts.has_box, matched, matched & facts.agrees)
         )
         classes, sizes = np.unique(facts.labelled[matched], return_counts=True)
         common = len(classes[sizes >= _NEXT_TO_NOTHING * sizes.sum()])
-        detections = int(((facts.kind != MISSED) & (facts.confidence >= rules.conf)).sum())
+        detections = int((~facts.is_undetected & (facts.confidence >= rules.conf)).sum())
         agreement = Agreement(boxes, matches, agreeing, max(1, detections), common)
         scale = Standardiser(facts)
         unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
@@ -101,8 +101,9 @@ class Ranker:
 
     def mutes(self, kinds: Indices) -> Mask:
         """Which findings to hide, because they point to a wrongly set up detector and not to the labels."""
-        unseen = ((kinds == MISSED) | (kinds == MISPLACED)) & self.agreement.would_flood
-        return np.asarray(unseen | ((kinds == CONFLICT) & self.agreement.conflicts_would_flood))
+        unseen = with_cause(kinds, Cause.STRAY) & self.agreement.would_flood
+        of_class_alone = column(kinds, lambda kind: kind.causes == (Cause.WRONG_CLASS,))
+        return np.asarray(unseen | (of_class_alone & self.agreement.conflicts_would_flood))
 
     def log_odds(self, evidence: Evidence) -> Floats:
         return log_odds(evidence, self.reliability)

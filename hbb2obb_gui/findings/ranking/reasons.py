@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.findings.checks import INSIDE, PLAINLY_UNLIKE
 from hbb2obb_gui.findings.context import NONE
-from hbb2obb_gui.findings.kinds import Kind, Priority
-from hbb2obb_gui.findings.ranking.causes import Cause, odds_by_cause
+from hbb2obb_gui.findings.kinds import Cause, Kind, Priority
+from hbb2obb_gui.findings.ranking.causes import odds_by_cause
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.regression import sigmoid
 from hbb2obb_gui.findings.ranking.reliability import Reliability
@@ -62,7 +62,7 @@ def suspicion(
 def _cause(facts: Facts, detector: Reliability) -> Cause:
     cause = Cause(int(odds_by_cause(facts, detector).argmax()))
     if cause is Cause.HABIT:
-        return Cause.UNLABELLED if facts.labelled[0] == NONE else Cause.WRONG_PLACE
+        return Cause.WRONG_PLACE if facts.has_box[0] else Cause.UNLABELLED
     return cause
 
 
@@ -71,7 +71,7 @@ def reason(
 ) -> str:
     """`facts` holds one finding. `remark` is what the segmenter said of a fit, or a dispute's versions."""
     kind, explanation = Kind.of(facts.kind[0]), _Explanation(facts, detector, names)
-    if kind.prior is not None:
+    if Cause.FAILED_CHECK in kind.causes:
         text = kind.reason(facts) if callable(kind.reason) else kind.reason
         return explanation.filled(text, annotator, remark) if text else kind.explain(annotator)
     if annotator and kind.reason_beside_annotator:

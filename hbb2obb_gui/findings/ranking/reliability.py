@@ -7,7 +7,6 @@ import numpy as np
 
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask
 from hbb2obb_gui.findings.context import Rules
-from hbb2obb_gui.findings.kinds import EXTRA, MISSED
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.findings.ranking.habits import Habits
 from hbb2obb_gui.findings.ranking.regression import (
@@ -45,7 +44,7 @@ class Reliability:
         features, slots = self.detection_features(sample)
         paired = self.paired(sample)
 
-        rows = paired | (sample.kind == EXTRA)
+        rows = paired | ~sample.has_box
         object_prior = Linear.prior([*_DETECTION_PRIORS[:, 0], _ERROR_RATE], classes, 1.2)
         self.is_object = fit_agreement(object_prior, features[rows], slots[rows], paired[rows])
         self._learn_gaps(slots[rows], object_prior(features[rows], slots[rows]) > 1.5, paired[rows])
@@ -58,9 +57,9 @@ class Reliability:
         np.add.at(self._confusions, cells, self._detectors_fault(conflicts))
         self._all_confusions = self._confusions.sum(axis=1)
 
-        boxes = sample.take(sample.kind != EXTRA)
+        boxes = sample.take(sample.has_box)
         prior = Linear.prior([*_RECALL_PRIORS, _STRAY_RATE], classes, 1.5)
-        self.finds = fit_agreement(prior, *self.box_features(boxes), boxes.kind != MISSED)
+        self.finds = fit_agreement(prior, *self.box_features(boxes), ~boxes.is_undetected)
 
         rows = sample.agrees & (sample.iou > _SMALLEST_FIT)
         self._learn_fit(sample.take(rows), features[rows], slots[rows])
