@@ -21,7 +21,6 @@ from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.review.index.build import fill_index, list_images
-from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.jobs import stop_jobs
@@ -75,7 +74,7 @@ def run(folder: Path, crops: int, clock: Clock) -> tuple[int, dict[str, float]]:
         Request(data, predictions=predictions, class_map={0: 1, 1: 2, 2: 0, 3: 3}), print
     ) as session:
         prepare_source(session, SILENT)
-        index = FindingIndex()
+        index = session.index
         index.add_images(list_images(session, SILENT))
         list(fill_index(session, index, SILENT))
         gallery = Gallery(session, index)

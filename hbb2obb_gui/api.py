@@ -29,7 +29,7 @@ from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.appearance.stored import AppearanceResult
 from hbb2obb_gui.review.cursor.view import Filters, View
-from hbb2obb_gui.review.index.build import index_all, list_images
+from hbb2obb_gui.review.index.build import list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
@@ -218,23 +218,25 @@ class Review:
             self._judged = review.comparer.appearances.result
             if self._judged.notice:
                 review.notify(self._judged.notice)
-        with Indexer(review, self._progress) as indexer:
-            for news in index_all(review, indexer, self._index.images):
-                review.upkeep.take(news)
+        for news in Indexer(review, self._progress).index_all(self._index.images):
+            review.upkeep.take(news)
         self._catch_up()
 
     def _take_outside_changes(self) -> None:
         review = self._review
-        self._catch_up()
+        self._check_open()
         if Replaced.PREDICTIONS in review.watcher.take_news():
             prepare_source(review, self._progress)
         if review.shown:
             review.upkeep.look_again([review.shown.image])
         self._catch_up()
 
-    def _catch_up(self) -> None:
+    def _check_open(self) -> None:
         if not self._is_open:
             raise InputError("This review is closed. Open it again with open_review.")
+
+    def _catch_up(self) -> None:
+        self._check_open()
         while self._review.upkeep.has_work:
             self._review.upkeep.work()
 
@@ -243,9 +245,8 @@ class Review:
         image = Path(image).as_posix()
         if image not in self._index.numbers:
             raise InputError(f"The dataset has no image {image!r}. Its first is {self._index.images[0]!r}.")
-        self._catch_up()
+        self._check_open()
         self._review.show(image)
-        self._review.upkeep.look_again([image])
         self._take_outside_changes()
         compared = self._review.as_seen(image)
         if to_change and compared.document.locked:

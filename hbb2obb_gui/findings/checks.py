@@ -7,7 +7,16 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes, rounded
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask, Pairs, at_least_a_pixel, iou
 from hbb2obb_gui.findings.compare import Check, Comparison
-from hbb2obb_gui.findings.context import MISPLACED_IOU, NO_SUGGESTION, NONE, Context, Found, ImageBoxes, Rules, is_among
+from hbb2obb_gui.findings.context import (
+    MISPLACED_IOU,
+    NO_SUGGESTION,
+    NONE,
+    Context,
+    Found,
+    ImageBoxes,
+    Rules,
+    is_among,
+)
 from hbb2obb_gui.findings.kinds import (
     CONFLICT,
     DISPUTED,
@@ -182,7 +191,7 @@ def _free_detections(context: Context) -> Mask:
     """Per detection, whether no box and no finding accounts for it."""
     box, detection, overlap = context.pairs
     free, taken = np.ones(len(context.detections), dtype=bool), context.found["detection"]
-    free[detection[overlap * ~context.box_ignored[box] >= context.rules.match_iou]] = False
+    free[detection[(overlap >= context.rules.match_iou) & ~context.box_ignored[box]]] = False
     free[taken[taken != NONE]] = False
     return free
 

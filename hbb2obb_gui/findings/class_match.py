@@ -37,13 +37,13 @@ def match_classes(
     ignored: Collection[int] = (),
     annotator: str = "",
 ) -> ClassMatch:
-    """`kept` is `--classes`, in the detector's numbering. `ignored` and `other` are as in `Rules`."""
+    """`kept` is `--classes`, in the detector's numbering. `ignored` and `annotator` are as in `Rules`."""
     ids = [each for each in detector or class_map or kept or () if kept is None or each in kept]
     if class_map:
         mapping = {each: class_map[each] for each in ids if each in class_map}
         paired = {*class_map.values(), *ignored}
         lacking = listed([name for each, name in dataset.items() if each not in paired], 6)
-        notice = f"Unchecked, as the class map pairs them with nothing: {lacking}." * bool(lacking)
+        notice = f"Unchecked, as the class map pairs them with nothing: {lacking}." if lacking else ""
         return ClassMatch(mapping, by_id=False, unmatched_notice=notice)
     same_ids = {each: each for each in ids} if detector or kept else None
     if not (are_names(detector) and are_names(dataset)):

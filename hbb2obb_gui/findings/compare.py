@@ -38,7 +38,9 @@ class Comparison(Context):
         self.doubt: Floats = found["doubt"]
         # What accepting would take. Where there is nothing, the class NONE, and all NaN.
         self.suggestions = self._suggested(found["suggestion"])
-        subjects = enumerate(zip(self.box.tolist(), self.detection.tolist(), strict=True)) if self.disputed else ()
+        subjects = (
+            enumerate(zip(self.box.tolist(), self.detection.tolist(), strict=True)) if self.disputed else ()
+        )
         self.disputes = {at: self.disputed[each] for at, each in subjects if each in self.disputed}
 
         self.box_kind = self._box_kinds(left_out)  # How each box is drawn.
@@ -62,7 +64,9 @@ class Comparison(Context):
     def _box_kinds(self, left_out: Mask) -> Indices:
         kinds = np.where(self.box_match != NONE, MATCHED, np.where(self.box_compared, UNMATCHED, UNCHECKED))
         kinds[self.twin[self.twin != NONE]] = self.kind[self.twin != NONE]
-        drawn = np.flatnonzero((self.box != NONE) & ~self.weak)[::-1]  # A box's first finding gives its colour.
+        drawn = np.flatnonzero((self.box != NONE) & ~self.weak)[
+            ::-1
+        ]  # A box's first finding gives its colour.
         kinds[self.box[drawn]] = self.kind[drawn]
         kinds[left_out[self.box_image]] = UNCHECKED
         return kinds

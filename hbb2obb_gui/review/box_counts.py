@@ -1,7 +1,7 @@
 """Sort the hand-drawn boxes into bins. The statistics count a bin's boxes, and the gallery shows them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.review.index.entries import BOX
-from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer
 from hbb2obb_gui.review.index.table import select
 from hbb2obb_gui.review.review import Review
@@ -25,7 +24,6 @@ SHAPE_EDGES = (
     np.outer([0.01, 0.1, 1, 10], [1.12, 1.4, 1.8, 2.25, 2.8, 3.6, 4.5, 5.6, 7.1, 9]).ravel().round(4)
 )
 _PERCENT_EDGES = np.arange(1, CELLS_ACROSS) * 100.0 / CELLS_ACROSS
-_MOST_BINS = CELLS_ACROSS**2
 _SAMPLED_IMAGES = 50
 
 
@@ -34,6 +32,9 @@ class Measure(IntEnum):
     SIZE = 1
     SHAPE = 2
     POSITION = 3
+
+
+_TABLE = len(Measure), CELLS_ACROSS**2  # The shape of a table of counts. No measure has more bins.
 
 
 class BoxBin(NamedTuple):
@@ -56,18 +57,17 @@ class BoxBin(NamedTuple):
 class BoxCounts:
     """Of the images that the index has read. Making it takes long, so it is for another thread."""
 
-    def __init__(self, review: Review, index: FindingIndex, progress: Progress) -> None:
+    def __init__(self, review: Review, progress: Progress) -> None:
+        index = review.index
         self.is_complete = index.is_listed and index.totals["indexed"] == len(index.images)
         numbers = np.flatnonzero(index.summaries["indexed"])
-        self.images, self.own_sides = len(numbers), _has_oriented_boxes(review, index)
+        self.images, self.own_sides = len(numbers), _has_oriented_boxes(review)
         splits: set[int] = set()
-        self._by_class: dict[int, Indices] = defaultdict(
-            lambda: np.zeros((len(Measure), _MOST_BINS), np.intp)
-        )
-        for boxes, bins, image_splits in binned_boxes(review, index, numbers, self.own_sides, progress):
+        self._by_class: dict[int, Indices] = defaultdict(lambda: np.zeros(_TABLE, np.intp))
+        for boxes, bins, image_splits in binned_boxes(review, numbers, self.own_sides, progress):
             splits.update(image_splits.tolist())
             classes, which = np.unique(boxes["class_id"], return_inverse=True)
-            tables = np.zeros((len(classes), len(Measure), _MOST_BINS), np.intp)
+            tables = np.zeros((len(classes), *_TABLE), np.intp)
             np.add.at(tables, (which, np.arange(len(Measure))[:, None], bins), 1)
             for class_id, table in zip(classes.tolist(), tables, strict=True):
                 self._by_class[class_id] += table
@@ -76,42 +76,42 @@ class BoxCounts:
     def of(self, class_id: int | None) -> Indices:
         """The counts by measure and bin, of one class or of all."""
         classes = self.classes if class_id is None else [class_id]
-        return sum((self._by_class[each] for each in classes), np.zeros((len(Measure), _MOST_BINS), np.intp))
+        return sum((self._by_class[each] for each in classes), np.zeros(_TABLE, np.intp))
 
 
 def binned_boxes(
-    review: Review, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
+    review: Review, numbers: Indices, own_sides: bool, progress: Progress
 ) -> Iterator[tuple[Rows, Indices, Indices]]:
     """For each batch: its BOX rows, their bins (a row for each measure), and its images' splits."""
-    for batch, boxes, sides in box_batches(review, index, numbers, own_sides, progress):
-        places, summaries = batch.searchsorted(boxes["image"]), select(index.summaries, batch)
+    for batch, boxes, sides in box_batches(review, numbers, own_sides, progress):
+        places, summaries = batch.searchsorted(boxes["image"]), select(review.index.summaries, batch)
         sizes = np.column_stack([summaries["width"], summaries["height"]])[places]
         bins = _bins(sides, 100.0 * boxes["box"][:, :2] / sizes, own_sides)
-        splits = _splits(review.dataset.split_of, index, batch)
+        splits = _splits(review, batch)
         yield boxes, np.array([splits[places], *bins]), splits
 
 
 def box_batches(
-    review: Review, index: FindingIndex, numbers: Indices, own_sides: bool, progress: Progress
+    review: Review, numbers: Indices, own_sides: bool, progress: Progress
 ) -> Iterator[tuple[Indices, Rows, Floats]]:
     """The images `numbers`, which must rise, in batches, each with its BOX rows and their sides.
 
     The index holds only counts, since millions of boxes would fill the memory.
     """
-    with Indexer(review) as indexer:
-        for start in range(0, len(numbers), IMAGES_AT_ONCE):
-            batch = numbers[start : start + IMAGES_AT_ONCE]
-            images, summaries = [index.images[each] for each in batch], select(index.summaries, batch)
-            # The stored records have only bounds.
-            stored = {} if own_sides else indexer.stored_boxes(images, summaries["stamp"].tolist())
-            parts = []
-            for image in images:
-                progress.check()
-                rows = stored.get(image)
-                parts.append(_read(review, image, own_sides) if rows is None else (rows, rows["box"][:, 2:]))
-            boxes = np.frombuffer(bytearray().join(rows.tobytes() for rows, _ in parts), BOX)
-            boxes["image"] = np.repeat(batch, [len(rows) for rows, _ in parts])
-            yield batch, boxes, np.concatenate([sides for _, sides in parts], dtype=np.float64)
+    index, indexer = review.index, Indexer(review)
+    for start in range(0, len(numbers), IMAGES_AT_ONCE):
+        batch = numbers[start : start + IMAGES_AT_ONCE]
+        images, summaries = [index.images[each] for each in batch], select(index.summaries, batch)
+        # The stored records have only bounds.
+        stored = {} if own_sides else indexer.stored_boxes(images, summaries["stamp"].tolist())
+        parts = []
+        for image in images:
+            progress.check()
+            rows = stored.get(image)
+            parts.append(_read(review, image, own_sides) if rows is None else (rows, rows["box"][:, 2:]))
+        boxes = np.frombuffer(bytearray().join(rows.tobytes() for rows, _ in parts), BOX)
+        boxes["image"] = np.repeat(batch, [len(rows) for rows, _ in parts])
+        yield batch, boxes, np.concatenate([sides for _, sides in parts], dtype=np.float64)
 
 
 def shape_ratio(own_sides: bool) -> str:
@@ -142,15 +142,16 @@ def _read(review: Review, image: str, own_sides: bool) -> tuple[Rows, Rows]:
     return rows, sides
 
 
-def _has_oriented_boxes(review: Review, index: FindingIndex) -> bool:
+def _has_oriented_boxes(review: Review) -> bool:
+    index = review.index
     labelled = np.flatnonzero(index.summaries["boxes"])
     sample = labelled[:: len(labelled) // _SAMPLED_IMAGES + 1]
     return any(review.documents.get(index.images[each]).boxes.oriented.any() for each in sample)
 
 
-def _splits(split_of: Callable[[str], str | None], index: FindingIndex, numbers: Indices) -> Indices:
-    names = (split_of(index.images[each]) or SPLIT_TITLES[-1] for each in numbers.tolist())
-    return np.fromiter(map(SPLIT_TITLES.index, names), np.intp)
+def _splits(review: Review, numbers: Indices) -> Indices:
+    names = (review.dataset.split_of(review.index.images[each]) for each in numbers.tolist())
+    return np.array([SPLIT_TITLES.index(name or SPLIT_TITLES[-1]) for name in names], np.intp)
 
 
 def _span(edges: Floats, number: int, unit: str = "") -> str:

@@ -96,6 +96,7 @@ class Comparer:
                 )
         elif self._review.settings.detector.model == NO_MODEL and not self._review.settings.has_detector:
             remember_settings(self._store, self._dataset.root, self._review.settings)
+        self._update_rules()
         self.source = source
 
     def set_class_map(self, class_map: dict[int, int] | None) -> None:
@@ -199,7 +200,9 @@ class Comparer:
 def _has_same_findings(earlier: ComparedImage, document: Document, detected: Detected | None) -> bool:
     def inputs(of: Document) -> object:
         """Of the decisions, only flags bear on the findings."""
-        records = [each for each in of.records if not isinstance(each, Decision) or each.verdict is Verdict.FLAG]
+        records = [
+            each for each in of.records if not isinstance(each, Decision) or each.verdict is Verdict.FLAG
+        ]
         return of.image, of.labels, of.size, of.readable, records
 
     before, now = earlier.detected and earlier.detected.boxes, detected and detected.boxes

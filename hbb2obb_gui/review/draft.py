@@ -1,4 +1,4 @@
-"""What each of the annotator's acts changes. `Session.commit` applies the result.
+"""What each of the annotator's acts changes. `Review.commit` applies the result.
 
 Accept never deletes a box, and reject never changes one.
 """
@@ -37,7 +37,7 @@ _SIMILAR_SIDES = 1.25  # Up to this ratio, a box that can't be resized is still 
 
 
 class Draft:
-    """Collects acts on one image into one change. Indices are those of the review it starts from.
+    """Collects acts on one image into one change. Indices are those of the comparison it starts from.
 
     An act that the labels can't take raises InputError, and leaves the draft as it was.
     """
@@ -97,7 +97,7 @@ class Draft:
             self._added.append(_about(wanted, None, Verdict.EDIT))
         elif version and box != NONE:
             self.delete(box)
-        elif box == NONE:  # Or the detector would offer it again.
+        elif box == NONE:  # Dismiss its detection too, which would otherwise come back as an extra.
             self._added.append(_about(self._found.subjects.at(finding), DETECTION.key, Verdict.REJECT))
         self._decide(finding, Verdict.ACCEPT if version else Verdict.REJECT)
         self.answers[finding] = Verdict.ACCEPT if version else Verdict.REJECT, True
@@ -161,9 +161,8 @@ class Draft:
             for finding in findings:
                 if finding not in self._found.disputes:
                     self._decide(finding, Verdict.CHECKED)
-            if self._document.latest(AuditDraw) and not (
-                self._document.latest(Audited) or self._found.disputes
-            ):
+            latest = self._document.latest
+            if latest(AuditDraw) and not latest(Audited) and not self._found.disputes:
                 self._added.append(Audited())
             self._checks = True
 
@@ -254,9 +253,8 @@ class Draft:
     def _add_suggestion(self, suggestion: Box) -> Box | None:
         """Gives the box as it is written. None if it is off the image, or its object has a box already."""
         added = Boxes.of([suggestion])
-        if len(self._boxes_so_far.overlapping(added, self._match_iou)[0]) or not self._is_visible(
-            suggestion.bounds
-        ):
+        has_box = len(self._boxes_so_far.overlapping(added, self._match_iou)[0]) > 0
+        if has_box or not self._is_visible(suggestion.bounds):
             return None
         written = self._append(suggestion)
         self._boxes_so_far = Boxes.joined([self._boxes_so_far, added])

@@ -72,20 +72,14 @@ class GalleryItems:
     """An item is known by its place in `rows`, which are ENTRY rows or, for BOXES, BOX rows."""
 
     def __init__(
-        self,
-        review: Review,
-        index: FindingIndex,
-        choice: Choice,
-        progress: Progress = SILENT,
-        *,
-        empty: bool = False,
+        self, review: Review, choice: Choice, progress: Progress = SILENT, *, empty: bool = False
     ) -> None:
-        self._review, self._index, self.choice = review, index, choice
+        self._review, self._index, self.choice = review, review.index, choice
         self._seen = review.documents.held.copy()  # To notice changes, each of which replaces a document.
         # Neighbouring crops are often of one image.
         self._document_of = lru_cache(1)(review.documents.get)
         self._compared_of = lru_cache(1)(partial(review.comparer.compare, quick=True))
-        self.coverage = coverage(index)
+        self.coverage = coverage(review.index)
         self.counts: dict[int, int] = {}  # How many items each `what` would show.
         self.class_counts = Counter[int]()
         self.rows: Rows = np.zeros(0, ENTRY) if empty else self._sorted(self._take(progress))
@@ -152,9 +146,7 @@ class GalleryItems:
         appearances = np.zeros(len(rows), APPEARANCE_ROW)
         for places in _by_image(rows, np.arange(len(rows))):
             known = self._review.comparer.appearances.of(self._index.images[rows["image"][places[0]]])
-            appearances[places] = appearances_of(
-                Boxes.from_rows(np.column_stack([rows["class_id"][places], rows["box"][places]])), known
-            )
+            appearances[places] = appearances_of(_boxes_of(rows[places]), known)
         return appearances
 
     def reason(self, place: int) -> str:
@@ -206,16 +198,14 @@ class GalleryItems:
         return np.flatnonzero(self.waiting & ~was_waiting)
 
     def _read_boxes(self, compared: ComparedImage, places: Indices) -> None:
-        boxes, rows = compared.comparison.boxes, self.rows[places]
-        shown = Boxes.from_rows(np.column_stack([rows["class_id"], rows["box"]]))
+        boxes, shown = compared.comparison.boxes, _boxes_of(self.rows[places])
         found = match_boxes(shown, Boxes.from_rows(boxes.rows()), None)  # The rows hold bounds alone.
         self.states[places], self._ids[places] = State.DELETED, NONE
         for row, box in found.items():
             self._ids[places[row]] = compared.comparison.box_rows["id"][box]
             self.classes[places[row]] = boxes.classes[box]
-            self.states[places[row]] = (
-                State.OPEN if boxes.classes[box] == shown.classes[row] else State.CHANGED
-            )
+            is_same = boxes.classes[box] == shown.classes[row]
+            self.states[places[row]] = State.OPEN if is_same else State.CHANGED
 
     def _read_findings(self, compared: ComparedImage, places: Indices) -> None:
         found = compared.comparison
@@ -249,9 +239,7 @@ class GalleryItems:
         if self.choice.needs_appearance:
             appearances = self._appearances(rows)
             if order == Order.ALIKE:
-                keys = -(
-                    appearances["vector"].astype(np.float32) @ np.array(self.choice.alike_to, np.float32)
-                )
+                keys = appearances["vector"].astype(np.float32) @ -np.array(self.choice.alike_to, np.float32)
             else:
                 keys = np.where(appearances["doubt"] == 0, np.inf, -appearances["doubt"])
         elif order == Order.USUAL:
@@ -286,11 +274,11 @@ class GalleryItems:
                 class_id = min(self.class_counts, default=0)
                 self.choice = self.choice._replace(class_id=class_id)
             numbers = np.flatnonzero(index.images_with(None, class_id))
-            for _, boxes, _ in box_batches(review, index, numbers, False, progress):
+            for _, boxes, _ in box_batches(review, numbers, False, progress):
                 parts.append(select(boxes, boxes["class_id"] == class_id))
             return np.concatenate(parts)
         numbers = np.flatnonzero(index.summaries["indexed"])
-        for batch, bins, _ in binned_boxes(review, index, numbers, within.own_sides, progress):
+        for batch, bins, _ in binned_boxes(review, numbers, within.own_sides, progress):
             boxes = select(batch, bins[within.measure] == within.number)
             self.class_counts.update(_counts(boxes["class_id"]))
             parts.append(boxes if class_id is None else select(boxes, boxes["class_id"] == class_id))
@@ -300,6 +288,10 @@ class GalleryItems:
 def coverage(index: FindingIndex) -> tuple[int, int]:
     """The number of images that the scan has read, and of those with detections."""
     return index.totals["indexed"], index.totals["detected"]
+
+
+def _boxes_of(rows: Rows) -> Boxes:
+    return Boxes.from_rows(np.column_stack([rows["class_id"], rows["box"]]))
 
 
 def _by_image(rows: Rows, places: Indices) -> list[Indices]:

@@ -70,10 +70,8 @@ def state(compared: ComparedImage, finding: int) -> str:
     decision = compared.decisions[finding]
     if decision is None:
         return ""
-    if (
-        decision.verdict in (Verdict.REJECT, Verdict.DELETE)
-        and compared.kind_of(finding).accept is Accept.ADD
-    ):
+    is_extra = compared.kind_of(finding).accept is Accept.ADD
+    if is_extra and decision.verdict in (Verdict.REJECT, Verdict.DELETE):
         return "dismissed"
     words = {Verdict.FLAG: "flagged", Verdict.EDIT: "edited", Verdict.CHECKED: "checked"}
     return words.get(decision.verdict, "kept")
@@ -112,7 +110,8 @@ def who_and_when(decisions: Sequence[Decision]) -> str:
         note = each.note if each.verdict is Verdict.FLAG else ""
         line = words.get(each.verdict) or f"{each.verdict.capitalize()}ed"
         if note or each.author not in (author for author, _ in lines):
-            lines.setdefault((each.author, note), f"{line}{each.signature}" + f": {note}" * bool(note))
+            line += each.signature
+            lines.setdefault((each.author, note), f"{line}: {note}" if note else line)
     return " · ".join(lines.values())
 
 
@@ -129,16 +128,15 @@ def lacking(box: Box, form: Form) -> str:
 def about_box(compared: ComparedImage, box: int, names: Names) -> tuple[str, str]:
     """A title and a line for a hand-drawn box."""
     found = compared.comparison
-    subject, frame = found.boxes.at(box), found.boxes.at(box).frame
-    angle = f" at {(math.degrees(frame.angle) + 90) % 180 - 90:z.0f}°" * (subject.form is Form.ORIENTED)
+    subject = found.boxes.at(box)
+    frame, angle = subject.frame, ""
+    if subject.form is Form.ORIENTED:
+        angle = f" at {(math.degrees(frame.angle) + 90) % 180 - 90:z.0f}°"
     place = compared.document.labels.place_of(compared.document.line_of(box)[0])
     line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
     if (match := found.box_match[box]) != NONE:
-        seen = (
-            f"In {found.annotator} too"
-            if found.annotator
-            else f"Detected at confidence {found.detections.scores[match]:.2f}"
-        )
+        score = found.detections.scores[match]
+        seen = f"In {found.annotator} too" if found.annotator else f"Detected at confidence {score:.2f}"
         line += f" {seen}, IoU {found.box_iou[box]:.2f}."
     title = "Region to ignore" if found.box_ignored[box] else Kind.of(found.box_kind[box]).title
     title = "Corrected fit" if box in found.fits and not found.fits[box].untouched else title

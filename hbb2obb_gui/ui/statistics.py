@@ -110,7 +110,7 @@ class StatisticsPage(QWidget):
             self._show_bins()
 
         self._is_outdated = False
-        self._job.start(partial(BoxCounts, self._review, self._index), show)
+        self._job.start(partial(BoxCounts, self._review), show)
 
     def _show_classes(self, counts: BoxCounts) -> None:
         names, marks = self._review.dataset.names, []

@@ -21,8 +21,7 @@ def test_other_records_need_another_version(tmp_path):
         review.accept(findings["conflict"])
         review.flag(findings["missed"])
         images = review._review.index.images
-        with indexer.Indexer(review._review) as making:
-            entries = Entries.unpack(images, making.records(images)[0])
+        entries = Entries.unpack(images, indexer.Indexer(review._review).records(images)[0])
     digest = hashlib.sha256(ascii(entries.problems).encode())
     for rows in (entries.summaries, entries.findings, entries.boxes, entries.pairs):
         digest.update(ascii(rows.dtype.descr).encode())

@@ -11,7 +11,7 @@ from hbb2obb_gui.review.cursor.clipboard import Clipboard
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
 from hbb2obb_gui.review.cursor.events import Inputs, StaleView
-from hbb2obb_gui.review.index.build import index_all, list_images
+from hbb2obb_gui.review.index.build import list_images
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
 from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
@@ -33,9 +33,8 @@ class Driver:
         self.fill_index()
 
     def fill_index(self):
-        with Indexer(self.review) as indexer:
-            for news in index_all(self.review, indexer, self.index.images):
-                self.do(("take", news))
+        for news in Indexer(self.review).index_all(self.index.images):
+            self.do(("take", news))
 
     def do(self, *calls):
         """Each is a key's name, or a tuple of it and its arguments. A second passes before each."""

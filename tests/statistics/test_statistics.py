@@ -11,7 +11,6 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.review import box_counts
 from hbb2obb_gui.review.box_counts import BoxBin, BoxCounts, Measure
 from hbb2obb_gui.review.gallery_items import BOXES, Choice, GalleryItems
-from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.opening import Request, begin_review
 from tests.support import full_index, write_files
 from tests.window.annotator import LEFT
@@ -30,16 +29,16 @@ FILES = {  # The images are 400 × 300.
 }
 
 
-def counts_of(session, index):
-    table = BoxCounts(session, index, SILENT).of(None)
+def counts_of(session):
+    table = BoxCounts(session, SILENT).of(None)
     return {BoxBin(each, int(n)).text: table[each, n] for each in Measure for n in table[each].nonzero()[0]}
 
 
 def test_the_bins_are_right_and_each_opens_the_boxes_that_it_counted(tmp_path, monkeypatch):
     monkeypatch.setattr(box_counts, "IMAGES_AT_ONCE", 3)
     with begin_review(Request(write_files(tmp_path, FILES)), print) as session:
-        index = full_index(session)
-        assert counts_of(session, index) == {
+        full_index(session)
+        assert counts_of(session) == {
             "in train": 3,
             "in val": 2,
             "size under 1 px": 1,
@@ -52,10 +51,10 @@ def test_the_bins_are_right_and_each_opens_the_boxes_that_it_counted(tmp_path, m
             "centre 90% or more across and 50 to 60% down": 1,
             "centre 90% or more across and 90% or more down": 1,
         }
-        counts = BoxCounts(session, index, SILENT)
+        counts = BoxCounts(session, SILENT)
         for class_id in (None, 0, 1, 7):
             for measure, number in zip(*counts.of(None).nonzero(), strict=True):
-                items = GalleryItems(session, index, Choice(BOXES, class_id, within=BoxBin(measure, number)))
+                items = GalleryItems(session, Choice(BOXES, class_id, within=BoxBin(measure, number)))
                 assert len(items) == counts.of(class_id)[measure, number]
 
 
@@ -66,17 +65,18 @@ def test_a_voc_datasets_splits_come_from_its_lists(tmp_path):
         files[f"JPEGImages/{name}.png"] = None
         files[f"Annotations/{name}.xml"] = f"<annotation><object>{box}</object></annotation>"
     with begin_review(Request(write_files(tmp_path, files)), print) as session:
-        counts = BoxCounts(session, full_index(session), SILENT)
+        full_index(session)
+        counts = BoxCounts(session, SILENT)
         assert counts.of(None)[Measure.SPLIT, :4].tolist() == [1, 1, 0, 1]
 
 
 def test_only_the_images_read_so_far_are_counted(tmp_path):
     with begin_review(Request(write_files(tmp_path, FILES)), print) as session:
-        index = FindingIndex()
-        assert counts_of(session, index) == {}
+        index = session.index
+        assert counts_of(session) == {}
         index.add_images(["images/train/a.png", "images/val/c.png"])
         index.put_compared(session.comparer.compare("images/val/c.png"))
-        counts = BoxCounts(session, index, SILENT)
+        counts = BoxCounts(session, SILENT)
         assert (counts.is_complete, counts.images, counts.classes) == (False, 1, [0, 7])
 
 

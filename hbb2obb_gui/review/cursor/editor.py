@@ -11,9 +11,8 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.core.progress import SILENT, Progress
-from hbb2obb_gui.dataset.labels.merge import Clash
-from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review import wording
@@ -21,6 +20,7 @@ from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import Event, StaleView
 from hbb2obb_gui.review.cursor.view import View
+from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.steps import ACCEPT, REJECT, Step, setting_class, taking_detections
 from hbb2obb_gui.store.changes import Operation
@@ -105,8 +105,8 @@ class Editor:
         if not self._awaited_note:
             return
         (image, act), self._awaited_note = self._awaited_note, None
-        if note:
-            self._do(partial(act, note))
+        if note:  # Unlike a key, it is kept whatever another program has changed while it was typed.
+            self._run(lambda progress: act(note), 1)
         if image == self.cursor.image:
             self.cursor.after_decision(self._view.following())
 

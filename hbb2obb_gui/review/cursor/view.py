@@ -257,9 +257,10 @@ class View:
 
     def box_after(self, fix: Decision) -> int | None:
         """The box that is now where a fix left one."""
-        is_at_detection = fix.answer and fix.answer.detected_box and fix.verdict is Verdict.ACCEPT
-        place = fix.answer.detected_box if fix.answer and is_at_detection else fix.box
-        overlap = iou(self.shapes.corners, to_corners(np.array(place))) * (self.shapes.ids >= 0)
+        place = fix.box
+        if fix.verdict is Verdict.ACCEPT and fix.answer and fix.answer.detected_box:
+            place = fix.answer.detected_box
+        overlap = np.where(self.shapes.ids >= 0, iou(self.shapes.corners, to_corners(place)), 0)
         if fix.verdict is Verdict.DELETE or overlap.max(initial=0) < MISPLACED_IOU:
             return None
         return int(self.shapes.ids[overlap.argmax()])

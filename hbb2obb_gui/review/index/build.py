@@ -1,16 +1,15 @@
 """Work through a whole dataset from start to end, as the commands do."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 
 from hbb2obb_gui.core.jobs import ChildProcess, Job
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.review.comparer import Criteria
 from hbb2obb_gui.review.index.entries import Entries
-from hbb2obb_gui.review.index.index import Complete, FindingIndex, Trained
+from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer, in_batches
 from hbb2obb_gui.review.review import Guest, Review
 
@@ -30,9 +29,9 @@ def list_images(review: Review, progress: Progress) -> list[str]:
 
 def fill_index(review: Review, index: FindingIndex, progress: Progress) -> Iterator[Entries]:
     """Fill an index that lists the images already, in this process. Yields each batch's entries."""
-    with Indexer(review, progress) as indexer, ExitStack() as helpers:
-        has_help = False
-        for news in index_all(review, indexer, index.images):
+    indexer, has_help = Indexer(review, progress), False
+    with ExitStack() as helpers:
+        for news in indexer.index_all(index.images):
             index.take(news)
             if isinstance(news, Entries):
                 done = index.numbers[news.images[-1]] + 1
@@ -55,26 +54,8 @@ def _start_helpers(review: Review, images: list[str], started: ExitStack) -> Non
 
 
 def _compare_ahead(guest: Guest, criteria: Criteria, images: list[str], progress: Progress) -> None:
-    with Indexer(guest.open(criteria)) as indexer:
-        for batch in in_batches(images):
-            indexer.records(batch)
-
-
-def index_all(
-    review: Review, indexer: Indexer, images: Sequence[str]
-) -> Iterator[Trained | Entries | Complete]:
-    """Yield all that `FindingIndex.take` needs, whether the index is in this process or in its parent."""
-    yield (trained := indexer.train(images))
+    review = guest.open(criteria)
+    indexer = Indexer(review)
     for batch in in_batches(images):
-        yield indexer.entries(batch, trained.ranker)
-    yield completion(review, images)
-
-
-def completion(review: Review, images: Sequence[str]) -> Complete:
-    dataset, source = review.dataset, review.comparer.source
-    likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
-    orphans = {file: bool(review.store.journal.records(file)) for file in likely}
-    remarks = dataset.remarks()
-    if source and (strays := source.unmatched(images)):
-        remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
-    return Complete(orphans, likely, remarks, bool(source and not source.can_detect))
+        indexer.records(batch)
+    review.store.cache.flush()

@@ -173,9 +173,7 @@ class FindingIndex:
 
     def put_compared(self, compared: ComparedImage) -> None:
         ranks, sides = self.rank(compared), [(compared.document, compared.detected)]
-        entries = Entries.unpack(
-            [compared.image], pack(sides, compared.comparison, {0: compared})
-        )
+        entries = Entries.unpack([compared.image], pack(sides, compared.comparison, {0: compared}))
         live = np.delete(ranks.log_odds, compared.unlisted)
         # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
         self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live))), self.ranker))
@@ -258,7 +256,7 @@ class FindingIndex:
         return low + len(self.undecided_orphans), high + len(self.undecided_orphans)
 
     def queue(self, is_wanted: Callable[[Rows], Mask] | None = None) -> Iterator[Finding]:
-        """The undecided findings by falling priority. They are sorted in growing bands, as they are needed."""
+        """The undecided findings by falling priority. They are sorted in growing bands, on demand."""
         rows = self._findings.all
         waiting, step = self._waiting[: len(rows)], len(rows) // _SAMPLED_PRIORITIES + 1
         sample, high, count = np.sort(waiting[::step]), np.inf, _FIRST_BAND // step + 1

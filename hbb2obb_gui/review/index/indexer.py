@@ -5,12 +5,13 @@ import marshal
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import BY_KEY
@@ -19,7 +20,7 @@ from hbb2obb_gui.findings.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Rank
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.review.index.entries import Entries, pack
-from hbb2obb_gui.review.index.index import Trained
+from hbb2obb_gui.review.index.index import Complete, Trained
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.sources import Detected, EarlierLabels
 from hbb2obb_gui.store.cache import CacheKind, Entry
@@ -31,51 +32,38 @@ _COMPARED, _CHECKED, _SAMPLED = (CacheKind(name, VERSION) for name in ("compared
 
 
 class Indexer:
-    """Makes each image's record, by the session's criteria at its creation. Use it in a `with` statement.
+    """Makes each image's record, by the review's criteria at its creation.
 
     A record is stored under a stamp: a digest of everything that it was made from.
     """
 
     def __init__(self, review: Review, progress: Progress = SILENT) -> None:
         self._review, self._progress, self._source = review, progress, review.comparer.source
+        self._cache, self._settings = review.store.cache, _settings_digest(review)
         self.compared = 0  # How many images had no up-to-date record.
         # The labels as they were before the review, by their key in the history and their image.
         self._earlier: dict[tuple[str | None, str], bytes | None] = {}
-        self._cache = review.store.cache
         # A launch begins with no detections. Those records are kept apart, so they replace no others.
-        self._kind = _COMPARED if review.comparer.source or review.comparer.appearances.key else _CHECKED
-        self._quick = (
-            not review.comparer.source or review.comparer.source.can_detect
-        )  # The detector will hash the images.
-        style, rules = review.dataset.style, review.comparer.rules
-        sets = (
-            None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
-        )
-        units = style.forced and style.units, style.usual_units
-        # The problems in the records name the label folder.
-        folder = review.dataset.relative(review.dataset.label_folder), review.dataset.label_set
-        settings = (
-            list(BY_KEY),  # So a new kind of finding needs no new VERSION.
-            rules.conf,
-            rules.match_iou,
-            *sets,
-            review.comparer.classes.mapping,
-            units,
-            folder,
-            style.usual_shapes,
-            style.codec,
-            style.task,
-            review.comparer.criteria.names,
-            self._source and self._source.layout,
-            review.comparer.appearances.key,
-        )
-        self._settings = _digest(ascii(settings))
+        self._kind = _COMPARED if self._source or review.comparer.appearances.key else _CHECKED
+        self._quick = not self._source or self._source.can_detect  # The detector will hash the images.
 
-    def __enter__(self) -> Self:
-        return self
+    def index_all(self, images: Sequence[str]) -> Iterator[Trained | Entries | Complete]:
+        """Yield all that `FindingIndex.take` needs, whether the index is in this process or in its parent."""
+        trained = self.train(images)
+        yield trained
+        for batch in in_batches(images):
+            yield self.entries(batch, trained.ranker)
+        self._cache.flush()
+        yield self.completion(images)
 
-    def __exit__(self, *_: object) -> None:
-        self._review.store.cache.flush()
+    def completion(self, images: Sequence[str]) -> Complete:
+        dataset, source = self._review.dataset, self._source
+        likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
+        orphans = {file: bool(self._review.store.journal.records(file)) for file in likely}
+        remarks = dataset.remarks()
+        if source and (strays := source.unmatched(images)):
+            remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
+        return Complete(orphans, likely, remarks, bool(source and not source.can_detect))
 
     def train(self, images: Sequence[str]) -> Trained:
         """Train the ranker on an even sample of the images that have detections.
@@ -109,7 +97,7 @@ class Indexer:
                 detected = review.comparer.detected_for(document, quick=self._quick)
                 found = compare([review.comparer.to_compare(document, detected)], review.comparer.rules)
                 stamp = None if document.locked else _digest(self._inputs_of(document, detected), limit)
-                yield stamp, describe_outcomes(found, limit * found.detected).astype("<f4").tobytes()
+                yield stamp, describe_outcomes(found, limit if found.detected else 0).astype("<f4").tobytes()
 
         records = self._stored(_SAMPLED, sample, stamps, outcomes)[0]
         rows = np.frombuffer(b"".join(records), "<f4").reshape(-1, NO_EVIDENCE.shape[1])
@@ -143,7 +131,7 @@ class Indexer:
     def stamps(self, images: Sequence[str]) -> list[bytes]:
         """Made from the files' content, since a file can change and keep its modification time."""
         decisions = self._decision_stamps(images)
-        self._review.store.cache.read_ahead(images)
+        self._cache.read_ahead(images)
         return [_digest(self._inputs(image), decisions.get(image)) for image in images]
 
     def _decision_stamps(self, images: Sequence[str]) -> dict[str, object]:
@@ -153,7 +141,7 @@ class Indexer:
 
     def _inputs(self, image: str, earlier: dict[str, bytes | None] | None = None) -> object:
         dataset = self._review.dataset
-        size = _or_error(self._review.store.cache.size_of, image)
+        size = _or_error(self._cache.size_of, image)
         labels = earlier[image] if earlier and image in earlier else _or_error(self._label_bytes, image)
         return self._settings, size, labels, dataset.clash(image), self._detections(image)
 
@@ -235,6 +223,25 @@ class Indexer:
                     inputs = self._inputs_of(document, detected)
                     yield None if document.locked else _digest(inputs, decisions.get(document.image)), record
                 sides, pairs = [], 0
+
+
+def _settings_digest(review: Review) -> bytes:
+    """Of all that a record depends on besides its own image's files."""
+    dataset, comparer, style, rules = (
+        review.dataset,
+        review.comparer,
+        review.dataset.style,
+        review.comparer.rules,
+    )
+    classes = [
+        None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
+    ]
+    comparing = rules.conf, rules.match_iou, classes, comparer.classes.mapping, comparer.appearances.key
+    reading = style.forced and style.units, style.usual_units, style.usual_shapes, style.codec, style.task
+    folder = dataset.relative(dataset.label_folder), dataset.label_set  # The problems in a record name it.
+    layout = comparer.source and comparer.source.layout
+    # With the kinds among these, a new kind of finding needs no new VERSION.
+    return _digest(ascii((list(BY_KEY), comparing, reading, folder, comparer.criteria.names, layout)))
 
 
 def in_batches(images: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -12,7 +12,6 @@ import numpy as np
 from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.findings.ranking.ranker import Ranker
 from hbb2obb_gui.review.comparer import Criteria
-from hbb2obb_gui.review.index.build import completion, index_all
 from hbb2obb_gui.review.index.entries import Entries
 from hbb2obb_gui.review.index.index import Listed, Trained
 from hbb2obb_gui.review.index.indexer import Indexer, in_batches
@@ -61,19 +60,20 @@ class _Service:
             self._must_restart, self._detected_when_trained = False, self._detected
             serial, criteria = self._latest_start
             self._review.comparer.follow(criteria)
-            with Indexer(self._review) as indexer:
-                for rest in self._work(serial, indexer):
-                    self._rest(time.monotonic() + rest, serial, indexer)
-                    if self._must_restart:
-                        break
+            indexer = Indexer(self._review)
+            for rest in self._work(serial, indexer):
+                self._rest(time.monotonic() + rest, serial, indexer)
+                if self._must_restart:
+                    break
+            self._review.store.cache.flush()
 
     def _list(self, images: Iterator[str]) -> None:
         dataset, batch = self._review.dataset, None
         while batch is None or len(batch) == LISTED_AT_ONCE:
-            self._images += (batch := list(islice(images, LISTED_AT_ONCE)))
-            self._channel.send(
-                (0, Listed(batch, len(batch) < LISTED_AT_ONCE, dataset.notices, dataset.places_of(batch)))
-            )
+            batch = list(islice(images, LISTED_AT_ONCE))
+            self._images += batch
+            news = Listed(batch, len(batch) < LISTED_AT_ONCE, dataset.notices, dataset.places_of(batch))
+            self._channel.send((0, news))
 
     def _rest(self, until: float, serial: int, indexer: Indexer) -> None:
         """Wait until then, or until the work must start over. New detections are compared meanwhile."""
@@ -97,9 +97,8 @@ class _Service:
                 elif isinstance(message, NewDetections):
                     self._arrived[message.image] = None
                     self._detected += 1
-                    self._must_restart |= self._detected >= RETRAIN_AT_GROWTH * (
-                        self._detected_when_trained + 2
-                    )
+                    growth = self._detected / (self._detected_when_trained + 2)
+                    self._must_restart |= growth >= RETRAIN_AT_GROWTH
                 else:
                     self._must_restart |= self._detected > self._detected_when_trained
                 message = self._channel.inbox.get_nowait()
@@ -107,14 +106,13 @@ class _Service:
     def _work(self, serial: int, indexer: Indexer) -> Iterator[float]:
         """Fill the index, then watch the files for ever. Between its steps, it yields the seconds to rest."""
         review, stamps, sample = self._review, [], b""  # The stamps are by batch.
-        for news in index_all(review, indexer, self._images):
+        for news in indexer.index_all(self._images):
             self._channel.send((serial, news))
             if isinstance(news, Trained):
                 self._ranker, sample = news.ranker, news.sample
             elif isinstance(news, Entries):
                 stamps.append(news.summaries["stamp"].copy())
             yield 0
-        review.store.cache.flush()
         while True:
             yield WATCH_EVERY_SECONDS
             any_changed = False
@@ -132,7 +130,7 @@ class _Service:
                     self._list(iter(added))
                 del known
                 self._must_restart = bool(added)
-                self._channel.send((serial, completion(review, self._images)))
+                self._channel.send((serial, indexer.completion(self._images)))
             # Train again if the sample has changed, or the next launch would expect another number of errors.
             if any_changed and not self._must_restart:
                 self._must_restart = indexer.train(self._images).sample != sample

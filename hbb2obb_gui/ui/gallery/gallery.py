@@ -48,7 +48,7 @@ class Gallery(QWidget):
         self._review, self._index = review, index
         self._job = QtJob(self)
         self._undone = False  # The last change was an undo that brought items back.
-        self.grid = CropGrid(review.dataset, GalleryItems(review, index, Choice(), empty=True))
+        self.grid = CropGrid(review.dataset, GalleryItems(review, Choice(), empty=True))
         self.grid.moved.connect(self._describe)
         self.grid.opened.connect(self.open_current)
         self.kinds, self.classes, self.orders = self._choosers = [
@@ -95,9 +95,9 @@ class Gallery(QWidget):
             + (400 if choice.needs_appearance else 40) * len(index.images)
         )
         if work <= SORTED_AT_ONCE and not choice.within:  # A bin may need every label file read.
-            return show(GalleryItems(review, index, choice))
-        self._show(GalleryItems(review, index, choice, empty=True), 0, "Sorting…")
-        self._job.start(lambda progress: GalleryItems(review, index, choice, progress), show)
+            return show(GalleryItems(review, choice))
+        self._show(GalleryItems(review, choice, empty=True), 0, "Sorting…")
+        self._job.start(lambda progress: GalleryItems(review, choice, progress), show)
 
     def refresh(self) -> None:
         """Take a new snapshot of the index. The cursor stays on its item, or where that was."""
