@@ -13,7 +13,7 @@ from hbb2obb_gui.core.progress import progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.tasks.learn.run import LearnOptions, learn_dataset
 from hbb2obb_gui.tasks.orient.job import orient_dataset
-from hbb2obb_gui.tasks.orient.models import OrientOptions
+from hbb2obb_gui.tasks.orient.segmenting import OrientOptions
 
 
 def run_orient(request: DatasetRequest, options: OrientOptions) -> None:

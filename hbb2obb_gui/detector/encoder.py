@@ -6,19 +6,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_transformers
-from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
-from hbb2obb_gui.detector.runtimes.compiling import (
-    Compiled,
-    Unconvertible,
-    load_network,
-    save_network,
-    traced,
-)
+from hbb2obb_gui.detector.runtimes.compiling import Unconvertible, compiled, load_network, save_network, traced
+from hbb2obb_gui.detector.runtimes.transformers_runtime import load_pretrained
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
 from hbb2obb_gui.detector.weights.find import ModelSpec, fetch
 from hbb2obb_gui.detector.weights.origins import HubFile
@@ -54,11 +48,10 @@ class Encoder:
         except DownloadNeeded:
             raise DownloadNeeded(f"{MODEL.repo} is not on this computer yet.") from None
         key = f"dinov2-{_SIDE}-{weights.parent.name}"  # The folder is named after the repository's commit.
-        compiled = Compiled(
-            key, partial(_export, weights), lambda folder: load_network(folder / _NETWORK_FILE)
-        )
         try:
-            self._network = compiled.get(progress)
+            self._network = compiled(
+                key, partial(_export, weights), lambda folder: load_network(folder / _NETWORK_FILE), progress
+            )
         except Unconvertible as error:
             raise ReviewError(f"{MODEL.repo} can't be run: {error}.") from error
 
@@ -71,13 +64,6 @@ class Encoder:
 
 
 def _export(weights: Path, folder: Path) -> None:
-    transformers = import_transformers()
-    config = transformers.Dinov2Config(**_CONFIG)
-    try:
-        model = transformers.Dinov2Model.from_pretrained(weights.parent, config=config, local_files_only=True)
-    except Exception as error:
-        if is_out_of_memory(error):
-            raise
-        raise InputError(f"{weights} is damaged ({first_line(error)}). Remove it, and try again.") from error
+    model = load_pretrained("Dinov2Model", weights.parent, config=import_transformers().Dinov2Config(**_CONFIG))
     crops = np.random.default_rng(0).standard_normal((3, 3, _SIDE, _SIDE), np.float32)
-    save_network(traced(model.requires_grad_(False), [crops[1:]], [crops]), folder / _NETWORK_FILE)
+    save_network(traced(model, [crops[1:]], [crops]), folder / _NETWORK_FILE)

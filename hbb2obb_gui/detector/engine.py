@@ -1,24 +1,36 @@
-"""The detector as the window and the commands use it."""
+"""The detector as the window and the commands use it, on the fastest runtime that gives its own results."""
 
+import contextlib
+import importlib.util
 import json
 import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.detection import detect_hbb
+from hbb2obb_gui.detector.environment import best_device
 from hbb2obb_gui.detector.failures import in_plain_words
-from hbb2obb_gui.detector.runtimes.choice import RuntimeChoice
+from hbb2obb_gui.detector.runtimes.compiling import Unconvertible, compiled
+from hbb2obb_gui.detector.runtimes.openvino_runtime import HONOURED_OPTIONS, OpenVinoRuntime
+from hbb2obb_gui.detector.runtimes.quantization import Calibration, switch_to_int8
 from hbb2obb_gui.detector.runtimes.runtime import Key, Runtime
 from hbb2obb_gui.detector.runtimes.tiles import TiledRuntime
-from hbb2obb_gui.detector.settings import DetectorSettings, Options
-from hbb2obb_gui.detector.weights.checkpoint import Training, training_of, weights_hash
+from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime, load_yolo
+from hbb2obb_gui.detector.runtimes.transformers_runtime import TransformersRuntime
+from hbb2obb_gui.detector.runtimes.yolo_export import export_yolo
+from hbb2obb_gui.detector.settings import DetectorSettings
+from hbb2obb_gui.detector.weights.checkpoint import Training, is_transformers_model, training_of, weights_hash
 from hbb2obb_gui.detector.weights.find import detector_spec, fetch
-from hbb2obb_gui.detector.weights.origins import HubRepository, digest, source_of
+from hbb2obb_gui.detector.weights.origins import digest, is_repository
+
+_GPU_BATCH_PIXELS = 16 * 640 * 640
 
 
 class Engine:
@@ -36,21 +48,19 @@ class Engine:
         wait_for_export: bool,
         sample_images: Callable[[], Sequence[Path]] = tuple,
     ) -> None:
-        self.settings = settings
+        self.settings, self._wait, self._sample_images = settings, wait_for_export, sample_images
         self.names: dict[int, str] = {}
         self.training = Training()  # Known once the weights have been found.
         closed = self._closed = threading.Event()
         self._progress = replace(progress, cancelled=lambda: closed.is_set() or progress.cancelled())
-        self._choice = RuntimeChoice(settings, self._progress, sample_images, wait=wait_for_export)
         self._found: tuple[Path, str] | None = None  # The weights, and the hash of their content.
         self._runtime: Runtime | None = None
+        self._options: dict[str, Any] = {}  # The predictor's arguments, with the device that was chosen.
 
     def locate(self, allow_download: bool) -> str:
         """Find or download the weights, and give the value to remember as the model."""
         weights, _ = self._weights(allow_download)
-        with in_plain_words(self.settings.model):
-            is_repository = isinstance(source_of(self.settings.model), HubRepository)
-        return self.settings.model if is_repository else str(weights)
+        return self.settings.model if is_repository(self.settings.model) else str(weights)
 
     def fingerprint(self) -> str:
         """A hash of the weights' content and of every setting that changes the detections."""
@@ -60,51 +70,20 @@ class Engine:
         }
         options["classes"] = options["classes"] and sorted(set(options["classes"]))
         tiling = settings.tile and (settings.tile, settings.tile_overlap)
-        gives = "outlines" if self.training.shaped else "boxes"
-        return f"{gives}-{digest(json.dumps([content, options, tiling, settings.fast], sort_keys=True))}"
+        parts = [content, options, tiling, settings.fast]
+        if self.training.shaped:  # A store may hold such a model's boxes without their outlines.
+            parts.append("outlines")
+        return digest(json.dumps(parts, sort_keys=True))
 
     @property
     def is_loaded(self) -> bool:
         return self._runtime is not None
 
-    def load(self) -> None:
-        self._loaded()
-
-    def detect(self, image: Image) -> Boxes:
-        """The image's detections, with the detector's own class ids."""
-        runtime = self._loaded()
-        with in_plain_words(self.settings.model):
-            if self.training.shaped:  # The rows of `detect_hbb` have no place for outlines.
-                return runtime.detect(image, self._choice.options)
-            return Boxes.from_rows(detect_hbb(image, runtime, model_kwargs=self._choice.options))
-
-    def detect_many(
-        self, jobs: Iterable[tuple[Key, Callable[[], Image]]]
-    ) -> Generator[tuple[Key, Boxes | Exception], None, None]:
-        """Results in order, lazily, while other threads load what follows. A loader's error is a result."""
-        yield from self._loaded().detect_many(jobs, self._choice.options)
-
-    def close(self) -> None:
-        """Stop for good: child processes end now, and work under way raises Cancelled."""
-        self._closed.set()
-        self._choice.stop()
-
-    def _weights(self, allow_download: bool = False) -> tuple[Path, str]:
-        if self._found is None:
-            self.settings.options()  # A bad setting shouldn't cost a download.
-            spec = detector_spec(self.settings.model, self.settings.models_dir)
-            with in_plain_words(spec.name):
-                path = fetch(spec, self._progress, allow_download=allow_download)
-                self._found, self.training = (path.absolute(), weights_hash(path)), training_of(path)
-            self.settings = self._choice.settings = replace(self.settings, trained_imgsz=self.training.imgsz)
-        return self._found
-
-    def _loaded(self) -> Runtime:
-        self._progress.check()
+    def load(self) -> Runtime:
         if self._runtime is None:
+            with self._using_the_model():
+                runtime = self._fastest_runtime(*self._weights())
             settings = self.settings
-            with in_plain_words(settings.model):
-                runtime: Runtime = _UpgradingRuntime(self._choice, *self._weights(), self._progress)
             if settings.tile:
                 runtime = TiledRuntime(runtime, settings.tile, settings.tile_overlap, self._progress)
             self._runtime, self.names = runtime, runtime.names
@@ -113,23 +92,87 @@ class Engine:
                 self._progress.notice(f"The model has no class {listed}; its last is {max(self.names)}.")
         return self._runtime
 
+    def detect(self, image: Image) -> Boxes:
+        """The image's detections, with the detector's own class ids."""
+        runtime = self.load()
+        with self._using_the_model():
+            if self.training.shaped:  # The rows of `detect_hbb` have no place for outlines.
+                return runtime.detect(image, self._options)
+            return Boxes.from_rows(detect_hbb(image, runtime, model_kwargs=self._options))
 
-class _UpgradingRuntime(Runtime):
-    """Runs the chosen runtime, switches to INT8 once that is ready, and puts errors in plain words."""
+    def detect_many(
+        self, jobs: Iterable[tuple[Key, Callable[[], Image]]]
+    ) -> Generator[tuple[Key, Boxes | Exception], None, None]:
+        """Results in order, lazily, while other threads load what follows. A loader's error is a result."""
+        yield from self.load().detect_many(jobs, self._options, self._using_the_model)
 
-    def __init__(self, choice: RuntimeChoice, weights: Path, content: str, progress: Progress) -> None:
-        self._choice, self._model, self._progress = choice, choice.settings.model, progress
-        self._current = choice.load(weights, content)
-        self.names, self.batch_size = self._current.names, self._current.batch_size
+    def close(self) -> None:
+        """Stop for good: work under way raises Cancelled, and ends its child processes."""
+        self._closed.set()
 
-    def prepare(self, image: Image, options: Options) -> Any:
-        with in_plain_words(self._model):
-            return self._current.prepare(image, options)
-
-    def infer(self, batch: Sequence[Any], options: Options) -> list[Boxes]:
+    @contextlib.contextmanager
+    def _using_the_model(self) -> Iterator[None]:
         self._progress.check()
-        with in_plain_words(self._model):
-            self._current = self._choice.upgrade() or self._current
-            results = self._current.infer(batch, options)
-        self.batch_size = self._current.batch_size
-        return results
+        with in_plain_words(self.settings.model):
+            yield
+
+    def _weights(self, allow_download: bool = False) -> tuple[Path, str]:
+        if self._found is None:
+            self.settings.options()  # A bad setting shouldn't cost a download.
+            spec = detector_spec(self.settings.model, self.settings.models_dir)
+            with in_plain_words(spec.name):
+                path = fetch(spec, self._progress, allow_download=allow_download)
+                self._found, self.training = (path.absolute(), weights_hash(path)), training_of(path)
+            self.settings = replace(self.settings, trained_imgsz=self.training.imgsz)
+        return self._found
+
+    def _fastest_runtime(self, weights: Path, content: str) -> Runtime:
+        settings = self.settings
+        options = self._options = settings.options()
+        is_checkpoint, is_transformers = weights.suffix.lower() == ".pt", is_transformers_model(weights)
+        if options.get("device") in (None, "") and (is_checkpoint or is_transformers):
+            options["device"] = "cpu" if is_checkpoint and settings.runtime == "openvino" else best_device()
+        on_cpu = str(options.get("device", "cpu")).lower() == "cpu"
+
+        if is_checkpoint and on_cpu and settings.runtime != "torch":
+            try:
+                return self._in_openvino(weights, content)
+            except Unconvertible as error:
+                without = ", and without INT8" if settings.fast else ""
+                self._progress.notice(f"Running {weights.name} with torch{without}, not OpenVINO: {error}.")
+        elif settings.fast or (settings.runtime == "openvino" and (is_checkpoint or is_transformers)):
+            option = Option("fast") if settings.fast else Option("runtime", "openvino")
+            self._progress.notice(
+                advice("", "{} is ignored: it is for a .pt model on a CPU, run with OpenVINO.", option)
+            )
+
+        self._progress("Loading the model")
+        batch_size = 1 if on_cpu else min(max(_GPU_BATCH_PIXELS // settings.effective_imgsz**2, 1), 16)
+        if is_transformers:
+            return TransformersRuntime(weights, batch_size=min(batch_size, 4))
+        model = load_yolo(weights, trust_model=settings.trust_model)
+        if not is_checkpoint:  # An export takes only the batch that it was made for.
+            return TorchRuntime(model, outlines=self.training.shaped)
+        for layer in model.model.children():
+            for step in layer.children():  # So that quitting need not wait for a whole frame.
+                step.register_forward_pre_hook(lambda *_: self._progress.check())
+        return TorchRuntime(model, batch_size=batch_size, outlines=self.training.shaped)
+
+    def _in_openvino(self, weights: Path, content: str) -> Runtime:
+        settings, progress = self.settings, self._progress
+        if unknown := sorted(self._options.keys() - HONOURED_OPTIONS):
+            raise Unconvertible(f"only torch honours {', '.join(unknown)} in model_kwargs")
+        if importlib.util.find_spec("openvino") is None:
+            raise Unconvertible("OpenVINO isn't installed")
+        runtime = compiled(
+            f"{content}-trusted" if settings.trust_model else content,
+            partial(export_yolo, weights, content, settings.trust_model),
+            partial(OpenVinoRuntime, progress=progress),
+            progress,
+            low_priority=not self._wait,
+        )
+        if settings.fast:
+            images, stretched = [path.absolute() for path in self._sample_images()], self.training.by_learn
+            calibration = Calibration(runtime.folder, images, settings.tile, stretched, self._options)
+            switch_to_int8(runtime, calibration, progress, wait=self._wait)
+        return runtime

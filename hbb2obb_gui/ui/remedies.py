@@ -56,7 +56,7 @@ def _records_of(command: str) -> list[type[Any]]:
     # These take long to import, and most launches never need them.
     from hbb2obb_gui.tasks import options
     from hbb2obb_gui.tasks.learn.run import LearnOptions
-    from hbb2obb_gui.tasks.orient.models import OrientOptions
+    from hbb2obb_gui.tasks.orient.segmenting import OrientOptions
 
     records: dict[str, list[type[Any]]] = {
         "export": [options.ExportOptions],

@@ -131,7 +131,7 @@ def test_boxes_that_were_cached_without_their_outlines_are_not_used(random_model
     released = digest(
         json.dumps([content_hash(weights), {**RELEASED_OPTIONS, "imgsz": 960}, None, False], sort_keys=True)
     )
-    assert (engine.fingerprint() == f"boxes-{released}") == (family == "yolo26n")
+    assert (engine.fingerprint() == released) == (family == "yolo26n")
 
 
 def test_detect_hbb_gives_a_rotated_box_as_the_box_around_it(random_model):

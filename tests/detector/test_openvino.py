@@ -15,9 +15,9 @@ import pytest
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import Cancelled
 from hbb2obb_gui.core.files import content_hash
-from hbb2obb_gui.detector.runtimes import choice as runtime_choice
-from hbb2obb_gui.detector.runtimes import compiling
+from hbb2obb_gui.detector.runtimes import compiling, quantization
 from hbb2obb_gui.detector.runtimes.quantization import count_kept, describe_agreement
+from hbb2obb_gui.detector.runtimes.torch_runtime import TorchRuntime
 from tests.support import NEEDS_TORCH
 
 
@@ -170,21 +170,19 @@ def test_torch_steps_in_with_a_line(make_engine, scenes, monkeypatch):
 
 
 @NEEDS_TORCH
-def test_a_gpu_gets_torch_and_batches(demo_weights, monkeypatch):
-    from hbb2obb_gui.core.progress import SILENT
-    from hbb2obb_gui.detector.settings import DetectorSettings
-
-    monkeypatch.setattr(runtime_choice, "best_device", lambda: "mps")
-    choice = runtime_choice.RuntimeChoice(DetectorSettings("demo.pt"), SILENT, tuple, wait=True)
-    assert choice.load(demo_weights, "unused").batch_size == 16
-    assert choice.options["device"] == "mps"
+def test_a_gpu_gets_torch_and_batches(make_engine, monkeypatch):
+    monkeypatch.setattr("hbb2obb_gui.detector.engine.best_device", lambda: "mps")
+    monkeypatch.setattr(TorchRuntime, "infer", lambda self, batch, options: [options["device"]])
+    engine = make_engine(imgsz=640)
+    assert engine.load().batch_size == 16
+    assert list(engine.detect_many([("key", lambda: None)])) == [("key", "mps")]
 
 
 @NEEDS_TORCH
 def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     make_engine, scenes, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(runtime_choice, "LEAST_SPEEDUP", 0)
+    monkeypatch.setattr(quantization, "LEAST_SPEEDUP", 0)
     samples = [tmp_path / name for name in ("a.png", "b.png", "broken.png")]
     for path, scene in zip(samples, scenes, strict=False):
         cv2.imwrite(str(path), scene.image)
@@ -204,7 +202,7 @@ def test_fast_calibrates_once_in_the_background_and_says_what_it_keeps(
     kept, total = count_kept(exact, fast)
     assert total > 20 and kept >= 0.95 * total
 
-    monkeypatch.setattr(runtime_choice, "LEAST_SPEEDUP", 1_000)
+    monkeypatch.setattr(quantization, "LEAST_SPEEDUP", 1_000)
     no_gain = make_engine(fast=True, device="cpu", samples=samples)
     assert no_gain.detect(image).equals(exact)
     assert "without INT8: on this CPU it runs at" in no_gain.notices[0]

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Frame
-from hbb2obb_gui.detector.segmenter.fits import Doubt, Fit
-from hbb2obb_gui.tasks.orient import job, models
+from hbb2obb_gui.detector.segmenter.fitting import Doubt, Fit
+from hbb2obb_gui.tasks.orient import job, segmenting
 from tests.support import write_files
 
 SIZE = 400, 300
@@ -89,8 +89,8 @@ class StandIn:
 
 
 def stand_in(assign):
-    assign(models.OrientOptions, "load_model", lambda *_: StandIn())
-    assign(models, "is_present", lambda *_: True)
+    assign(segmenting.OrientOptions, "load_model", lambda *_: StandIn())
+    assign(segmenting, "is_present", lambda *_: True)
     assign(
         job,
         "doubts",

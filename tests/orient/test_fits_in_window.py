@@ -3,7 +3,7 @@ import pytest
 
 from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.findings.kinds import FIT
-from hbb2obb_gui.tasks.orient import models
+from hbb2obb_gui.tasks.orient import segmenting
 from tests.orient.stand_in import CARS, NOTHING, ROWS, overlap, prompts, row
 
 pytestmark = pytest.mark.usefixtures("children")
@@ -134,7 +134,7 @@ def test_enter_waits_for_the_proposal(launch, cars, orient, tmp_path):
 
 
 def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypatch):
-    monkeypatch.setattr(models, "is_present", lambda *_: False)
+    monkeypatch.setattr(segmenting, "is_present", lambda *_: False)
     me = launch(cars, "--model", "none")
     me.press("Tab", "B")
     assert "needs a model" in me.banners and not me.window.workspace.snapping.job.is_running
@@ -147,7 +147,7 @@ def test_offline_the_download_says_so_and_editing_goes_on(launch, cars, monkeypa
     monkeypatch.setattr("hbb2obb_gui.ui.jobs.Job", Job)
     for name, value in {"HF_HUB_OFFLINE": "1", "HF_HOME": tmp_path}.items():
         monkeypatch.setenv(name, str(value))
-    monkeypatch.setattr(models, "is_present", lambda *_: False)
+    monkeypatch.setattr(segmenting, "is_present", lambda *_: False)
     me = launch(cars, "--model", "none")
     me.press("Tab", "B")
     me.push("Download SAM")

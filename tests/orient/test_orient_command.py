@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.tasks.orient.models import OrientOptions
+from hbb2obb_gui.tasks.orient.segmenting import OrientOptions
 from tests.orient.stand_in import CARS, NOTHING, ROWS, SIZE, StandIn, overlap, picture, prompts, row
 from tests.support import NEEDS_TORCH, snapshot, write_files
 

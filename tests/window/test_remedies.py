@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QLabel, QPushButton
 from hbb2obb_gui.core.messages import Command, Message, Option, advice, remedy
 from hbb2obb_gui.detector.weights import find
 from hbb2obb_gui.tasks.exchange.staging import Summary
-from hbb2obb_gui.tasks.orient.models import model_for
+from hbb2obb_gui.tasks.orient.segmenting import model_for
 from hbb2obb_gui.ui.commands.table import COMMANDS
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
 from hbb2obb_gui.ui.shell.banners import Banners

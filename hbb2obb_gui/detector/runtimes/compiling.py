@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -35,76 +35,67 @@ class Unconvertible(Exception):
     """OpenVINO can't run this model here. The message says why, in a clause."""
 
 
-class Compiled(Generic[_Model]):
-    """One model in the cache. `export(folder)` writes its files, in a child; `load(folder)` reads them."""
+def compiled(
+    key: str,
+    export: Callable[[Path], None],
+    load: Callable[[Path], _Model],
+    progress: Progress,
+    *,
+    low_priority: bool = False,
+    stage: str = "Converting the model for this CPU (once)",
+) -> _Model:
+    """The cached model. `load(folder)` reads its files, which `export(folder)` first writes if need be.
 
-    def __init__(self, key: str, export: Callable[[Path], None], load: Callable[[Path], _Model]) -> None:
-        self.folder, self._export, self._load = cache_folder(key), export, load
-        self._job: Job[str] | None = None
-        self._scratch: Path | None = None
+    Raises Unconvertible, or InputError for weights that won't load.
+    """
+    folder = cache_folder(key)
+    model = _cached(folder, load)
+    if model is None:
+        progress(stage)
+        _export_in_child(export, folder, progress, low_priority)
+        model = _cached(folder, load)
+    if model is None:
+        raise Unconvertible("the converted model can't be read back")
+    return model
 
-    @property
-    def is_exporting(self) -> bool:
-        return self._job is not None and self._job.running
 
-    def get(self, progress: Progress, *, low_priority: bool = False) -> _Model:
-        """Raises Unconvertible, or InputError for weights that won't load."""
-        model = self.cached()
-        if model is not None:
-            return model
-        progress("Converting the model for this CPU (once)")
-        self.start(low_priority=low_priority)
-        return self.finish(progress)
-
-    def cached(self) -> _Model | None:
-        """Raises Unconvertible if the export has failed before, with these versions of the libraries."""
-        if (self.folder / FAILURE_FILE).exists():
-            with contextlib.suppress(OSError, ValueError, KeyError):
-                failure = json.loads((self.folder / FAILURE_FILE).read_bytes())
-                if failure["versions"] == library_versions():
-                    raise Unconvertible(failure["reason"])
-        elif self.folder.is_dir():
-            with contextlib.suppress(OSError):
-                os.utime(self.folder)  # Marks it as recently used, for `_forget_oldest`.
-            try:
-                return self._load(self.folder)
-            except ImportError as error:
-                raise Unconvertible(f"OpenVINO doesn't load ({first_line(error)})") from error
-            except (OSError, RuntimeError, ValueError, KeyError) as error:
-                if is_out_of_memory(error):
-                    raise
-        shutil.rmtree(self.folder, ignore_errors=True)  # It is damaged or outdated, and is made again.
-        return None
-
-    def start(self, *, low_priority: bool) -> None:
-        cache = self.folder.parent
+def _cached(folder: Path, load: Callable[[Path], _Model]) -> _Model | None:
+    """Raises Unconvertible if the export has failed before, with these versions of the libraries."""
+    if (folder / FAILURE_FILE).exists():
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            failure = json.loads((folder / FAILURE_FILE).read_bytes())
+            if failure["versions"] == library_versions():
+                raise Unconvertible(failure["reason"])
+    elif folder.is_dir():
+        with contextlib.suppress(OSError):
+            os.utime(folder)  # Marks it as recently used, for `_forget_oldest`.
         try:
-            cache.mkdir(parents=True, exist_ok=True)
-            _forget_oldest(cache)
-            self._scratch = scratch = Path(tempfile.mkdtemp(PARTIAL_SUFFIX, dir=cache))
+            return load(folder)
+        except ImportError as error:
+            raise Unconvertible(f"OpenVINO doesn't load ({first_line(error)})") from error
+        except (OSError, RuntimeError, ValueError, KeyError) as error:
+            if is_out_of_memory(error):
+                raise
+    shutil.rmtree(folder, ignore_errors=True)  # It is damaged or outdated, and is made again.
+    return None
+
+
+def _export_in_child(
+    export: Callable[[Path], None], folder: Path, progress: Progress, low_priority: bool
+) -> None:
+    cache = folder.parent
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        _forget_oldest(cache)
+        with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, dir=cache, ignore_cleanup_errors=True) as scratch:
             child = ChildProcess(low_priority, clean_up=partial(shutil.rmtree, scratch, ignore_errors=True))
-            self._job = Job(partial(_export_into, self._export, scratch, self.folder), child)
-        except OSError as error:
-            raise Unconvertible(f"can't write to {cache} ({first_line(error)})") from error
-
-    def finish(self, progress: Progress) -> _Model:
-        assert self._job
-        try:
-            failure = self._job.finish(progress)
-        except ChildDied as error:
-            failure = f"the conversion stopped with status {error.status}"
-        finally:
-            self.stop()
-        model = None if failure else self.cached()
-        if model is None:
-            raise Unconvertible(failure or "the converted model can't be read back")
-        return model
-
-    def stop(self) -> None:
-        """Any thread may call it."""
-        if self._job and self._scratch:
-            self._job.stop()
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            failure = Job(partial(_export_into, export, Path(scratch), folder), child).finish(progress)
+    except OSError as error:
+        failure = f"can't write to {cache} ({first_line(error)})"
+    except ChildDied as error:
+        failure = f"the conversion stopped with status {error.status}"
+    if failure:
+        raise Unconvertible(failure)
 
 
 def cache_folder(key: str) -> Path:

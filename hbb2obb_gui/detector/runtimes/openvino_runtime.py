@@ -37,12 +37,17 @@ class OpenVinoRuntime(Runtime):
     def __init__(self, folder: Path, progress: Progress) -> None:
         self.description: dict[str, Any] = json.loads((folder / DESCRIPTION_FILE).read_bytes())
         self.names = {int(label): name for label, name in self.description["names"].items()}
-        self._progress = progress
+        self.folder, self._progress = folder, progress
         self._core = import_openvino().Core()
         self._network = self._core.read_model(folder / NETWORK_FILE)
         self._requests: dict[_Shape | None, Any] = {}  # None is any shape. The latest used comes last.
         self._streak: tuple[_Shape | None, int] = (None, 0)
         self._lock = threading.Lock()
+
+    def take_network_of(self, other: "OpenVinoRuntime") -> None:
+        """Go on with another form of the same model, even while a thread is detecting."""
+        with self._lock:
+            self.description, self._network, self._requests = other.description, other._network, {}
 
     def prepare(self, image: Image, options: Options) -> Letterboxed:
         return letterbox(image, options["imgsz"], self.description["stride"])

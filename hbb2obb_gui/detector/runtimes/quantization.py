@@ -1,36 +1,96 @@
 """INT8 for `--fast`: calibrate on the dataset's own images, and measure what that loses."""
 
+import importlib.util
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import process_time
 from timeit import timeit
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
-from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import match_greedily
 from hbb2obb_gui.core.messages import Option, advice
-from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.dataset.images import Image
+from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.environment import import_openvino
-from hbb2obb_gui.detector.runtimes.compiling import save_network
+from hbb2obb_gui.detector.runtimes.compiling import Unconvertible, cache_folder, compiled, save_network
+from hbb2obb_gui.detector.failures import first_line
+from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.tiles import tile_windows
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
 from hbb2obb_gui.detector.settings import Options
 
 GOOD_AGREEMENT = 0.97
+LEAST_SPEEDUP = 1.1
 MOST_IMAGES = 48
 _SURE, _SHOWN = 0.5, 0.25  # A detection above _SURE counts as kept if INT8 finds it at _SHOWN or more.
 _PIXEL_BUDGET = 16_000_000  # At the network's size: eight 4K frames at imgsz 1920.
 _CROP_SIDE = 384
 _CROPS = 32
+
+
+class Calibration(NamedTuple):
+    """What the INT8 form of a network is made from."""
+
+    source: Path  # The folder of the network at full precision.
+    images: list[Path]
+    tile: int | None
+    stretched: bool  # As `read_image` takes it.
+    options: Options
+
+    @property
+    def key(self) -> str:
+        """It has the images' folder, and not the images, so that a new one needs no new calibration."""
+        folder = str(min(self.images, default=Path()).parent)
+        scope = json.dumps([folder, self.options["imgsz"], self.options["classes"], self.tile])
+        return f"{self.source.name}-int8-{digest(scope)}"
+
+
+def switch_to_int8(
+    runtime: OpenVinoRuntime, calibration: Calibration, progress: Progress, *, wait: bool
+) -> None:
+    """Or say why not. Unless `wait`, a new calibration runs in the background, and the switch comes later."""
+    is_new = not cache_folder(calibration.key).is_dir()
+
+    def switch(progress: Progress) -> None:
+        try:
+            int8 = _load_int8(calibration, progress, low_priority=not wait)
+        except (Unconvertible, InputError) as error:
+            progress.notice(f"Running at full precision, without INT8: {first_line(error)}.")
+            return
+        runtime.take_network_of(int8)
+        line, is_good = describe_agreement(int8.description["agreement"])
+        if is_new or not is_good:
+            progress.notice(line)
+
+    if is_new and not wait:
+        Job(lambda _: switch(replace(progress, show=SILENT.show)))
+    else:
+        switch(progress)
+
+
+def _load_int8(calibration: Calibration, progress: Progress, low_priority: bool) -> OpenVinoRuntime:
+    if not calibration.images:
+        raise Unconvertible("there are no images to calibrate on")
+    if importlib.util.find_spec("nncf") is None:
+        raise Unconvertible("NNCF isn't installed")
+    export, load = partial(_quantize, calibration), partial(OpenVinoRuntime, progress=progress)
+    stage = "Calibrating INT8 on this dataset (once)"
+    int8 = compiled(calibration.key, export, load, progress, low_priority=low_priority, stage=stage)
+    speedup = int8.description["agreement"]["speedup"]
+    if speedup < LEAST_SPEEDUP:
+        raise Unconvertible(f"on this CPU it runs at {speedup:.2f} times the speed, which is no gain")
+    return int8
 
 
 def count_kept(exact: Boxes, fast: Boxes) -> tuple[int, int]:
@@ -59,16 +119,14 @@ def describe_agreement(agreement: Mapping[str, Any]) -> tuple[str, bool]:
     return advice(line, "That agreement is poor: leave {} out for this dataset.", Option("fast")), False
 
 
-def quantize(
-    source: Path, images: Sequence[Path], tile: int | None, stretched: bool, options: Options, target: Path
-) -> None:
-    """Write the INT8 form of the network in `source` to `target`, with how well the two agree."""
+def _quantize(calibration: Calibration, target: Path) -> None:
+    """Write the INT8 form of the network to `target`, with how well the two agree."""
     openvino = import_openvino()
     import nncf
 
-    exact = OpenVinoRuntime(source, SILENT)
+    exact, options = OpenVinoRuntime(calibration.source, SILENT), {**calibration.options, "conf": 0.2}
     frames: list[Letterboxed] = []
-    for image in _samples(images, tile, stretched):
+    for image in _samples(calibration):
         frames.append(exact.prepare(image, options))
         if sum(frame.pixels.size for frame in frames) >= 3 * _PIXEL_BUDGET:
             break
@@ -78,7 +136,7 @@ def quantize(
     # Where there are enough, half of the images are only for the measurement.
     seen = slice(None, None, 2 if len(frames) >= 6 else 1)
     crops = _crops(frames[seen], expected[seen])
-    network = openvino.Core().read_model(source / NETWORK_FILE)
+    network = openvino.Core().read_model(calibration.source / NETWORK_FILE)
     quantized = nncf.quantize(
         network,
         nncf.Dataset(crops),
@@ -90,7 +148,8 @@ def quantize(
 
     description: dict[str, Any] = {**exact.description, "agreement": None}  # The key marks it as INT8.
     (target / DESCRIPTION_FILE).write_text(json.dumps(description))
-    actual = (fast := OpenVinoRuntime(target, SILENT)).infer(frames, options)
+    fast = OpenVinoRuntime(target, SILENT)
+    actual = fast.infer(frames, options)
     kept, total = np.sum([count_kept(*pair) for pair in zip(expected, actual, strict=True)], axis=0).tolist()
     description["agreement"] = {
         "kept": kept,
@@ -114,14 +173,13 @@ def _speedup(exact: OpenVinoRuntime, fast: OpenVinoRuntime, frame: Letterboxed) 
     return float(slow / max(quick, 1e-9))
 
 
-def _samples(paths: Sequence[Path], tile: int | None, stretched: bool) -> Iterator[Image]:
-    """What the network would see of these images, in a seeded random order."""
-    from hbb2obb_gui.dataset.images import read_image
-
+def _samples(calibration: Calibration) -> Iterator[Image]:
+    """What the network would see of some evenly spread images, in a seeded random order."""
+    paths, tile = calibration.images[:: math.ceil(len(calibration.images) / MOST_IMAGES)], calibration.tile
     rng = np.random.default_rng(0)
     for path in rng.permutation(list(map(str, paths))):
         try:
-            image = read_image(Path(path), stretched)
+            image = read_image(Path(path), calibration.stretched)
         except (ReviewError, OSError):
             continue  # The review reports a broken image when it gets there.
         if tile is None:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
 from hbb2obb_gui.core.boxes import Boxes
@@ -30,14 +31,22 @@ class Runtime(ABC):
         return self.infer([self.prepare(image, options)], options)[0]
 
     def detect_many(
-        self, jobs: Iterable[tuple[Key, Callable[[], Image]]], options: Options
+        self,
+        jobs: Iterable[tuple[Key, Callable[[], Image]]],
+        options: Options,
+        guard: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> Iterator[tuple[Key, Boxes | Exception]]:
-        """Results in order, while the next batch is loaded. A loader's exception is its job's result."""
+        """Results in order, while the next batch is loaded. A loader's exception is its job's result.
+
+        Each use of the model runs inside `guard()`, which thus sees its errors and not those of `jobs`.
+        """
         pending = iter(jobs)
         pool = ThreadPoolExecutor(1 if self.batch_size == 1 else 4, thread_name_prefix="decode")
 
         def fetch(load: Callable[[], Image]) -> Any:
-            return self.prepare(load(), options)
+            image = load()
+            with guard():
+                return self.prepare(image, options)
 
         def start_batch() -> list[tuple[Key, Future[Any]]]:
             taken = zip(range(self.batch_size), pending, strict=False)
@@ -47,8 +56,9 @@ class Runtime(ABC):
             batch = start_batch()
             while batch:
                 following = start_batch()
-                ready = [future for _, future in batch if future.exception() is None]
-                results = iter(self.infer([future.result() for future in ready], options) if ready else ())
+                ready = [future.result() for _, future in batch if future.exception() is None]
+                with guard():
+                    results = iter(self.infer(ready, options) if ready else ())
                 for key, future in batch:
                     error = future.exception()
                     yield key, error if isinstance(error, Exception) else next(results)

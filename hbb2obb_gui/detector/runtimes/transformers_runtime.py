@@ -17,26 +17,33 @@ from hbb2obb_gui.detector.settings import Options
 from hbb2obb_gui.detector.weights.checkpoint import require_detector
 
 
+def load_pretrained(class_name: str, folder: Path, **options: Any) -> Any:
+    """A network of that class of Transformers, ready to run. Nothing in the folder can run as code."""
+    model = _from_pretrained(class_name, folder, weights_only=True, dtype="float32", **options)
+    return model.eval().requires_grad_(False)
+
+
+def _from_pretrained(class_name: str, folder: Path, **options: Any) -> Any:
+    kind = getattr(import_transformers(), class_name)
+    try:
+        return kind.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **options)
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
+        if "trust_remote_code" in str(error):
+            raise InputError(f"{folder} needs its own code, which is never run. Choose another.") from error
+        raise InputError(
+            f"Can't load {folder} ({first_line(error)}). If it is damaged, remove it, and try again."
+        ) from error
+
+
 class TransformersRuntime(Runtime):
     """The model's own processor sizes the image and picks the boxes, so `imgsz` and `iou` play no part."""
 
     def __init__(self, folder: Path, *, batch_size: int = 1) -> None:
         require_detector(folder, folder)
-        transformers = import_transformers()
-        local = {"local_files_only": True, "trust_remote_code": False}
-        try:
-            self._processor = transformers.AutoImageProcessor.from_pretrained(folder, **local)
-            self._model = transformers.AutoModelForObjectDetection.from_pretrained(
-                folder, weights_only=True, dtype="float32", **local
-            ).eval()
-        except Exception as error:
-            if is_out_of_memory(error):
-                raise
-            if "trust_remote_code" in str(error):
-                raise InputError(
-                    f"{folder} needs its own code, which is never run. Choose another."
-                ) from error
-            raise InputError(f"Can't load {folder} as a detector ({first_line(error)}).") from error
+        self._processor = _from_pretrained("AutoImageProcessor", folder)
+        self._model = load_pretrained("AutoModelForObjectDetection", folder)
         # COCO's numbering has gaps, which DETR names "N/A".
         self.names = {
             int(label): name for label, name in self._model.config.id2label.items() if name != "N/A"

@@ -1,20 +1,20 @@
-"""From the masks of one upright box to its oriented candidates. docs/measurements.md explains the choice."""
+"""From the masks of one upright box to its oriented candidates, and how doubtful they are.
+
+docs/measurements.md explains the choice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Frame, Outline
-from hbb2obb_gui.core.geometry import Floats, hull, iou, polygon_iou, to_centres, to_corners
+from hbb2obb_gui.core.geometry import Floats, Indices, hull, iou, polygon_iou, to_centres, to_corners
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.segmenter.crops import (
     ANGLES,
-    Masks,
-    Region,
-    Square,
-    border_votes,
-    pixel_votes,
-    region_of,
-)
-from hbb2obb_gui.detector.segmenter.fits import Fit, FitEvidence
+Masks, Region, Square, border_votes, pixel_votes, region_of)
 
 INNER_PROMPT = 0.8  # A share of the sides. SAM fills a loose box, but finds the object from a smaller one.
 _SLACK = 0.02  # How far outside or inside a mask people draw, as a share of the box's longer side.
@@ -25,6 +25,39 @@ _SAME_IOU = 0.9
 _TRIMMED_PERCENT = 1  # The border's points to drop on each side: cars' mirrors and stray pixels.
 _MARGIN = 0.04  # A share of the object's extent. People draw a little wider than the trimmed mask.
 _PULL = 0.05  # How much a rectangle's own proportions count, against its upright bounds.
+# One entry for each field of `FitEvidence`, and a last one for the shape. Each has the value that raises no
+# doubt, the value that raises the most, and that most.
+_CONCERNS = {
+    "the model is unsure of the mask": (0.95, 0.5, 0.3),
+    "the mask doesn't fill the upright box": (0.9, 0.3, 0.15),
+    "the mask is no rectangle": (0.8, 0.4, 0.3),
+    "its edges show no clear direction": (0.6, 0.25, 0.15),
+    "another candidate is nearly as likely": (1.0, 0.4, 0.7),
+    "its shape is unusual for its class": (0.1, 0.8, 0.2),
+}
+_ENOUGH_OF_A_CLASS = 5
+_SLIGHT = 0.05
+
+
+class FitEvidence(NamedTuple):
+    """Each is from 0 to 1, and higher is better."""
+
+    score: float  # The IoU that the model expects of its masks.
+    reach: float  # The IoU of the mask's bounds with the upright box.
+    squareness: float  # The share of the mask's rectangle that it fills.
+    straightness: float  # The share of the edges that run along that rectangle.
+    lead: float  # 0 where the second candidate is as likely as the first, and wholly unlike it.
+
+
+@dataclass(frozen=True)
+class Fit:
+    candidates: tuple[Outline, ...] = ()  # The best first. There are none where no mask was found.
+    evidence: tuple[float, ...] = ()  # The fields of `FitEvidence`.
+
+
+class Doubt(NamedTuple):
+    level: float  # From 0 to 1.
+    reason: str
 
 
 def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Masks) -> Fit:
@@ -58,6 +91,25 @@ def fit_box(bounds: Floats, square: Square, crop: Image, outer: Masks, inner: Ma
     others = [small, *(rectangle_around(each.border, around.angle) for each in singles if each)]
     evidence = FitEvidence(outer.scores.mean(), reach, whole.area / _area(around), whole_votes.max(), lead)
     return Fit(_distinct(ranked + others), tuple(np.clip(evidence, 0, 1).round(3).tolist()))
+
+
+def doubts(classes: Indices, fits: Sequence[Fit]) -> list[Doubt]:
+    """One per fit. Give it the whole dataset's fits, since those of a class show which shape is usual."""
+    result = [Doubt(1.0, "no mask was found")] * len(fits)
+    rows = [row for row, fit in enumerate(fits) if fit.candidates]
+    if not rows:
+        return result
+    sides = np.array([fits[row].candidates[0].frame[2:4] for row in rows]).clip(1e-3)
+    elongations, oddness = np.abs(np.log(sides[:, 0] / sides[:, 1])), np.zeros(len(rows))
+    for class_id in np.unique(classes[rows]):
+        if (alike := classes[rows] == class_id).sum() >= _ENOUGH_OF_A_CLASS:
+            oddness[alike] = np.abs(elongations[alike] - np.median(elongations[alike]))
+    good, bad, weights = np.array(list(_CONCERNS.values())).T
+    values = np.column_stack([[fits[row].evidence for row in rows], oddness])
+    for row, shares in zip(rows, weights * ((values - good) / (bad - good)).clip(0, 1), strict=True):
+        reason = list(_CONCERNS)[shares.argmax()] if shares.max() >= _SLIGHT else "little speaks against it"
+        result[row] = Doubt(round(1 - float(np.prod(1 - shares)), 4), reason)
+    return result
 
 
 def snapped_box(square: Square, crop: Image, masks: Masks, limits: Floats) -> Box | None:

@@ -3,35 +3,21 @@
 A crop gets the position embeddings of that picture's middle, since scaling them all down spoils the masks.
 """
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, remedy
-from hbb2obb_gui.detector.environment import import_torch, import_transformers
-from hbb2obb_gui.detector.failures import first_line, is_out_of_memory
+from hbb2obb_gui.detector.environment import import_torch
+from hbb2obb_gui.detector.failures import first_line
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE
-from hbb2obb_gui.detector.segmenter.model import SAM_CLASSES
-from hbb2obb_gui.detector.weights.checkpoint import config_value
 
 torch = import_torch()
 _MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB.
 _FULL_GRID, _GRID = 64, INPUT_SIDE // 16  # Tokens along a side of the trained picture, and of a crop.
 _START = (_FULL_GRID - _GRID) // 4 * 2  # Even, as the attention windows of the finer stages start there.
 _MIDDLE = slice(_START, _START + _GRID)
-
-
-def load_sam(folder: Path) -> Any:
-    kind = getattr(import_transformers(), SAM_CLASSES[config_value(folder, "model_type")])
-    try:
-        sam = kind.from_pretrained(folder, local_files_only=True, weights_only=True, dtype="float32")
-    except Exception as error:
-        if is_out_of_memory(error):
-            raise
-        raise InputError(f"Can't load {folder} ({first_line(error)}). Remove it, and try again.") from error
-    return sam.eval().requires_grad_(False)
 
 
 class CropEncoder(torch.nn.Module):  # type: ignore[name-defined, misc]
@@ -71,7 +57,7 @@ class CropEncoder(torch.nn.Module):  # type: ignore[name-defined, misc]
 
 
 class PromptDecoder(torch.nn.Module):  # type: ignore[name-defined, misc]
-    """One prompt for each crop, as in `runtime.Sam.decode`."""
+    """One prompt for each crop, as in `sam.Sam.decode`."""
 
     def __init__(self, sam: Any) -> None:
         super().__init__()
@@ -83,7 +69,8 @@ class PromptDecoder(torch.nn.Module):  # type: ignore[name-defined, misc]
 
     def forward(self, points: Any, labels: Any, *features: Any) -> tuple[Any, Any]:
         places = (_START + _GRID * points[:, None]) / _FULL_GRID
-        prompts = self.prompts.shared_embedding(places) * (labels >= 0)[:, None, :, None]
+        is_padding = (labels < 0)[:, None, :, None]
+        prompts = self.prompts.shared_embedding(places).masked_fill(is_padding, 0)
         inputs = {
             "image_embeddings": features[-1],
             "image_positional_embeddings": self.codes.expand_as(features[-1]),

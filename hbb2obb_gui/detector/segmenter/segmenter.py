@@ -10,9 +10,8 @@ from hbb2obb_gui.core.geometry import Floats, area, clip, iou, to_centres, to_co
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.segmenter.crops import LEAST_SIDE, Masks, Square, region_of
-from hbb2obb_gui.detector.segmenter.fits import Fit
-from hbb2obb_gui.detector.segmenter.fitting import INNER_PROMPT, fit_box, snapped_box
-from hbb2obb_gui.detector.segmenter.runtime import Sam
+from hbb2obb_gui.detector.segmenter.fitting import INNER_PROMPT, Fit, fit_box, snapped_box
+from hbb2obb_gui.detector.segmenter.sam import Sam
 
 _CONTEXT = 1.4  # A crop's side, in its box's longer sides.
 _CROPS_KEPT = 128  # Each takes 0.8 MB.

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -99,6 +100,12 @@ def source_of(model: str) -> Origin:
     if "/" in model or "\\" in model:
         raise not_found(model)
     return BareName(model if model.lower().endswith(_FILE_ENDINGS) else f"{model}.pt")
+
+
+def is_repository(model: str) -> bool:
+    with suppress(InputError):
+        return isinstance(source_of(model), HubRepository)
+    return False
 
 
 def not_found(model: str) -> WeightsNotFound:

@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.formats.yolo.shapes import Task
 from hbb2obb_gui.dataset.labels.interface import Labels
-from hbb2obb_gui.detector.segmenter.fits import Fit, doubts
+from hbb2obb_gui.detector.segmenter.fitting import Fit, doubts
 from hbb2obb_gui.findings.fits import OrientedFit
 from hbb2obb_gui.review.batch import rewrite_files
 from hbb2obb_gui.review.document import Document
@@ -31,7 +31,7 @@ from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.store.renumberings import composed, steps_of
 from hbb2obb_gui.tasks.orient import folders
-from hbb2obb_gui.tasks.orient.models import OrientOptions
+from hbb2obb_gui.tasks.orient.segmenting import OrientOptions
 from hbb2obb_gui.tasks.orient.rows import OrientedRows, Outcome
 from hbb2obb_gui.tasks.orient.segmenting import Fitter
 

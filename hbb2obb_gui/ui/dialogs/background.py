@@ -13,14 +13,14 @@ from hbb2obb_gui.core.options import options_of
 from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.detector.learn.plan import DEFAULT_BASE
-from hbb2obb_gui.detector.segmenter.model import DEFAULT_SAM_MODEL
+from hbb2obb_gui.detector.segmenter.sam import DEFAULT_SAM_MODEL
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import anchored_model
 from hbb2obb_gui.store.settings import SAM_MODEL
 from hbb2obb_gui.tasks.learn.run import TIDYING_SECONDS, LearningSummary, LearnOptions, learn_dataset
 from hbb2obb_gui.tasks.orient.folders import usual_out
 from hbb2obb_gui.tasks.orient.job import WRITING_SECONDS, Oriented, orient_dataset
-from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, OrientOptions, model_for
+from hbb2obb_gui.tasks.orient.segmenting import DOWNLOAD_BUTTON, OrientOptions, model_for
 from hbb2obb_gui.ui.dialogs.base import Dialog
 from hbb2obb_gui.ui.dialogs.fields import Fields
 from hbb2obb_gui.ui.jobs import QtJob

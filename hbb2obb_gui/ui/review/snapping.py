@@ -56,7 +56,7 @@ class Snapping(QObject):
 
     def _pointed(self, point: Floats) -> None:
         """The click may only be a box's first corner, so it is no reason to offer a download."""
-        from hbb2obb_gui.tasks.orient.models import model_for
+        from hbb2obb_gui.tasks.orient.segmenting import model_for
 
         if self.job.is_running or model_for(self._controller.review).has_model:
             self._box_at(point)
@@ -86,7 +86,7 @@ class Snapping(QObject):
         self._send(may_download=False)
 
     def _send(self, may_download: bool) -> None:
-        from hbb2obb_gui.tasks.orient.models import model_for
+        from hbb2obb_gui.tasks.orient.segmenting import model_for
         from hbb2obb_gui.tasks.orient.segmenting import answer_prompts
 
         if not self.job.is_running:
@@ -100,7 +100,7 @@ class Snapping(QObject):
             self._controller.say("Looking for the object…")
 
     def _offer(self, text: str, level: str) -> None:
-        from hbb2obb_gui.tasks.orient.models import DOWNLOAD_BUTTON, model_for
+        from hbb2obb_gui.tasks.orient.segmenting import DOWNLOAD_BUTTON, model_for
 
         is_present = model_for(self._controller.review).has_model
         choices = {"Try again" if is_present else DOWNLOAD_BUTTON: partial(self._send, not is_present)}

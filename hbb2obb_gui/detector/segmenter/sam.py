@@ -1,6 +1,7 @@
-"""Run SAM with torch on a GPU, and with OpenVINO on a CPU."""
+"""Find or download a SAM model, and run it: with torch on a GPU, and with OpenVINO on a CPU."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,19 +12,26 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.errors import InputError, ReviewError
+from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import best_device, torch_device
 from hbb2obb_gui.detector.runtimes.compiling import (
-    Compiled,
-    Unconvertible,
-    load_network,
-    save_network,
-    traced,
-)
+Unconvertible, compiled, load_network, save_network, traced)
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Masks, Square
-from hbb2obb_gui.detector.weights.origins import digest
+from hbb2obb_gui.detector.runtimes.transformers_runtime import load_pretrained
+from hbb2obb_gui.detector.weights.checkpoint import config_value, is_transformers_model
+from hbb2obb_gui.detector.weights.find import ModelSpec, PathLike, fetch, models_folder
+from hbb2obb_gui.detector.weights.origins import WeightsNotFound, digest, is_repository
 
+DEFAULT_SAM_MODEL = "facebook/sam2.1-hiera-tiny"
+SAM_DOWNLOAD = "156 MB, Apache-2.0"
+_SAM_CLASSES = {"sam": "SamModel", "sam2": "Sam2Model", "sam2_video": "Sam2Model"}  # By `model_type`.
+_OPTION = Option("sam_model", command="orient")
+_WHAT_IT_TAKES = remedy(
+    "{} takes a SAM or SAM 2 model of Transformers, such as {}, or its folder.", _OPTION, DEFAULT_SAM_MODEL
+)
 FeatureMaps = tuple[NDArray[np.float32], ...]  # What the encoder makes of one crop.
 _ENCODER, _DECODER = "encoder.xml", "decoder.xml"
 _CPU_BATCH, _GPU_BATCH = 8, 32
@@ -51,6 +59,29 @@ class Sam:
         return list(map(Masks, *self.decoder(points, labels, *map(np.array, zip(*features, strict=True)))))
 
 
+def is_present(model: str, models_dir: PathLike | None) -> bool:
+    with suppress(ReviewError):
+        return bool(find_sam(model, models_dir, SILENT, may_download=False))
+    return False
+
+
+def find_sam(model: str, models_dir: PathLike | None, progress: Progress, *, may_download: bool) -> Path:
+    named = Path(model).expanduser()
+    folder = next(filter(is_transformers_model, (named, models_folder(models_dir) / named.name)), None)
+    if folder is None:
+        if not is_repository(model):
+            raise WeightsNotFound(f"There is no model at {model}.", _WHAT_IT_TAKES)
+        spec = ModelSpec(model, check=_require_sam, instead=remedy("Or name its folder with {}.", _OPTION))
+        folder = fetch(spec, progress, allow_download=may_download)
+    _require_sam(model, folder)
+    return folder
+
+
+def _require_sam(model: str, folder: Path) -> None:
+    if config_value(folder, "model_type") not in _SAM_CLASSES:
+        raise InputError(f"{model} is another kind of model.", _WHAT_IT_TAKES)
+
+
 def open_sam(folder: Path, device: str | None, progress: Progress) -> Sam:
     device = (device or best_device()).lower()
     progress("Loading the model")
@@ -63,22 +94,26 @@ def open_sam(folder: Path, device: str | None, progress: Progress) -> Sam:
 
 
 def sam_in_openvino(folder: Path, progress: Progress, precision: str | None = None) -> Sam:
-    def load(compiled: Path) -> Sam:
-        encoder, decoder = (load_network(compiled / name, precision) for name in (_ENCODER, _DECODER))
+    def load(converted: Path) -> Sam:
+        encoder, decoder = (load_network(converted / name, precision) for name in (_ENCODER, _DECODER))
         return Sam(encoder, decoder, _CPU_BATCH)
 
     stamps = [(str(file.resolve()), file_stamp(file)) for file in sorted(folder.iterdir())]
-    return Compiled(f"sam-{INPUT_SIDE}-{digest(str(stamps))}", partial(_export, folder), load).get(progress)
+    return compiled(f"sam-{INPUT_SIDE}-{digest(str(stamps))}", partial(_export, folder), load, progress)
+
+
+def _load_sam(folder: Path) -> Any:
+    return load_pretrained(_SAM_CLASSES[config_value(folder, "model_type")], folder)
 
 
 def _export(model: Path, folder: Path) -> None:
-    from hbb2obb_gui.detector.segmenter.network import CropEncoder, PromptDecoder, TorchStage, load_sam
+    from hbb2obb_gui.detector.segmenter.network import CropEncoder, PromptDecoder, TorchStage
 
     def save(module: Any, inputs: list[Any], outputs: int, name: str) -> None:
         smaller_batch = [each[1:] for each in inputs]
         save_network(traced(module, smaller_batch, inputs, [0.01] * outputs), folder / name)
 
-    sam, random = load_sam(model), np.random.default_rng(0)
+    sam, random = _load_sam(model), np.random.default_rng(0)
     encoder, crops = CropEncoder(sam), random.integers(0, 256, (3, INPUT_SIDE, INPUT_SIDE, 3), np.uint8)
     features = TorchStage(encoder, "cpu")(crops)
     save(encoder, [crops], len(features), _ENCODER)
@@ -87,9 +122,9 @@ def _export(model: Path, folder: Path) -> None:
 
 
 def sam_in_torch(folder: Path, device: str) -> Sam:
-    from hbb2obb_gui.detector.segmenter.network import CropEncoder, PromptDecoder, TorchStage, load_sam
+    from hbb2obb_gui.detector.segmenter.network import CropEncoder, PromptDecoder, TorchStage
 
-    sam, place = load_sam(folder), torch_device(device)
+    sam, place = _load_sam(folder), torch_device(device)
     encoder, decoder = CropEncoder(sam), PromptDecoder(sam)
     return Sam(
         TorchStage(encoder, place), TorchStage(decoder, place), _CPU_BATCH if device == "cpu" else _GPU_BATCH
