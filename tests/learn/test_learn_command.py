@@ -21,7 +21,7 @@ from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.detector import detect_hbb, merge_detections
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
-from hbb2obb_gui.detector.learn import fold_process
+from hbb2obb_gui.detector.learn import trainers as trainer_code
 from hbb2obb_gui.detector.learn.crops import Crops
 from hbb2obb_gui.detector.learn.loop import RATE_FROM_RANDOM, new_model, save_model, train
 from hbb2obb_gui.detector.learn.plan import FoldFiles, find_base, load_plan
@@ -108,9 +108,9 @@ class InProcess:
         self.stop_early, self.folds, self.plan = True, [], None
 
     def __call__(self, jobs, watch):
-        self.plan = load_plan(Path(jobs[0].folder))
+        self.plan = load_plan(jobs[0].folder)
         for job in jobs:
-            fold_process.run_job(job, SILENT)
+            trainer_code.run_job(job, SILENT)
             self.folds += job.folds
             if self.stop_early:
                 raise KeyboardInterrupt
@@ -157,8 +157,8 @@ def test_a_fold_goes_on_from_the_middle_of_its_training(small, cli, trainers, mo
         weights.append(FoldFiles(scratch_of(small), 0).weights.read_bytes())
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fold_process, "by_the_clock", two_steps)
-    monkeypatch.setattr(fold_process, "_SAVE_SECONDS", -1)
+    monkeypatch.setattr(trainer_code, "by_the_clock", two_steps)
+    monkeypatch.setattr(trainer_code, "_SAVE_SECONDS", -1)
     for _ in range(2):
         assert "stopped." in cli("learn", small, *QUICK)[2]
     assert starts == [0, 0.25]

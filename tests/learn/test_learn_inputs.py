@@ -11,7 +11,7 @@ from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.detector.learn import training_set
 from hbb2obb_gui.detector.learn.crops import Crops
-from hbb2obb_gui.detector.learn.examples import read_examples
+from hbb2obb_gui.detector.learn.training_set import read_examples
 from hbb2obb_gui.detector.learn.plan import Scale, choose_scale, tile_for
 from tests.support import write_files
 
@@ -49,9 +49,9 @@ def test_the_training_set_holds_shrunk_images_up_to_its_capacity(tmp_path, monke
     files |= {f"labels/{number}.txt": "7 0.25 0.5 0.1 0.2\n" * (number + 1) for number in range(8)}
     examples, _ = examples_of(tmp_path / "data", files)
     written = training_set.write_training_set(tmp_path, tmp_path / "data", examples, [3, 7], 200, 2, SILENT)
-    assert (list(written.fingerprints), len(written.kept)) == (list(range(8)), kept)
-    wanted = sorted(written.kept)[1:]
-    images, boxes = training_set.read_training_set(tmp_path, [*wanted, 8])
+    assert (list(written.fingerprints), len(written.training_set.kept)) == (list(range(8)), kept)
+    wanted = sorted(written.training_set.kept)[1:]
+    images, boxes = written.training_set.read([*wanted, 8])
     for number, image, rows in zip(wanted, images, boxes, strict=True):
         assert np.array_equal(
             image, training_set.read_image(tmp_path / f"data/images/{number}.png")[::2, ::2]

@@ -94,7 +94,7 @@ def test_each_format_goes_out_and_comes_back(run, tmp_path, form):
 
 def test_an_image_that_is_left_out_leaves_the_queue_the_split_and_exports(street, run, tmp_path):
     from hbb2obb_gui.core.progress import SILENT
-    from hbb2obb_gui.detector.learn.examples import read_examples
+    from hbb2obb_gui.detector.learn.training_set import read_examples
     from hbb2obb_gui.review.opening import Request
     from hbb2obb_gui.tasks.training_data import training_dataset
 

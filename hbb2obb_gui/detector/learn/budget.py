@@ -10,11 +10,12 @@ from dataclasses import replace
 
 import psutil
 
-from hbb2obb_gui.core.messages import Option, advice
+from hbb2obb_gui.core.messages import advice
 from hbb2obb_gui.core.progress import Progress, Step, Unit
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.detector.learn.supervisor import DETECTING, STARTING, TRAINING
+from hbb2obb_gui.detector.learn.plan import MINUTES
 
+STARTING, TRAINING, DETECTING = "Starting", "Training", "Detecting"  # A trainer's stages.
 _MOST_THREADS = 4  # A model this small gets no faster with more.
 _ENOUGH_CORE_SECONDS = 8 * 60  # For one fold.
 _LEAST_TRAINING_SHARE = 0.3
@@ -108,7 +109,7 @@ class TimeBudget:
                     f"This will take about {counted(round(seconds / 60), 'minute')} more than the budget: "
                     "reading and detecting leave little of it for training.",
                     "Give it more time ({}).",
-                    Option("minutes", command="learn"),
+                    MINUTES,
                 )
             )
 

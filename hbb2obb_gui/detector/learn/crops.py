@@ -1,8 +1,7 @@
 """Cut training batches out of labelled images: small square tiles, each at a random place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,8 +17,7 @@ _ZOOM = 0.2
 _VISIBLE_SHARE = 0.25  # A box with less of itself inside a crop is no label there.
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     images: Image  # (crops, side, side, 3), BGR.
     labels: Floats  # Rows of `crop class xc yc w h`, as shares of the side.
 

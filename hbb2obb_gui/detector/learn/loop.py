@@ -13,9 +13,10 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.files import write_atomically
-from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.messages import remedy
 from hbb2obb_gui.detector.environment import import_ultralytics
 from hbb2obb_gui.detector.learn.crops import Batch, Crops
+from hbb2obb_gui.detector.learn.plan import IMGSZ, MODEL
 
 RATE_FROM_RANDOM = 0.006
 RATE_FROM_PRETRAINED = 0.001
@@ -94,13 +95,7 @@ def train(
         loss = criterion(model(inputs["img"]), inputs)[0].sum() / batch
         if not loss.isfinite():
             raise ReviewError(
-                "The training diverged.",
-                remedy(
-                    "Try another model ({}), or another size ({}).",
-                    Option("model", command="learn"),
-                    Option("imgsz", command="learn"),
-                ),
-            )
+"The training diverged.", remedy("Try another model ({}), or another size ({}).", MODEL, IMGSZ)            )
         model.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0, foreach=not loss.is_mps)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import numpy as np
@@ -18,6 +18,9 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import write_atomically
 from hbb2obb_gui.core.messages import Option, joined, remedy
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.geometry import Floats, Indices
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.folds import UNASSIGNED, group_totals, largest_first, share_out_groups, stretches
 from hbb2obb_gui.detector.failures import in_plain_words
 from hbb2obb_gui.detector.weights.find import detector_spec, fetch
 
@@ -25,11 +28,14 @@ _T = TypeVar("_T")
 DEFAULT_BASE = "yolov8n"
 RANDOM = "random"
 MOST_IMGSZ = 16_384
+# The options that remedies name.
+MODEL, IMGSZ, FOLDS, MINUTES = (Option(name, command="learn") for name in ("model", "imgsz", "folds", "minutes"))
 _STRIDE = 32
 _LARGEST_WHOLE, _TILE = 1024, 640
 _SMALL_OBJECT, _USUAL_OBJECT = 16, 24  # The sides, in pixels, that a model needs to see.
 _LEAST_IMGSZ, _LEAST_CROP, _MOST_CROP = 192, 160, 640
 _FEWEST_BOXES = 10  # A class with fewer doesn't affect the scale: it can't be learnt anyway.
+_LARGEST_GROUP_SHARE = 0.85  # With more of the images in one fold, its model has too few to learn from.
 _PLAN = "plan.json"
 _CHANGED_SHARE = 0.2  # A stopped run starts again if more of its images' labels than this have changed.
 
@@ -45,10 +51,7 @@ def find_base(model: str | None, models_dir: str | None, progress: Progress) -> 
     except ReviewError as error:
         if model is not None:
             raise
-        consequence = (
-            f"Without the pretrained {DEFAULT_BASE}, training starts from random weights, "
-            "which takes more labels."
-        )
+        consequence = f"Without {DEFAULT_BASE}, training starts from random weights, which takes more labels."
         progress.notice(joined(" ", [error.message, consequence]))
         return None
     if weights.suffix.lower() != ".pt" or not weights.is_file():
@@ -60,16 +63,11 @@ def unsuitable(weights: Path) -> InputError:
     return InputError(
         f"{weights} can't be trained on boxes.",
         remedy(
-            "Start from the .pt file of a YOLO detection model ({}), a name such as {}, or {}.",
-            Option("model", command="learn"),
-            DEFAULT_BASE,
-            RANDOM,
-        ),
+"Start from a YOLO detector's .pt file ({}), a name such as {}, or {}.", MODEL, DEFAULT_BASE, RANDOM        ),
     )
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(NamedTuple):
     imgsz: int  # The long side that every image is brought to.
     crop: int  # The side of a training tile, at that scale.
 
@@ -101,6 +99,48 @@ def tile_for(imgsz: int) -> int | None:
 
 def _whole_strides(pixels: float) -> int:
     return math.ceil(pixels / _STRIDE) * _STRIDE
+
+
+class Split(NamedTuple):
+    folds: Indices  # Each image's fold.
+    warnings: list[str]
+
+
+def require_two_images(with_boxes: int) -> None:
+    if with_boxes < 2:
+        raise InputError(
+            f"The labels are too few to learn from: {counted(with_boxes, 'usable image')} with boxes. "
+            "It takes two at least, and a few dozen to learn well. Label some more, then run this again."
+        )
+
+
+def split_into_folds(groups: Indices, class_counts: Floats, folds: int) -> Split:
+    """Keep groups of near copies whole, and share out each class evenly.
+
+    `class_counts` has a row per image, in name order. There may be fewer folds than asked for, and
+    each of them has boxes.
+    """
+    boxes = class_counts.sum(axis=1)
+    require_two_images(int(np.count_nonzero(boxes)))
+    warnings = []
+    largest = np.flatnonzero(groups == np.bincount(groups, boxes > 0).argmax())
+    labelled = boxes[largest] > 0
+    if labelled.sum() > _LARGEST_GROUP_SHARE * np.count_nonzero(boxes):
+        groups = groups.copy()
+        groups[largest] = groups.max() + 1 + stretches(labelled, folds)
+        warnings.append(
+            f"{counted(len(largest), 'image')} of {len(groups):,} are near-identical, as from one video, "
+            "so they can't stay in one fold. They are cut into stretches, in name order. A mistake that "
+            "runs through all of them won't be found, and the precision and recall are too kind."
+        )
+    totals = group_totals(groups, class_counts)
+    with_boxes = totals[:, :-1].sum(axis=1) > 0
+    if with_boxes.sum() < folds:
+        warnings.append(f"There are only enough distinct labelled images for {with_boxes.sum()} folds.")
+        folds = int(with_boxes.sum())
+    shares, started = totals / np.maximum(totals.sum(axis=0), 1), np.full(len(totals), UNASSIGNED)
+    started[largest_first(shares)[:folds]] = range(folds)  # So that every fold has boxes.
+    return Split(share_out_groups(shares, started, np.ones(folds))[groups], warnings)
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,79 @@
-"""The training set: images decoded and shrunk once, into one file that all the trainers map."""
+"""The training set: the images that can teach, decoded and shrunk once into a file that all trainers map."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Size
+from hbb2obb_gui.core.geometry import Size, clip, to_centres
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.images import Image, read_image
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.images import Image, image_size, read_image
 from hbb2obb_gui.dataset.near_identical import Fingerprint, fingerprint
-from hbb2obb_gui.detector.learn.examples import Example
 
 CAPACITY = 2_000_000_000  # Bytes of pixels. A short training gets through no more than this.
+PIXELS_FILE = "pixels.bin"
 _FEWEST_KEPT = 4
-_PIXELS, _INDEX = "pixels.bin", "pixels.npz"
+_LISTED_FAULTS = 5
+
+
+class Example(NamedTuple):
+    image: str
+    size: Size
+    boxes: Boxes | None  # None where it has no usable labels: it is detected on, but not learnt from.
+
+
+def read_examples(dataset: Dataset, progress: Progress) -> list[Example]:
+    """Every image that can be read. One without a label file is unlabelled; an empty file is background."""
+    examples, unreadable, faulty = [], [], []
+    for image in filterfalse(dataset.left_out.__contains__, dataset.iter_images()):
+        progress("Reading the labels")
+        try:
+            size = image_size(dataset.image_path(image))
+        except InputError as error:
+            unreadable.append(error.message)
+            continue
+        try:
+            boxes = _boxes(dataset, image, size)
+        except InputError as error:
+            faulty.append(error.message)
+            boxes = None
+        examples.append(Example(image, size, boxes))
+    warn_of(unreadable, "left out", progress.notice)
+    warn_of(faulty, "not learnt from, as the labels are in doubt", progress.notice)
+    return examples
+
+
+def warn_of(faults: Sequence[str], consequence: str, warn: Callable[[str], None]) -> None:
+    for fault in faults[:_LISTED_FAULTS]:
+        warn(fault)
+    if faults:
+        warn(f"{counted(len(faults), 'image is', 'images are')} {consequence}.")
+
+
+def _boxes(dataset: Dataset, image: str, size: Size) -> Boxes | None:
+    if dataset.label_content(image)[1] is None:
+        return None
+    if others := dataset.clash(image):
+        raise InputError(f"{image} shares its label file with {others[0]}. Rename one of them.")
+    labels = dataset.read_labels(image)
+    if labels.problems:  # The object on a line that is no box would be taught as background.
+        raise InputError(labels.problems[0])
+    boxes = labels.boxes(size)
+    boxes = replace(boxes, bounds=to_centres(clip(boxes.corners, size)))
+    usable = boxes[boxes.sides.min(axis=1) > 0]
+    if len(boxes) and not len(usable):
+        name = dataset.relative(dataset.label_path(image))
+        raise InputError(f"{name}: every box is empty, or outside the image. Check the file's units.")
+    return usable
 
 
 def scaled_size(size: Size, imgsz: int) -> Size:
@@ -37,13 +92,27 @@ def rescaled(boxes: Boxes, old: Size, new: Size) -> Boxes:
     return replace(boxes, bounds=boxes.bounds * np.tile(np.divide(new, old), 2))
 
 
-@dataclass(frozen=True)
-class Written:
-    """What was written. An image is known by its position among the examples."""
+class TrainingSet(NamedTuple):
+    """An image is known by its position among the examples."""
 
+    file: Path
+    # Those that there was room for: where the pixels start in the file, their size, and the boxes on them.
+    kept: dict[int, tuple[int, Size, Boxes]]
+
+    def read(self, wanted: Iterable[int]) -> tuple[list[Image], list[Boxes]]:
+        """The images and boxes of those of the `wanted` examples that were kept."""
+        pixels = np.memmap(self.file, np.uint8, "r")
+        images, boxes = list[Image](), []
+        for start, (width, height), own in (self.kept[number] for number in wanted if number in self.kept):
+            images.append(pixels[start : start + 3 * height * width].reshape(height, width, 3))
+            boxes.append(own)
+        return images, boxes
+
+
+class Written(NamedTuple):
+    training_set: TrainingSet
     fingerprints: dict[int, Fingerprint]  # Of every labelled image that could be decoded.
-    kept: set[int]  # Those that the training set had room for.
-    faults: list[str]  # The error of each image that couldn't be decoded.
+    faults: list[str]  # The error of each image that couldn't be.
 
 
 def write_training_set(
@@ -66,10 +135,10 @@ def write_training_set(
             return error
         return fingerprint(image), image if number in kept else None
 
-    fingerprints, index, boxes, faults = {}, [], list[Boxes](), []
+    training_set, fingerprints, faults = TrainingSet(folder / PIXELS_FILE, {}), {}, []
     pool = ThreadPoolExecutor(threads)
     try:
-        with (folder / _PIXELS).open("wb") as stream:
+        with training_set.file.open("wb") as stream:
             for done, (number, loaded) in enumerate(zip(labelled, pool.map(load, labelled), strict=True)):
                 progress(f"Reading the images ({done / len(labelled):.0%})")
                 if isinstance(loaded, InputError):
@@ -77,16 +146,14 @@ def write_training_set(
                     continue
                 fingerprints[number], image = loaded
                 if image is not None:
-                    height, width = image.shape[:2]
-                    index.append((number, stream.tell(), height, width, len(labelled[number])))
+                    size = image.shape[1], image.shape[0]
+                    boxes = rescaled(labelled[number], examples[number].size, size)
+                    boxes = Boxes(np.searchsorted(classes, boxes.classes), boxes.bounds, boxes.scores)
+                    training_set.kept[number] = stream.tell(), size, boxes
                     stream.write(image.data)
-                    boxes.append(rescaled(labelled[number], examples[number].size, (width, height)))
     finally:
         pool.shutdown(cancel_futures=True)
-    table = Boxes.joined(boxes)
-    table = table.with_classes(np.searchsorted(classes, table.classes))
-    np.savez(folder / _INDEX, index=np.array(index, dtype=np.int64).reshape(-1, 5), boxes=table.rows())
-    return Written(fingerprints, {row[0] for row in index}, faults)
+    return Written(training_set, fingerprints, faults)
 
 
 def _images_that_fit(examples: Sequence[Example], labelled: dict[int, Boxes], imgsz: int) -> set[int]:
@@ -95,24 +162,3 @@ def _images_that_fit(examples: Sequence[Example], labelled: dict[int, Boxes], im
     order = sorted(labelled, key=lambda number: draws[number] * (1 if len(labelled[number]) else 10))
     sizes = [3 * np.prod(scaled_size(examples[number].size, imgsz)) for number in order]
     return set(order[: max(_FEWEST_KEPT, int(np.searchsorted(np.cumsum(sizes), CAPACITY)))])
-
-
-def read_training_set(folder: Path, wanted: Iterable[int]) -> tuple[list[Image], list[Boxes]]:
-    """The images and boxes of those of the `wanted` examples that were kept."""
-    chosen = set(wanted)
-    pixels = np.memmap(folder / _PIXELS, np.uint8, "r")
-    with np.load(folder / _INDEX) as stored:
-        index, table = stored["index"], stored["boxes"]
-    images, boxes = list[Image](), []
-    for (number, start, height, width, _), rows in zip(
-        index.tolist(), np.split(table, np.cumsum(index[:-1, 4])), strict=True
-    ):
-        if number in chosen:
-            images.append(pixels[start : start + 3 * height * width].reshape(height, width, 3))
-            boxes.append(Boxes.from_rows(rows))
-    return images, boxes
-
-
-def delete_training_set(folder: Path) -> None:
-    for name in (_PIXELS, _INDEX):
-        (folder / name).unlink(missing_ok=True)

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import match_greedily
-from hbb2obb_gui.core.messages import Option, advice
+from hbb2obb_gui.core.messages import advice
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.context import TRUSTED, Rules
+from hbb2obb_gui.detector.learn.plan import MINUTES, MODEL
+from hbb2obb_gui.tasks.report.rendering import text_table
 
 _RULES = Rules()
 _FEW_BOXES, _FEW_IMAGES = 30, 10
@@ -37,15 +39,11 @@ class Quality:
             for each, boxes in sorted(self.boxes.items())
         ]
         rows.append(("all", self.boxes.total(), self.detections.total(), self.right.total()))
-        width = max(len("class"), *(len(row[0]) for row in rows))
+        cells = [(label, boxes, _percent(right, found), _percent(right, boxes)) for label, boxes, found, right in rows]
         return [
             f"Held-out results on {counted(self.images, 'labelled image')}, "
             f"at confidence {_RULES.conf} and IoU {_RULES.match_iou}:",
-            f"{'class':{width}}  {'boxes':>8}  {'precision':>9}  {'recall':>6}",
-            *(
-                f"{label:{width}}  {boxes:8,}  {_percent(right, found):>9}  {_percent(right, boxes):>6}"
-                for label, boxes, found, right in rows
-            ),
+            *text_table([("class", "boxes", "precision", "recall"), *cells]).splitlines(),
         ]
 
     def doubts(self, name: Callable[[int], str]) -> list[str]:
@@ -62,8 +60,8 @@ class Quality:
                 advice(
                     "The model is too weak to trust: most of its findings will be its own mistakes.",
                     "Give it more time ({}), more labelled images, or a pretrained model ({}).",
-                    Option("minutes", command="learn"),
-                    Option("model", command="learn"),
+                    MINUTES,
+                    MODEL,
                 )
             )
         elif weak:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,9 +16,7 @@ from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import content_hash, write_atomically
-from hbb2obb_gui.core.messages import (
-    joined,
-)
+from hbb2obb_gui.core.messages import joined
 from hbb2obb_gui.core.options import Location, Number, declared, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
@@ -27,7 +25,6 @@ from hbb2obb_gui.dataset.near_identical import group_near_identical
 from hbb2obb_gui.detector.environment import best_device
 from hbb2obb_gui.detector.learn import budget
 from hbb2obb_gui.detector.learn.budget import TimeBudget
-from hbb2obb_gui.detector.learn.examples import Example, read_examples, warn_of
 from hbb2obb_gui.detector.learn.plan import (
     DEFAULT_BASE,
     MOST_IMGSZ,
@@ -38,17 +35,18 @@ from hbb2obb_gui.detector.learn.plan import (
     choose_scale,
     find_base,
     load_plan,
+    require_two_images,
+    split_into_folds,
     tile_for,
 )
-from hbb2obb_gui.detector.learn.supervisor import FoldJob, run_trainers
-from hbb2obb_gui.detector.learn.training_set import Written, delete_training_set, rescaled, write_training_set
+from hbb2obb_gui.detector.learn.trainers import FoldJob, run_trainers
+from hbb2obb_gui.detector.learn.training_set import PIXELS_FILE, Example, TrainingSet, Written, read_examples, rescaled, warn_of, write_training_set
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR, TRUST_MODEL
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.review.as_reviewed import as_reviewed
 from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.sources import remember_learned
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.tasks.learn.folds import require_two_images, split_into_folds
 from hbb2obb_gui.tasks.learn.quality import Quality
 
 MODELS_FOLDER = "learned"  # In the store.
@@ -90,15 +88,6 @@ class LearnOptions:
     device: str | None = declared(DEVICE)
 
 
-@dataclass(frozen=True)
-class Learnt:
-    plan: TrainingPlan
-    steps: list[int]  # Per fold.
-    quality: Quality
-    unlabelled: int  # How many images had no labels to learn from. They are detected on all the same.
-    models: Path
-
-
 class LearningSummary(NamedTuple):
     text: str
     trusted: bool  # False where the model is too weak, or the labels too few, for some class.
@@ -109,24 +98,17 @@ def learn_dataset(request: Request, options: LearnOptions, progress: Progress) -
     with begin_review(request, progress.notice, "learn") as review:
         for notice in review.dataset.notices:
             progress.notice(notice)
-        outcome = _learn(as_reviewed(review), review.store, options, time_budget)
-    name = review.dataset.names.label
-    doubts = outcome.quality.doubts(name)
-    text = joined("\n", _summary(outcome, name, doubts, time_budget.seconds_taken))
-    return LearningSummary(text, trusted=not doubts)
-
-
-def _learn(dataset: Dataset, store: Store, options: LearnOptions, time_budget: TimeBudget) -> Learnt:
-    if store.folder is None:
-        raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
-    with _scratch_folder(dataset.root) as folder:
-        run = _Run(dataset, options, time_budget, folder)
-        plan = run.prepare()
-        run.train(plan)
-        outcome = run.remember(plan, store, store.folder / MODELS_FOLDER)
-        shutil.rmtree(folder, ignore_errors=True)
+        dataset, store = as_reviewed(review), review.store
+        if store.folder is None:
+            raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
+        with _scratch_folder(dataset.root) as folder:
+            run = _Run(dataset, options, time_budget, folder)
+            plan, training_set = run.prepare()
+            run.train(plan, training_set)
+            summary = run.remember(plan, store, store.folder / MODELS_FOLDER)
+            shutil.rmtree(folder, ignore_errors=True)
     time_budget.finish()
-    return outcome
+    return summary
 
 
 @contextlib.contextmanager
@@ -142,7 +124,7 @@ def _scratch_folder(root: Path) -> Iterator[Path]:
         try:
             yield folder
         finally:
-            delete_training_set(folder)
+            (folder / PIXELS_FILE).unlink(missing_ok=True)
 
 
 class _Run:
@@ -159,7 +141,7 @@ class _Run:
         self._device = options.device or best_device()
         self._on_cpu = self._device.lower() == "cpu"
 
-    def prepare(self) -> TrainingPlan:
+    def prepare(self) -> tuple[TrainingPlan, TrainingSet]:
         """Write the training set, and decide on the folds unless a stopped run has."""
         options, examples = self._options, self._examples
         base = find_base(options.model, options.models_dir, self._progress)
@@ -172,42 +154,41 @@ class _Run:
                     f"Going on from the run that was stopped, with {share:.0%} of the training done."
                 )
                 self._time_budget.go_on_from(share, _STARTING_SECONDS)
-            self._write_training_set(plan.imgsz)
-        else:
-            shutil.rmtree(self._folder, ignore_errors=True)
-            self._folder.mkdir(exist_ok=True)
-            scale = self._scale()
-            folds, warnings = self._split(self._write_training_set(scale.imgsz))
-            plan = TrainingPlan(
-                key=key,
-                root=str(self._dataset.root.resolve()),
-                names=self._names(),
-                base=str(base) if base else None,
-                imgsz=scale.imgsz,
-                crop=scale.crop,
-                warnings=warnings,
-                images=[example.image for example in examples],
-                stamps=stamps,
-                folds=folds,
-            )
-            plan.save(self._folder)
-        return plan
+            return plan, self._write_training_set(plan.imgsz).training_set
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir(exist_ok=True)
+        scale = self._scale()
+        written = self._write_training_set(scale.imgsz)
+        folds, warnings = self._split(written)
+        plan = TrainingPlan(
+            key=key,
+            root=str(self._dataset.root.resolve()),
+            names=self._names(),
+            base=str(base) if base else None,
+            imgsz=scale.imgsz,
+            crop=scale.crop,
+            warnings=warnings,
+            images=[example.image for example in examples],
+            stamps=stamps,
+            folds=folds,
+        )
+        plan.save(self._folder)
+        return plan, written.training_set
 
-    def train(self, plan: TrainingPlan) -> None:
+    def train(self, plan: TrainingPlan, training_set: TrainingSet) -> None:
         left = [fold for fold in range(plan.fold_count) if not FoldFiles(self._folder, fold).state.finished]
         if not left:
             return
         shares, threads = budget.share_cores(left, self._cores if self._on_cpu else 1)
-        deadline = (
-            self._time_budget.deadline - _STORING_SECONDS - _STORING_SECONDS_PER_IMAGE * len(plan.images)
-        )
+        storing = _STORING_SECONDS + _STORING_SECONDS_PER_IMAGE * len(plan.images)
+        deadline, trust_model = self._time_budget.deadline - storing, self._options.trust_model
         jobs = [
-            FoldJob(str(self._folder), folds, deadline, threads, self._device, self._options.trust_model)
+            FoldJob(folds, self._folder, plan, training_set, deadline, threads, self._device, trust_model)
             for folds in shares
         ]
         run_trainers(jobs, self._time_budget.watch)
 
-    def remember(self, plan: TrainingPlan, store: Store, models: Path) -> Learnt:
+    def remember(self, plan: TrainingPlan, store: Store, models: Path) -> LearningSummary:
         """Store the held-out detections as those that the dataset is reviewed with, and keep the models."""
         folds = [FoldFiles(self._folder, fold) for fold in range(plan.fold_count)]
         faults = [fault for fold in folds for fault in fold.state.faults]
@@ -236,7 +217,23 @@ class _Run:
             old.unlink()
         for fold in folds:
             write_atomically(models / fold.weights.name, fold.weights.read_bytes())
-        return Learnt(plan, [fold.state.steps for fold in folds], quality, len(unlabelled), models)
+        doubts = quality.doubts(self._dataset.names.label)
+        lines = self._summary(plan, quality, doubts, len(unlabelled))
+        return LearningSummary(joined("\n", [*lines, f"The models are in {models}."]), trusted=not doubts)
+
+    def _summary(self, plan: TrainingPlan, quality: Quality, doubts: list[str], unlabelled: int) -> Iterator[str]:
+        start = Path(plan.base).name if plan.base else "random weights"
+        tiles = ", on tiles" if tile_for(plan.imgsz) else ""
+        steps = ", ".join(f"{FoldFiles(self._folder, fold).state.steps:,}" for fold in range(plan.fold_count))
+        yield (
+            f"Trained {plan.fold_count} models from {start} at {plan.imgsz} px{tiles}, "
+            f"in {self._time_budget.seconds_taken / 60:.1f} minutes ({steps} steps)."
+        )
+        verdict = doubts or ["The model agrees with the labels well enough to review them with."]
+        yield from ("", *quality.table(self._dataset.names.label), "", *plan.warnings, *verdict, "")
+        if unlabelled:
+            yield f"{counted(unlabelled, 'image')} with no labels to learn from got proposals too."
+        yield "The window and the report command now use these detections for this dataset."
 
     def _names(self) -> list[str]:
         """The classes' names, which outlive a renumbering; or their ids, unless each has a distinct name."""
@@ -267,7 +264,7 @@ class _Run:
         numbers = list(written.fingerprints)
         counts = np.zeros((len(numbers), len(self._classes)))
         for row, number in zip(counts, numbers, strict=True):
-            if (boxes := self._examples[number].boxes) is not None and number in written.kept:
+            if (boxes := self._examples[number].boxes) is not None and number in written.training_set.kept:
                 np.add.at(row, np.searchsorted(self._classes, boxes.classes), 1)
         if (with_boxes := int(counts.any(axis=1).sum())) < 2:
             # Detection would report the broken images, but the run ends before it.
@@ -283,19 +280,3 @@ class _Run:
 
 def _stamp(example: Example) -> str:
     return "" if example.boxes is None else digest(example.boxes.rows().tobytes().hex())
-
-
-def _summary(outcome: Learnt, name: Callable[[int], str], doubts: list[str], seconds: float) -> Iterator[str]:
-    plan = outcome.plan
-    start = Path(plan.base).name if plan.base else "random weights"
-    tiles = ", on tiles" if tile_for(plan.imgsz) else ""
-    yield (
-        f"Trained {plan.fold_count} models from {start} at {plan.imgsz} px{tiles}, "
-        f"in {seconds / 60:.1f} minutes ({', '.join(f'{steps:,}' for steps in outcome.steps)} steps)."
-    )
-    verdict = doubts or ["The model agrees with the labels well enough to review them with."]
-    yield from ("", *outcome.quality.table(name), "", *plan.warnings, *verdict, "")
-    if outcome.unlabelled:
-        yield f"{counted(outcome.unlabelled, 'image')} with no labels to learn from got proposals too."
-    yield "The window and the report command now use these detections for this dataset."
-    yield f"The models are in {outcome.models}."
