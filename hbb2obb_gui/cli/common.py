@@ -1,7 +1,6 @@
 """What the commands share: opening a dataset, and writing to the terminal."""
 
 import contextlib
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,7 @@ from hbb2obb_gui.cli.flags import Flags
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.options import Spec, Switch
 from hbb2obb_gui.core.paths import APP_NAME
-from hbb2obb_gui.core.progress import progress_bars
+from hbb2obb_gui.core.progress import note, progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.detector.settings import DETECTOR
@@ -30,11 +29,7 @@ DRY_RUN = Spec(False, Switch(), "say what would change, and change nothing")
 
 
 def warn(message: str) -> None:
-    print(f"warning: {with_flags(message)}", file=sys.stderr)
-
-
-def note(message: str) -> None:
-    print(with_flags(message), file=sys.stderr)
+    note(f"warning: {with_flags(message)}")
 
 
 @contextlib.contextmanager

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-from hbb2obb_gui.cli.common import note, prepare_detections, resumable, review_from, warn
+from hbb2obb_gui.cli.common import prepare_detections, resumable, review_from, warn
 from hbb2obb_gui.cli.flags import Flags
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.core.options import Location, Text, option
-from hbb2obb_gui.core.progress import progress_bars
+from hbb2obb_gui.core.progress import note, progress_bars
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.detector.settings import DETECTOR
@@ -113,9 +113,8 @@ def _choose_the_model(review: Review, request: Request) -> None:
         note("This dataset uses learnt detections, which are all cached. To run a model, name a --model.")
     elif settings.predictions:
         note(f"Running {settings.detector.model}, in place of the predictions {settings.predictions}.")
-        classes = (
-            settings.detector.classes if "classes" in request.detector else None
-        )  # Those were the predictions' ids.
+        # The remembered classes are ids of the predictions, and mean nothing to the model.
+        classes = settings.detector.classes if "classes" in request.detector else None
         settings = replace(settings, predictions=None, detector=replace(settings.detector, classes=classes))
         if request.class_map is None:
             class_map = remembered_class_map(review.store, review.dataset.root, settings)

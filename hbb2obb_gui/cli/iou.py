@@ -8,6 +8,7 @@ from pathlib import Path
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import write_atomically
 from hbb2obb_gui.core.options import REQUIRED, Choice, Location, Text, option
+from hbb2obb_gui.core.progress import note
 from hbb2obb_gui.findings.overlap import fields
 from hbb2obb_gui.findings.overlap.measures import Overlap, Pair
 from hbb2obb_gui.tasks.report import overlap
@@ -61,7 +62,7 @@ def run_iou(options: _Options) -> None:
         write_pdf(overlap.described(comparison), options.out)
     else:
         write_atomically(options.out, WRITERS[chosen](comparison).encode(errors="backslashreplace"))
-    print(f"Wrote {options.out}", file=sys.stderr)
+    note(f"Wrote {options.out}")
 
 
 def _pair_from(options: _Options) -> Pair:

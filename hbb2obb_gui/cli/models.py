@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hbb2obb_gui.cli.common import DatasetRequest, resumable, undo_hint
+from hbb2obb_gui.cli.common import DatasetRequest, resumable, undo_hint, warn
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import progress_bars
@@ -28,9 +28,8 @@ def run_orient(request: DatasetRequest, options: OrientOptions) -> None:
 
 
 def run_learn(request: DatasetRequest, options: LearnOptions) -> None:
-    with resumable(), _stopping_on_terminate(), progress_bars() as bars:
-        progress = replace(bars, notice=lambda message: bars.notice(f"warning: {with_flags(message)}"))
-        summary = learn_dataset(request, options, progress)
+    with resumable(), _stopping_on_terminate(), progress_bars() as progress:
+        summary = learn_dataset(request, options, replace(progress, notice=warn))
     print(with_flags(summary.text))
 
 

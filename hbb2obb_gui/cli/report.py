@@ -4,11 +4,11 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.common import DetectorRequest, note, prepare_detections, review_from, warn
+from hbb2obb_gui.cli.common import DetectorRequest, prepare_detections, review_from, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.options import Choice, Location, Number, Text, option
-from hbb2obb_gui.core.progress import SILENT, progress_bars
+from hbb2obb_gui.core.progress import SILENT, note, progress_bars
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.tasks.report import output
 from hbb2obb_gui.tasks.report.as_csv import TABLES

@@ -4,10 +4,10 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hbb2obb_gui.cli.common import DRY_RUN, DatasetRequest, note, review_from, undo_hint, warn
+from hbb2obb_gui.cli.common import DRY_RUN, DatasetRequest, review_from, undo_hint, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import REQUIRED, Location, Number, Several, Switch, Text, declared, option
-from hbb2obb_gui.core.progress import progress_bars
+from hbb2obb_gui.core.progress import note, progress_bars
 from hbb2obb_gui.core.words import counted, minute
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex

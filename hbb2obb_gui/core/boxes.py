@@ -108,8 +108,10 @@ class Outline:
         return Outline(tuple((x * across, y * down) for x, y in self.points), self.oriented, self.visibility)
 
     def shifted(self, offset: Floats) -> "Outline":
-        moves = np.array(self.visibility or [1] * len(self.points))[:, None] > 0
-        return replace(self, points=Outline.of(self.points + offset * moves, oriented=False).points)
+        """An unlabelled keypoint has no place, so it doesn't move."""
+        is_placed = np.array(self.visibility or [1] * len(self.points))[:, None] > 0
+        points = np.where(is_placed, self.points + offset, self.points)
+        return replace(self, points=Outline.of(points, oriented=False).points)
 
     def reframed(self, frame: Frame) -> "Outline":
         """Moved, resized and rotated to `frame`. The corners keep their order, and any skew."""
@@ -297,7 +299,9 @@ class Boxes:
         """Moved together by `offset`, or only as far as the image's border, so that none needs clipping."""
         corners = self.corners
         low = np.minimum(-corners[:, :2].min(axis=0), 0)
-        offset = np.clip(offset, low, np.maximum(image - corners[:, 2:].max(axis=0), 0))
+        return self.shifted(np.clip(offset, low, np.maximum(image - corners[:, 2:].max(axis=0), 0)))
+
+    def shifted(self, offset: Floats) -> "Boxes":
         moved = replace(self, bounds=self.bounds + np.append(offset, (0, 0)))
         if self.outlines is None:
             return moved

@@ -27,9 +27,9 @@ def with_outlines(found: Boxes, outlines: Sequence[Outline | None]) -> Boxes:
 
 def pose_outline(keypoints: Floats) -> Outline:
     """From rows of `x y [confidence]`, with the visibility that a label has."""
-    seen = (keypoints[:, :2] != 0).sum(axis=1) * (keypoints[:, 2:] >= _SEEN).all(axis=1) > 0
+    seen = keypoints[:, :2].any(axis=1) & (keypoints[:, 2:] >= _SEEN).all(axis=1)
     points = Outline.of(np.where(seen[:, None], keypoints[:, :2], 0), oriented=False).points
-    return Outline(points, False, tuple((seen * _VISIBLE).tolist()))
+    return Outline(points, False, tuple(np.where(seen, _VISIBLE, 0.0).tolist()))
 
 
 def with_visibility_flags(found: Boxes) -> Boxes:

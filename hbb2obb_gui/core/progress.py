@@ -106,7 +106,7 @@ class _Bars:
                 self._bar.update(step.done - self._bar.n)
 
     def note(self, message: str) -> None:
-        """A line of its own, under the bar so far."""
+        """Print a line on stderr, under the bar so far."""
         with self._lock:
             self.close()
             print(with_flags(message), file=sys.stderr)
@@ -119,13 +119,14 @@ class _Bars:
 
 
 _BARS = _Bars()  # There is one stderr.
+note = _BARS.note
 
 
 @contextlib.contextmanager
 def progress_bars() -> Iterator[Progress]:
     """A Progress that draws on stderr."""
     try:
-        yield Progress(_BARS.show, _BARS.note)
+        yield Progress(_BARS.show, note)
     finally:
         _BARS.close()
 

@@ -35,6 +35,7 @@ _HARMLESS_ARGUMENTS = frozenset(
     {"imgsz", "conf", "iou", "classes", "max_det", "agnostic_nms", "nms", "end2end", "augment", "rect"}
     | {"retina_masks", "device", "half", "int8", "quantize", "dnn", "channels_last", "batch", "verbose"}
 )
+_BRACKET_DEPTHS = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _DEVICE_OR_PRECISION = re.compile(r"(cpu|mps|cuda|npu|xpu|intel:[a-z]+|fp)?[-:,\d]*", re.IGNORECASE)
 
 Options = Mapping[str, Any]  # Ultralytics' predictor arguments; imgsz, conf and iou are always there.
@@ -69,7 +70,7 @@ def _split_entries(text: str) -> list[str]:
     """Split at the commas that are outside brackets and quotes."""
     entries, depth = [""], 0
     for token in re.findall(r"""'[^']*'|"[^"]*"|.""", text, flags=re.DOTALL):
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+        depth += _BRACKET_DEPTHS.get(token, 0)
         if token == "," and depth == 0:
             entries.append("")
         else:

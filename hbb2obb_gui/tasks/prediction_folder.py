@@ -27,7 +27,7 @@ _NAMES_FILE = "classes.yaml"
 _SIGNATURE = f"# The classes of these detections, written by {APP_NAME} detect.".encode()
 _OUR_LINE = re.compile(rb"\s*(?:(?:\S+\s+){5}\S+|(?:\S+ ){7,}[01]\.[0-9]{4})?\s*")  # Blank, a box or a shape.
 _SEARCHED_FOLDERS = 2_000
-_CURE = remedy("Give {} a new or empty folder.", Option("out", command="detect"))
+_ELSEWHERE = remedy("Give {} a new or empty folder.", Option("out", command="detect"))
 
 
 class PredictionFolder:
@@ -38,12 +38,12 @@ class PredictionFolder:
         self._review, self._dataset, self.path = review, review.dataset, absolute(folder)
         self._shared: dict[str, list[str]] = {}
         if os.path.lexists(self.path) and not self.path.is_dir():
-            raise InputError(f"{self.path} is not a folder.", _CURE)
+            raise InputError(f"{self.path} is not a folder.", _ELSEWHERE)
         if self._is_for_labels():
-            raise InputError(f"{self.path} is a place for the hand-drawn labels.", _CURE)
+            raise InputError(f"{self.path} is a place for the hand-drawn labels.", _ELSEWHERE)
         # In this order: another shard signs the folder before it writes its first file.
         if (found := self._first_data_file()) and not self._is_signed():
-            raise InputError(f"{self.path} holds {found}, which detect didn't write.", _CURE)
+            raise InputError(f"{self.path} holds {found}, which detect didn't write.", _ELSEWHERE)
 
     def begin(self, images: Iterable[str]) -> None:
         """Write the names file. `images` are those of every shard, to find any that would share a file."""
@@ -60,10 +60,7 @@ class PredictionFolder:
             return Message(
                 f"{file} would stand for {' and '.join(sharing)}. Rename one of them.", Place(image)
             )
-        path, content = (
-            self.path / file,
-            "".join(_line(found.at(each)) for each in range(len(found))).encode(),
-        )
+        path, content = self.path / file, "".join(map(_line, found)).encode()
         old = path.read_bytes() if path.is_file() else None
         if old == content:
             return None

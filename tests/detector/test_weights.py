@@ -1,5 +1,6 @@
 import socket
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector import resolve_weights
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, download
+from hbb2obb_gui.core.jobs import wait_for_threads
+from hbb2obb_gui.detector.weights.find import detector_spec, fetch
 from tests.support import WINDOWS
 
 GEOTRAX = "geotrax_hbb_yolov8s_1920_v1.pt"
@@ -181,6 +184,25 @@ def test_a_cancelled_download_leaves_no_weights(server, make_engine, model):
     engine = make_engine(model, models_dir="named", cancelled=lambda: any(step[1] for step in engine.steps))
     with pytest.raises(Cancelled):
         engine.locate(True)
+    assert not files_in("named")
+
+
+def test_ctrl_c_ends_a_download_and_leaves_no_partial_file(server):
+    server.files["/best.pt"] = bytes(25_000_000)
+    chunks = []
+
+    def slowly(step):
+        chunks.append(step)
+        time.sleep(0.01)
+
+    def interrupt():
+        if len(chunks) > 2 and threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        spec = detector_spec(f"{server.url}/best.pt", "named")
+        fetch(spec, Progress(slowly, cancelled=interrupt), allow_download=True)
+    assert wait_for_threads(30)
     assert not files_in("named")
 
 

@@ -30,7 +30,8 @@ def iou_within(first: Areas, second: Areas, region: Floats, margin: float) -> Fl
     """Each pair's IoU within its `region` (corners). Where that is only a seam, they are grown to meet."""
     import shapely
 
-    reach = 2 * margin * ((region[:, 2:] - region[:, :2]).min(axis=1) < 4 * margin)
+    is_seam = (region[:, 2:] - region[:, :2]).min(axis=1) < 4 * margin
+    reach = np.where(is_seam, 2 * margin, 0)
     grown = (shapely.buffer(each, reach) for each in (first, second))
     one, other = (shapely.intersection(each, shapely.box(*region.T)) for each in grown)
     shared = shapely.area(shapely.intersection(one, other))
@@ -66,7 +67,7 @@ def _rectangle_around(pieces: Floats) -> Floats:
     sizes = shapely.area(shapely.polygons(pieces))
     large = pieces[sizes >= _LARGE_PIECE * sizes.max()].reshape(-1, 2)
     _, (width, height), degrees = cv2.minAreaRect(large.astype(np.float32))
-    angle = np.radians(degrees + 90 * (height > width))
+    angle = np.radians(degrees + 90 if height > width else degrees)
     axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     along, across = pieces @ axes[0], large @ axes[1]
     left, right, top, bottom = along.min(), along.max(), across.min(), across.max()

@@ -81,19 +81,13 @@ def _crop(image: Image, window: Indices) -> Image:
     return image[top:bottom, left:right]
 
 
-def _shifted(found: Boxes, offset: Indices) -> Boxes:
-    move = offset.astype(np.float64)
-    if (outlines := found.outlines) is not None:
-        outlines = np.array([each and each.shifted(move) for each in outlines], object)
-    return Boxes(found.classes, found.bounds + np.append(move, [0, 0]), found.scores, outlines)
-
-
 def join_tiles(found: Sequence[Boxes], windows: Indices) -> Boxes:
     """One box per object, in the image's pixels, from each tile's boxes in its own.
 
     An object's box and outline come from a tile that saw all of it. Where none did, they enclose the pieces.
     """
-    seen = Boxes.joined([_shifted(part, window[:2]) for part, window in zip(found, windows, strict=True)])
+    origins = windows[:, :2].astype(np.float64)
+    seen = Boxes.joined([part.shifted(origin) for part, origin in zip(found, origins, strict=True)])
     if not len(seen):
         return NO_BOXES
     tile = np.repeat(np.arange(len(found)), [len(part) for part in found])
@@ -113,7 +107,7 @@ def join_tiles(found: Sequence[Boxes], windows: Indices) -> Boxes:
     reach = np.full((count, 4), -np.inf)
     np.maximum.at(reach, group, corners * _OUTWARD)
     hulls = reach * _OUTWARD
-    saw_all = cut_sides(hulls[group]).sum(axis=1) == 0
+    saw_all = ~cut_sides(hulls[group]).any(axis=1)
     order = np.lexsort((-seen.scores, ~saw_all, group))
     best = order[np.searchsorted(group[order], np.arange(count))]
     confidence = np.zeros(count)
@@ -154,11 +148,8 @@ def _group_views(seen: Boxes, corners: Floats, views: Floats, tile: Indices, mar
     else:
         overlap = iou_within(areas[first], areas[second], np.hstack([low[:, :2], high[:, :2]]), margin)
     one_side, other_side = seen[first], seen[second]
-    likeness = (
-        overlap
-        * np.sqrt(one_side.scores * other_side.scores)
-        * (1 + (one_side.classes == other_side.classes))
-    )
+    likeness = overlap * np.sqrt(one_side.scores * other_side.scores)
+    likeness[one_side.classes == other_side.classes] *= 2
     pairs = np.argsort(-likeness, kind="stable")
     pairs = pairs[overlap[pairs] >= SAME_OBJECT_IOU]
 

@@ -63,7 +63,8 @@ def training_of(weights: Path) -> Training:
         with zipfile.ZipFile(weights) as archive:
             name = next(name for name in archive.namelist() if name.endswith("data.pkl"))
             with archive.open(name) as stream:
-                arguments = (reader := _Reader(stream)).load().get("train_args") or {}
+                reader = _Reader(stream)
+                arguments = reader.load().get("train_args") or {}
         imgsz = arguments.get("imgsz")
         side = max(imgsz) if isinstance(imgsz, list | tuple) else imgsz
         by_learn = arguments.keys() == {"task", "imgsz"}

@@ -19,7 +19,7 @@ from hbb2obb_gui.tasks.orient.job import OrientRun
 def outdated_fits(review: Review, progress: Progress) -> set[str]:
     """The images whose labels another run of `orient` would change, or can't bring up to date.
 
-    There are none if `orient` didn't make the session's labels. Nothing is written, and no model runs.
+    There are none if `orient` didn't make the review's labels. Nothing is written, and no model runs.
     """
     target, chosen = review.dataset, upright_source(review.dataset, review.store)
     if chosen is None:

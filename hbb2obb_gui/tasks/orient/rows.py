@@ -76,7 +76,9 @@ class OrientedRows:
             if fit.upright.class_id in ignored:
                 self.outcomes[Outcome.REGION] += 1
             else:
-                self.outcomes.update({Outcome.FITTED: 1, Outcome.NO_MASK: not fit.candidates})
+                self.outcomes[Outcome.FITTED] += 1
+                if not fit.candidates:
+                    self.outcomes[Outcome.NO_MASK] += 1
 
     def labels(self) -> Labels:
         """The new file, in the upright boxes' order. Lines that people added come last; a heading stays."""
@@ -98,10 +100,8 @@ class OrientedRows:
             self.wanted.append(row)
             return
         if follows_class and class_id != now.class_id:
-            line, outcome = (
-                self._labels.changed_line(line, self._size, class_id=now.class_id),
-                Outcome.RECLASSED,
-            )
+            line = self._labels.changed_line(line, self._size, class_id=now.class_id)
+            outcome = Outcome.RECLASSED
         else:
             outcome = Outcome.UNCHANGED if follows_class and origin.untouched else Outcome.CORRECTED
         self._lines[row] = line
