@@ -21,8 +21,7 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.detector.segmenter.crops import Square
-from hbb2obb_gui.detector.segmenter.sam import DEFAULT_SAM_MODEL, find_sam
-from hbb2obb_gui.detector.segmenter.sam import sam_in_openvino, sam_in_torch
+from hbb2obb_gui.detector.segmenter.sam import DEFAULT_SAM_MODEL, find_sam, sam_in_openvino, sam_in_torch
 from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
 from hbb2obb_gui.review.opening import Request
 

@@ -27,7 +27,7 @@ def with_outlines(found: Boxes, outlines: Sequence[Outline | None]) -> Boxes:
 
 def pose_outline(keypoints: Floats) -> Outline:
     """From rows of `x y [confidence]`, with the visibility that a label has."""
-    seen = keypoints[:, :2].any(axis=1) & (keypoints[:, 2:] >= _SEEN).all(axis=1)
+    seen = np.logical_and(keypoints[:, :2].any(axis=1), (keypoints[:, 2:] >= _SEEN).all(axis=1))
     points = Outline.of(np.where(seen[:, None], keypoints[:, :2], 0), oriented=False).points
     return Outline(points, False, tuple(np.where(seen, _VISIBLE, 0.0).tolist()))
 

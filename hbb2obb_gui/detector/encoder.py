@@ -11,7 +11,13 @@ from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import import_transformers
-from hbb2obb_gui.detector.runtimes.compiling import Unconvertible, compiled, load_network, save_network, traced
+from hbb2obb_gui.detector.runtimes.compiling import (
+    Unconvertible,
+    compiled,
+    load_network,
+    save_network,
+    traced,
+)
 from hbb2obb_gui.detector.runtimes.transformers_runtime import load_pretrained
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded
 from hbb2obb_gui.detector.weights.find import ModelSpec, fetch
@@ -64,6 +70,8 @@ class Encoder:
 
 
 def _export(weights: Path, folder: Path) -> None:
-    model = load_pretrained("Dinov2Model", weights.parent, config=import_transformers().Dinov2Config(**_CONFIG))
+    model = load_pretrained(
+        "Dinov2Model", weights.parent, config=import_transformers().Dinov2Config(**_CONFIG)
+    )
     crops = np.random.default_rng(0).standard_normal((3, 3, _SIDE, _SIDE), np.float32)
     save_network(traced(model, [crops[1:]], [crops]), folder / _NETWORK_FILE)

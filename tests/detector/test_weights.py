@@ -8,12 +8,12 @@ from huggingface_hub import constants
 
 from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.errors import Cancelled, InputError
+from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.core.messages import Option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.detector import resolve_weights
 from hbb2obb_gui.detector.weights import origins
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded, download
-from hbb2obb_gui.core.jobs import wait_for_threads
 from hbb2obb_gui.detector.weights.find import detector_spec, fetch
 from tests.support import WINDOWS
 

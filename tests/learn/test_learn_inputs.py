@@ -11,8 +11,8 @@ from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.detector.learn import training_set
 from hbb2obb_gui.detector.learn.crops import Crops
-from hbb2obb_gui.detector.learn.training_set import read_examples
 from hbb2obb_gui.detector.learn.plan import Scale, choose_scale, tile_for
+from hbb2obb_gui.detector.learn.training_set import read_examples
 from tests.support import write_files
 
 

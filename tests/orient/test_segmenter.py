@@ -10,10 +10,8 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.geometry import iou, to_corners
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Masks, Square
-from hbb2obb_gui.detector.segmenter.fitting import Fit, FitEvidence, doubts
-from hbb2obb_gui.detector.segmenter.fitting import fit_box
-from hbb2obb_gui.detector.segmenter.sam import DEFAULT_SAM_MODEL, find_sam
-from hbb2obb_gui.detector.segmenter.sam import Sam, sam_in_openvino, sam_in_torch
+from hbb2obb_gui.detector.segmenter.fitting import Fit, FitEvidence, doubts, fit_box
+from hbb2obb_gui.detector.segmenter.sam import DEFAULT_SAM_MODEL, Sam, find_sam, sam_in_openvino, sam_in_torch
 from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
 from tests.orient.stand_in import CARS, make_cars, overlap
 from tests.support import NEEDS_TORCH

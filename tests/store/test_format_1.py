@@ -59,7 +59,7 @@ def test_a_store_of_format_1_opens_whole(format_1, notices):
         assert session.comparer.compare(B).document.checked
         assert [point.description for point in history.points()] == ["review"]
         assert history.content(history.keys_at(ORIGINALS)["labels_hbb/a.txt"]) == LABELS.encode()
-        model = "boxes-" + "f" * 32
+        model = "f" * 32
         assert (cache.names(model), cache.detections(model, "0" * 32).rows(scores=True).tolist()) == (
             {0: "Car"},
             [[0, 1.5, 2, 3, 4, 0.25]],

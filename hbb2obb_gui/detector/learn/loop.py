@@ -95,7 +95,9 @@ def train(
         loss = criterion(model(inputs["img"]), inputs)[0].sum() / batch
         if not loss.isfinite():
             raise ReviewError(
-"The training diverged.", remedy("Try another model ({}), or another size ({}).", MODEL, IMGSZ)            )
+                "The training diverged.",
+                remedy("Try another model ({}), or another size ({}).", MODEL, IMGSZ),
+            )
         model.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0, foreach=not loss.is_mps)

@@ -16,9 +16,9 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.messages import Option, joined, remedy
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.folds import UNASSIGNED, group_totals, largest_first, share_out_groups, stretches
 from hbb2obb_gui.detector.failures import in_plain_words
@@ -29,7 +29,9 @@ DEFAULT_BASE = "yolov8n"
 RANDOM = "random"
 MOST_IMGSZ = 16_384
 # The options that remedies name.
-MODEL, IMGSZ, FOLDS, MINUTES = (Option(name, command="learn") for name in ("model", "imgsz", "folds", "minutes"))
+MODEL, IMGSZ, FOLDS, MINUTES = (
+    Option(name, command="learn") for name in ("model", "imgsz", "folds", "minutes")
+)
 _STRIDE = 32
 _LARGEST_WHOLE, _TILE = 1024, 640
 _SMALL_OBJECT, _USUAL_OBJECT = 16, 24  # The sides, in pixels, that a model needs to see.
@@ -63,7 +65,11 @@ def unsuitable(weights: Path) -> InputError:
     return InputError(
         f"{weights} can't be trained on boxes.",
         remedy(
-"Start from a YOLO detector's .pt file ({}), a name such as {}, or {}.", MODEL, DEFAULT_BASE, RANDOM        ),
+            "Start from a YOLO detector's .pt file ({}), a name such as {}, or {}.",
+            MODEL,
+            DEFAULT_BASE,
+            RANDOM,
+        ),
     )
 
 

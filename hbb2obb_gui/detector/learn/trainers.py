@@ -1,4 +1,4 @@
-"""The trainers: child processes that train the folds' models, and detect on the images that each never saw."""
+"""Child processes that train the folds' models, and detect on the images that each model never saw."""
 
 import contextlib
 import math
@@ -25,7 +25,16 @@ from hbb2obb_gui.detector.failures import is_out_of_memory
 from hbb2obb_gui.detector.learn import loop
 from hbb2obb_gui.detector.learn.budget import DETECTING, STARTING, TRAINING, by_the_clock, training_seconds
 from hbb2obb_gui.detector.learn.crops import Crops
-from hbb2obb_gui.detector.learn.plan import FOLDS, IMGSZ, MODEL, FoldFiles, FoldState, TrainingPlan, tile_for, unsuitable
+from hbb2obb_gui.detector.learn.plan import (
+    FOLDS,
+    IMGSZ,
+    MODEL,
+    FoldFiles,
+    FoldState,
+    TrainingPlan,
+    tile_for,
+    unsuitable,
+)
 from hbb2obb_gui.detector.learn.training_set import TrainingSet, rescaled, scaled, scaled_size
 from hbb2obb_gui.detector.runtimes.torch_runtime import load_yolo
 from hbb2obb_gui.detector.scan import Scan

@@ -16,19 +16,19 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import match_greedily
+from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import SILENT, Progress
-from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.environment import import_openvino
-from hbb2obb_gui.detector.runtimes.compiling import Unconvertible, cache_folder, compiled, save_network
 from hbb2obb_gui.detector.failures import first_line
-from hbb2obb_gui.detector.weights.origins import digest
+from hbb2obb_gui.detector.runtimes.compiling import Unconvertible, cache_folder, compiled, save_network
 from hbb2obb_gui.detector.runtimes.openvino_runtime import DESCRIPTION_FILE, NETWORK_FILE, OpenVinoRuntime
 from hbb2obb_gui.detector.runtimes.tiles import tile_windows
 from hbb2obb_gui.detector.runtimes.yolo_io import Letterboxed
 from hbb2obb_gui.detector.settings import Options
+from hbb2obb_gui.detector.weights.origins import digest
 
 GOOD_AGREEMENT = 0.97
 LEAST_SPEEDUP = 1.1

@@ -107,7 +107,7 @@ def join_tiles(found: Sequence[Boxes], windows: Indices) -> Boxes:
     reach = np.full((count, 4), -np.inf)
     np.maximum.at(reach, group, corners * _OUTWARD)
     hulls = reach * _OUTWARD
-    saw_all = ~cut_sides(hulls[group]).any(axis=1)
+    saw_all = cut_sides(hulls[group]).sum(axis=1) == 0
     order = np.lexsort((-seen.scores, ~saw_all, group))
     best = order[np.searchsorted(group[order], np.arange(count))]
     confidence = np.zeros(count)

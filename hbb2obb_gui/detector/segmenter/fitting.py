@@ -14,7 +14,13 @@ from hbb2obb_gui.core.geometry import Floats, Indices, hull, iou, polygon_iou, t
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.segmenter.crops import (
     ANGLES,
-Masks, Region, Square, border_votes, pixel_votes, region_of)
+    Masks,
+    Region,
+    Square,
+    border_votes,
+    pixel_votes,
+    region_of,
+)
 
 INNER_PROMPT = 0.8  # A share of the sides. SAM fills a loose box, but finds the object from a smaller one.
 _SLACK = 0.02  # How far outside or inside a mask people draw, as a share of the box's longer side.

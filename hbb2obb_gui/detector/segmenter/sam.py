@@ -10,17 +10,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.core.progress import SILENT, Progress
-from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.detector.environment import best_device, torch_device
 from hbb2obb_gui.detector.runtimes.compiling import (
-Unconvertible, compiled, load_network, save_network, traced)
-from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Masks, Square
+    Unconvertible,
+    compiled,
+    load_network,
+    save_network,
+    traced,
+)
 from hbb2obb_gui.detector.runtimes.transformers_runtime import load_pretrained
+from hbb2obb_gui.detector.segmenter.crops import INPUT_SIDE, Masks, Square
 from hbb2obb_gui.detector.weights.checkpoint import config_value, is_transformers_model
 from hbb2obb_gui.detector.weights.find import ModelSpec, PathLike, fetch, models_folder
 from hbb2obb_gui.detector.weights.origins import WeightsNotFound, digest, is_repository

@@ -31,14 +31,12 @@ def _to_one_table(connection: sqlite3.Connection) -> None:
             add("size", image, struct.pack("<2q", *numbers[2:]), stamp)
             if digest and digest.isalnum():
                 add("hash", image, digest, stamp)
-    # A model's fingerprint now starts with what it gives. Version 1.0 cached only boxes, of any model.
-    fingerprint = "CASE WHEN fingerprint LIKE 'learned-%' THEN fingerprint ELSE 'boxes-' || fingerprint END"
-    for model, names in connection.execute(f"SELECT {fingerprint}, CAST(names AS BLOB) FROM detectors"):
+    for model, names in connection.execute("SELECT fingerprint, CAST(names AS BLOB) FROM detectors"):
         add("names", model, names)
-    for model, digest, rows in connection.execute(
-        f"SELECT {fingerprint}, hash, CAST(rows AS BLOB) FROM detections WHERE outlines IS NULL"
+    for model, digest, *rows_and_outlines in connection.execute(
+        "SELECT fingerprint, hash, CAST(rows AS BLOB), CAST(outlines AS BLOB) FROM detections"
     ):
-        add(f"detections/{model}", digest, msgspec.msgpack.encode((rows, None)))
+        add(f"detections/{model}", digest, msgspec.msgpack.encode(rows_and_outlines))
     for table in ("images", "detectors", "detections"):
         connection.execute(f"DROP TABLE {table}")
 

@@ -8,8 +8,8 @@ from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import match_greedily
 from hbb2obb_gui.core.messages import advice
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.context import TRUSTED, Rules
 from hbb2obb_gui.detector.learn.plan import MINUTES, MODEL
+from hbb2obb_gui.findings.context import TRUSTED, Rules
 from hbb2obb_gui.tasks.report.rendering import text_table
 
 _RULES = Rules()
@@ -39,7 +39,10 @@ class Quality:
             for each, boxes in sorted(self.boxes.items())
         ]
         rows.append(("all", self.boxes.total(), self.detections.total(), self.right.total()))
-        cells = [(label, boxes, _percent(right, found), _percent(right, boxes)) for label, boxes, found, right in rows]
+        cells = [
+            (label, boxes, _percent(right, found), _percent(right, boxes))
+            for label, boxes, found, right in rows
+        ]
         return [
             f"Held-out results on {counted(self.images, 'labelled image')}, "
             f"at confidence {_RULES.conf} and IoU {_RULES.match_iou}:",

@@ -40,7 +40,16 @@ from hbb2obb_gui.detector.learn.plan import (
     tile_for,
 )
 from hbb2obb_gui.detector.learn.trainers import FoldJob, run_trainers
-from hbb2obb_gui.detector.learn.training_set import PIXELS_FILE, Example, TrainingSet, Written, read_examples, rescaled, warn_of, write_training_set
+from hbb2obb_gui.detector.learn.training_set import (
+    PIXELS_FILE,
+    Example,
+    TrainingSet,
+    Written,
+    read_examples,
+    rescaled,
+    warn_of,
+    write_training_set,
+)
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR, TRUST_MODEL
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.review.as_reviewed import as_reviewed
@@ -221,7 +230,9 @@ class _Run:
         lines = self._summary(plan, quality, doubts, len(unlabelled))
         return LearningSummary(joined("\n", [*lines, f"The models are in {models}."]), trusted=not doubts)
 
-    def _summary(self, plan: TrainingPlan, quality: Quality, doubts: list[str], unlabelled: int) -> Iterator[str]:
+    def _summary(
+        self, plan: TrainingPlan, quality: Quality, doubts: list[str], unlabelled: int
+    ) -> Iterator[str]:
         start = Path(plan.base).name if plan.base else "random weights"
         tiles = ", on tiles" if tile_for(plan.imgsz) else ""
         steps = ", ".join(f"{FoldFiles(self._folder, fold).state.steps:,}" for fold in range(plan.fold_count))

@@ -31,9 +31,8 @@ from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import LeftOut, of_type
 from hbb2obb_gui.store.renumberings import composed, steps_of
 from hbb2obb_gui.tasks.orient import folders
-from hbb2obb_gui.tasks.orient.segmenting import OrientOptions
 from hbb2obb_gui.tasks.orient.rows import OrientedRows, Outcome
-from hbb2obb_gui.tasks.orient.segmenting import Fitter
+from hbb2obb_gui.tasks.orient.segmenting import Fitter, OrientOptions
 
 WRITING_SECONDS = 3  # How long a stopped child gets to finish a write, or to undo it.
 _NOT_OURS = "the store has no record that orient wrote them. To convert their images, move them away"

@@ -13,18 +13,18 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import bytes_hash, file_stamp
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.jobs import Channel
+from hbb2obb_gui.core.options import Location, declared, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.segmenter.fitting import Fit
-from hbb2obb_gui.review.settings import anchored_model
-from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.cache import CacheKind
-from hbb2obb_gui.store.settings import SAM_MODEL
-from hbb2obb_gui.core.options import Location, declared, option
 from hbb2obb_gui.detector.segmenter.sam import DEFAULT_SAM_MODEL, SAM_DOWNLOAD, find_sam, is_present, open_sam
 from hbb2obb_gui.detector.segmenter.segmenter import Segmenter
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR
 from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.settings import anchored_model
+from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.cache import CacheKind
+from hbb2obb_gui.store.settings import SAM_MODEL
 
 _FITS = CacheKind("fits", 1)
 DOWNLOAD_BUTTON = f"Download SAM 2.1 tiny ({SAM_DOWNLOAD})"

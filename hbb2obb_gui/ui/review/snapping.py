@@ -86,8 +86,7 @@ class Snapping(QObject):
         self._send(may_download=False)
 
     def _send(self, may_download: bool) -> None:
-        from hbb2obb_gui.tasks.orient.segmenting import model_for
-        from hbb2obb_gui.tasks.orient.segmenting import answer_prompts
+        from hbb2obb_gui.tasks.orient.segmenting import answer_prompts, model_for
 
         if not self.job.is_running:
             model = replace(model_for(self._controller.review), may_download=may_download)
