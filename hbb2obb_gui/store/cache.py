@@ -50,7 +50,7 @@ _SIZES = CacheKind("size", 1, is_lasting=True)  # By image, under the stamp of i
 _HASHES = CacheKind("hash", 1, is_lasting=True)  # Likewise.
 _NAMES = CacheKind("names", 1, is_lasting=True)  # By the fingerprint of a detector.
 _TWO_NUMBERS = struct.Struct("<2q")
-_DETECTIONS = msgspec.msgpack.Decoder(tuple[bytes, bytes | None])  # The rows, and the outlines if any.
+_DETECTIONS = msgspec.msgpack.Decoder(tuple[bytes, bytes | None])  # The rows and any outlines, compressed.
 
 
 def _detections_by(fingerprint: str) -> CacheKind:
@@ -178,7 +178,7 @@ class Cache:
             return None
         try:
             packed_rows, packed_outlines = _DETECTIONS.decode(data)
-            rows = np.frombuffer(packed_rows, "<f8").reshape(-1, 6)
+            rows = np.frombuffer(zlib.decompress(packed_rows), "<f8").reshape(-1, 6)
             if not np.isfinite(rows).all():
                 return None
             if packed_outlines is None:
@@ -192,9 +192,9 @@ class Cache:
         """Gives whether they are on disk. If not, they stay in memory for a while."""
         found = found[np.flatnonzero(np.isfinite(found.bounds.sum(axis=1) + found.scores))]
         outlines = None
-        if found.outlines is not None:  # Compressed, since a mask's polygon has hundreds of points.
+        if found.outlines is not None:
             outlines = zlib.compress(msgspec.json.encode(list(found.outlines), enc_hook=float))
-        rows = found.rows(scores=True).astype("<f8").tobytes()
+        rows = zlib.compress(found.rows(scores=True).astype("<f8").tobytes(), 1)
         self.put_later(_detections_by(fingerprint), digest, msgspec.msgpack.encode((rows, outlines)))
         return flush and self.flush()
 

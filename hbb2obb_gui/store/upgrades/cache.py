@@ -33,10 +33,11 @@ def _to_one_table(connection: sqlite3.Connection) -> None:
                 add("hash", image, digest, stamp)
     for model, names in connection.execute("SELECT fingerprint, CAST(names AS BLOB) FROM detectors"):
         add("names", model, names)
-    for model, digest, *rows_and_outlines in connection.execute(
+    for model, digest, rows, outlines in connection.execute(
         "SELECT fingerprint, hash, CAST(rows AS BLOB), CAST(outlines AS BLOB) FROM detections"
     ):
-        add(f"detections/{model}", digest, msgspec.msgpack.encode(rows_and_outlines))
+        if rows is not None:
+            add(f"detections/{model}", digest, msgspec.msgpack.encode((zlib.compress(rows, 1), outlines)))
     for table in ("images", "detectors", "detections"):
         connection.execute(f"DROP TABLE {table}")
 
