@@ -9,7 +9,7 @@ from dataclasses import replace
 from hbb2obb_gui.cli.common import DatasetRequest, resumable, undo_hint, warn
 from hbb2obb_gui.core.messages import with_flags
 from hbb2obb_gui.core.paths import APP_NAME
-from hbb2obb_gui.core.progress import progress_bars
+from hbb2obb_gui.core.progress import Progress, progress_bars
 from hbb2obb_gui.core.words import command_line
 from hbb2obb_gui.tasks.learn.run import LearnOptions, learn_dataset
 from hbb2obb_gui.tasks.orient.job import orient_dataset
@@ -28,8 +28,8 @@ def run_orient(request: DatasetRequest, options: OrientOptions) -> None:
 
 
 def run_learn(request: DatasetRequest, options: LearnOptions) -> None:
-    with resumable(), _stopping_on_terminate(), progress_bars() as progress:
-        summary = learn_dataset(request, options, replace(progress, notice=warn))
+    with resumable(), _stopping_on_terminate(), progress_bars() as bars:
+        summary = learn_dataset(request, options, Progress(bars.show, warn))
     print(with_flags(summary.text))
 
 

@@ -14,10 +14,11 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, Generic, NamedTuple, TypeVar, cast
+
+from msgspec import Struct, field
 
 from hbb2obb_gui.core.errors import Cancelled, InputError, ReviewError, explanation
 from hbb2obb_gui.core.progress import SILENT, Progress, Step
@@ -28,20 +29,18 @@ _THREAD_NAME = "hbb2obb-job"
 _SHOWN_EVERY_SECONDS = 0.05
 
 
-@dataclass(frozen=True)
-class Channel(Progress):
+class Channel(Progress, frozen=True):
     """The Progress that a job's function gets. A job that goes on serving its owner also has messages."""
 
     send: Callable[[Any], None] = lambda message: None
     inbox: SimpleQueue[Any] = field(default_factory=SimpleQueue)
 
 
-@dataclass(frozen=True)
-class ChildProcess:
+class ChildProcess(Struct, frozen=True):
     """Makes a job run in a process of its own. Its function, messages and result must be picklable."""
 
     low_priority: bool = False
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     log: Path | None = None  # Takes what the child prints.
     grace: float = 0  # The seconds that it gets to end by itself, once it is cancelled or its parent dies.
     clean_up: Callable[[], object] | None = None  # Runs in the child, if it is cut off after that.

@@ -4,9 +4,10 @@ import contextlib
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from hbb2obb_gui.core.errors import Cancelled
 from hbb2obb_gui.core.messages import with_flags
@@ -49,8 +50,7 @@ class Step(NamedTuple):
         return f"{text}, about {duration(self.seconds_left)} left" if self.seconds_left else text
 
 
-@dataclass(frozen=True)
-class Progress:
+class Progress(Struct, frozen=True):
     """The work calls it with the fields of a `Step`, from any thread. It may raise Cancelled."""
 
     show: Callable[[Step], None] = lambda step: None
@@ -71,6 +71,13 @@ class Progress:
     def check(self) -> None:
         if self.cancelled():
             raise Cancelled
+
+    def showing(self, show: Callable[[Step], None]) -> "Progress":
+        """For a part of the work, whose steps go elsewhere."""
+        return Progress(show, self.notice, self.cancelled)
+
+    def also_cancelled_by(self, cancelled: Callable[[], bool]) -> "Progress":
+        return Progress(self.show, self.notice, lambda: cancelled() or self.cancelled())
 
 
 SILENT = Progress()

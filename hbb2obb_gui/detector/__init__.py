@@ -4,16 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
-from hbb2obb_gui.detector.rows import (
-    MergeReport,
-    apply_class_map,
-    merge_detections,
-    parse_class_map,
-    save_hbb_annotations,
-)
+from hbb2obb_gui.detector.settings import parse_class_map
 
 if TYPE_CHECKING:
     from hbb2obb_gui.detector.detection import detect_hbb, load_detector
+    from hbb2obb_gui.detector.rows import MergeReport, apply_class_map, merge_detections, save_hbb_annotations
     from hbb2obb_gui.detector.weights.find import resolve_weights
 
 __all__ = [
@@ -28,7 +23,11 @@ __all__ = [
     "save_hbb_annotations",
 ]
 # Imported on first use: every launch imports this package, and showing the first image needs none of these.
-_LATE = {"detect_hbb": "detection", "load_detector": "detection", "resolve_weights": "weights.find"}
+_LATE = {
+    **dict.fromkeys(["detect_hbb", "load_detector"], "detection"),
+    **dict.fromkeys(["MergeReport", "apply_class_map", "merge_detections", "save_hbb_annotations"], "rows"),
+    "resolve_weights": "weights.find",
+}
 
 if not TYPE_CHECKING:
 

@@ -51,8 +51,8 @@ class Engine:
         self.settings, self._wait, self._sample_images = settings, wait_for_export, sample_images
         self.names: dict[int, str] = {}
         self.training = Training()  # Known once the weights have been found.
-        closed = self._closed = threading.Event()
-        self._progress = replace(progress, cancelled=lambda: closed.is_set() or progress.cancelled())
+        self._closed = threading.Event()
+        self._progress = progress.also_cancelled_by(self._closed.is_set)
         self._found: tuple[Path, str] | None = None  # The weights, and the hash of their content.
         self._runtime: Runtime | None = None
         self._options: dict[str, Any] = {}  # The predictor's arguments, with the device that was chosen.

@@ -53,6 +53,23 @@ def predictor_options(spec: DetectorSpec, model_kwargs: Options | None, **named:
     return options
 
 
+def parse_class_map(spec: str | None) -> dict[int, int]:
+    """`"2=0,5=1"` gives `{2: 0, 5: 1}`: the detector's ids on the left, yours on the right."""
+    class_map: dict[int, int] = {}
+    for entry in spec.split(",") if spec and spec.strip() else ():
+        try:
+            source, target = map(int, entry.split("="))
+        except ValueError:
+            raise InputError(
+                f"Invalid class map entry {entry.strip()!r}: expected 'source=target' ids, as in 2=0,5=1."
+            ) from None
+        if source < 0 or target < 0:
+            raise InputError(f"Invalid class map entry {entry.strip()!r}: class ids start at 0.")
+        if class_map.setdefault(source, target) != target:
+            raise InputError(f"The class map sends class {source} to both {class_map[source]} and {target}.")
+    return class_map
+
+
 def parse_model_kwargs(text: str | None) -> dict[str, Any]:
     """`"agnostic_nms=True,classes=[0,2]"` as a dict. A value that is no Python literal stays text."""
     kwargs = {}

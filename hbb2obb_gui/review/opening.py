@@ -37,8 +37,7 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.labels.interface import Units
-from hbb2obb_gui.detector.rows import parse_class_map
-from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings
+from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings, parse_class_map
 from hbb2obb_gui.review.appearance.stored import DOWNLOAD
 from hbb2obb_gui.review.batch import take_back_unfinished_batch
 from hbb2obb_gui.review.label_sets import (

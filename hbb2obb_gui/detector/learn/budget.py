@@ -6,7 +6,6 @@ A run is paced by the clock, so its progress is the share of its time that has g
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import psutil
 
@@ -63,7 +62,7 @@ class TimeBudget:
 
     def __init__(self, seconds: float, progress: Progress) -> None:
         self.seconds, self._outer = seconds, progress
-        self.progress = replace(progress, show=lambda step: self._show(step.stage))
+        self.progress = progress.showing(lambda step: self._show(step.stage))
         self._began = time.monotonic()
         self.deadline = self._began + seconds
         self._done_before = self._done = 0.0

@@ -4,7 +4,6 @@ import importlib.util
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import process_time
@@ -74,7 +73,7 @@ def switch_to_int8(
             progress.notice(line)
 
     if is_new and not wait:
-        Job(lambda _: switch(replace(progress, show=SILENT.show)))
+        Job(lambda _: switch(progress.showing(SILENT.show)))
     else:
         switch(progress)
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from hbb2obb_gui.core import paths
@@ -104,15 +104,10 @@ def fetch(spec: ModelSpec, progress: Progress, *, allow_download: bool) -> Path:
         if isinstance(source, HubFile) and (cached := cached_hub_file(source)):
             return cached
         raise DownloadNeeded(f"The model {spec.name} isn't downloaded yet. Download it.", spec.instead)
-
-    def download_until_stopped(job: Progress) -> Path:
-        """Ctrl+C reaches only the main thread, which then cancels the job."""
-        either = replace(progress, cancelled=lambda: job.cancelled() or progress.cancelled())
-        return _download(source, spec, either)
-
+    # In a thread that can be left behind, since a silent server would block any check for Cancelled.
+    job = Job(lambda own: _download(source, spec, progress.also_cancelled_by(own.cancelled)))
     try:
-        # In a thread that can be left behind, since a silent server would block any check for Cancelled.
-        return Job(download_until_stopped).finish(progress)
+        return job.finish(progress)
     except Unreachable as error:
         namesake = _unrecorded_namesake(source, spec)
         hint = f" If {namesake} is that model, name it." if namesake else ""

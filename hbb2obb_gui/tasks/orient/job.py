@@ -161,7 +161,7 @@ class OrientRun:
             if fits is None:
                 fitter.load()  # Outside the `try`: a model that won't load must stop the whole run.
                 try:
-                    fits = fitter.fit(image, boxes.bounds[asked], replace(self._progress, show=show))
+                    fits = fitter.fit(image, boxes.bounds[asked], self._progress.showing(show))
                 except InputError as error:
                     self._pass_over(image, "they can't be converted", error.message)
             if fits is not None:
