@@ -198,6 +198,14 @@ def test_moving_sideways_leaves_an_overshoot_at_the_bottom_alone():
     assert labels.changed_line(labels.lines[0], SIZE, bounds=box) == "4 0.3140 0.5003 0.6080 1.0004\n"
 
 
+def test_a_move_leaves_a_size_of_seventeen_digits_alone():
+    labels = parse("0 0.5 0.5 0.05390190058479532 0.05132084095063986\n")
+    moved = labels.changed_line(
+        labels.lines[0], SIZE, bounds=np.add(labels.boxes(SIZE).bounds[0], [4, 2, 0, 0])
+    )
+    assert moved.split()[3:] == labels.lines[0].split()[3:]
+
+
 def test_a_line_punctuated_unlike_its_file_survives_a_move():
     labels = parse("0 10,5 20,5 4,5 6,5\n" * 2 + "1,30,40,6,8\n")
     moved = labels.changed_line(labels.lines[2], SIZE, bounds=[30.5, 40, 6, 8])

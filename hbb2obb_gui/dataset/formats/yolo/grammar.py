@@ -235,7 +235,7 @@ def with_numbers(line: str, wanted: Sequence[str]) -> str:
     changes = {
         span: _with_point(new, point)
         for span, old, new in zip(spans, own, wanted, strict=False)
-        if number_in(new) is None or number_in(old) != number_in(new)
+        if not _is_same_number(old, new)
     }
     if len(wanted) != len(own):
         shared, separator = min(len(wanted), len(own)), line[spans[0][1] : spans[1][0]]
@@ -247,6 +247,12 @@ def with_numbers(line: str, wanted: Sequence[str]) -> str:
     # The new decimal commas would be misread among the line's other commas, so it takes the plain form.
     fields = " ".join(_with_point(each, ".") for each in (line[slice(*first)], *wanted))
     return f"{fields} {line[line.index('#') :]}" if "#" in line else fields + line_end(line)
+
+
+def _is_same_number(old: str, new: str) -> bool:
+    """Float arithmetic changes the last digits of a number that has 17."""
+    a, b = number_in(old), number_in(new)
+    return a is not None and b is not None and abs(a - b) < 1e-9
 
 
 def _with_point(field: str, point: str) -> str:
