@@ -24,7 +24,6 @@ from hbb2obb_gui.review.box_counts import (
 )
 from hbb2obb_gui.review.gallery_items import BOXES, Choice
 from hbb2obb_gui.ui.chart_view import ChartView
-from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.jobs import QtJob, stop_jobs
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import Chooser, ElidedLabel, column, row
@@ -39,6 +38,7 @@ class StatisticsPage(QWidget):
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
+        self.setObjectName("statistics")
         self._review, self._index = controller.review, controller.index
         self._colours = controller.class_colours
         self._counts: BoxCounts | None = None
@@ -57,9 +57,6 @@ class StatisticsPage(QWidget):
         self._lay_out()
         controller.indexed.connect(self._note_change)
         controller.changed.connect(self._note_change)
-
-    def handlers(self) -> Handlers:
-        return {}
 
     def enter(self) -> None:
         self.summary.show_text("Counting…")

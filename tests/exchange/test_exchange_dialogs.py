@@ -80,6 +80,10 @@ def test_merge_takes_more_datasets_and_the_open_ones_own_labels(session_of, open
     for name in "bc":
         qtbot.keyClicks(dialog.focusWidget(), str(pets(tmp_path / name, stem=name)))
         qtbot.mouseClick(dialog.add_button, Qt.MouseButton.LeftButton)
+    dialog.sources[0].setFocus()
+    for control in (dialog.sources[0].browse, dialog.sources[1].field, dialog.sources[1].browse):
+        qtbot.keyClick(dialog.focusWidget(), Qt.Key.Key_Tab)
+        assert dialog.focusWidget() is control
     press_enter(qtbot, dialog)
     assert "3 images (train 3), 5 boxes" in dialog.status.text()
 

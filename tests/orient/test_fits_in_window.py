@@ -115,7 +115,7 @@ def test_a_late_answer_lands_nowhere(launch, cars, tmp_path, key):
     me.press("Tab", "B")
     me.until(prompts)
     me.press(key, *["Tab"] * (key == "D"))  # The next image has the same box in the same place.
-    snapping, heard = me.window.workspace.snapping, []
+    snapping, heard = me.page.snapping, []
     snapping.job.heard.connect(heard.append)
     hold.unlink()
     me.until(lambda: heard)
@@ -137,7 +137,7 @@ def test_without_the_model_nothing_is_downloaded_unasked(launch, cars, monkeypat
     monkeypatch.setattr(segmenting, "is_present", lambda *_: False)
     me = launch(cars, "--model", "none")
     me.press("Tab", "B")
-    assert "needs a model" in me.banners and not me.window.workspace.snapping.job.is_running
+    assert "needs a model" in me.banners and not me.page.snapping.job.is_running
     me.push("Download SAM 2.1 tiny (156 MB, Apache-2.0)")
     me.until(lambda: proposal(me))
     assert "needs a model" not in me.banners

@@ -16,6 +16,7 @@ from hbb2obb_gui.ui.shell.banners import Banners
 from scripts.demo.dataset import make_demo_dataset
 from tests.every_kind import A_LINES, A
 from tests.support import NEEDS_TORCH, REPOSITORY, snapshot, write_files
+from tests.window.annotator import LEFT
 
 TOO_MANY = remedy("Raise {}.", Option("max_det"))
 
@@ -43,6 +44,18 @@ def test_every_remedy_reaches_a_banner_with_a_button_and_without_a_flag(qtbot):
         notice = banners.notices["topic"]
         assert notice.choices and re.fullmatch("“[A-Za-z][A-Za-z ']+”", notice.text), control
     assert BUTTONS.keys() <= COMMANDS.keys()
+
+
+def test_a_banners_button_outlives_a_change_of_its_text(qtbot):
+    qtbot.addWidget(banners := Banners())
+    stopped = []
+    banners.show()
+    banners.post("learning", "1%", "info", {"Stop": lambda: stopped.append(1)})
+    stop = banners.findChild(QPushButton)
+    qtbot.mousePress(stop, LEFT)
+    banners.post("learning", "2%", "info", {"Stop": lambda: stopped.append(2)})
+    qtbot.mouseRelease(stop, LEFT)
+    assert (stopped, banners.findChild(QLabel).text()) == ([2], "2%")
 
 
 @pytest.mark.parametrize("name", ["a--fast.jpg", "runs --model 2/a.jpg", "--hbb_dir", "`restore`.png", "{}"])
@@ -235,20 +248,17 @@ def test_banners_fit_a_small_window_and_leave_room_for_the_image(launch, data):
     assert banners.height() == 0
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
+def test_every_dialog_can_be_as_small_as_a_1080p_screen_at_200_percent(fonts, me):
+    for command in (
         *("dataset_options", "restore", "revert", "report", "problems", "import", "export", "merge", "split"),
         *("collect", "classes", "remap", "shortcuts", "audit", "model", "learn", "orient"),
-    ],
-)
-def test_a_dialog_can_be_as_small_as_a_1080p_screen_at_200_percent(fonts, me, command):
-    me.menu(command)
-    dialog = me.dialog()
-    if command in ("split", "collect"):
-        dialog.show_outcome(
-            Summary("", ["A warning."] * 50, [("Who", "Images")] * 50), "A long result. " * 12
-        )
-    least = dialog.minimumSizeHint().expandedTo(dialog.minimumSize())
-    assert least.width() <= 960 and least.height() <= 480
-    dialog.reject()
+    ):
+        me.menu(command)
+        dialog = me.dialog()
+        if command in ("split", "collect"):
+            dialog.show_outcome(
+                Summary("", ["A warning."] * 50, [("Who", "Images")] * 50), "A long result. " * 12
+            )
+        least = dialog.minimumSizeHint().expandedTo(dialog.minimumSize())
+        assert least.width() <= 960 and least.height() <= 480, command
+        dialog.reject()

@@ -111,6 +111,13 @@ def test_rebound_keys_and_the_theme_outlive_the_window(me, launch, data):
     assert len(again.lines) == 7
 
 
+def test_esc_closes_the_keys_dialog_and_is_not_taken_as_a_new_key(me):
+    me.menu("shortcuts")
+    dialog = me.dialog()
+    me.press("Esc")
+    assert not dialog.isVisible()
+
+
 def test_nothing_is_decided_behind_the_help(me):
     me.press("Shift+?")
     assert "Enter, E: Accept the finding" in me.window.help.accessibleDescription()

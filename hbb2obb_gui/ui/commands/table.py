@@ -15,6 +15,7 @@ class Trait(Flag):
     WHILE_TYPING = auto()  # Works in a text field too.
     ON_CANVAS = auto()  # Elsewhere the key keeps its usual meaning.
     HELD = auto()  # Runs with True on the press and False on the release.
+    SAVES_FIRST = auto()  # It reads the label files themselves.
     NO_MENU = auto()
     NEW_SECTION = auto()  # A line above it in its menu.
 
@@ -35,18 +36,18 @@ MENUS: dict[str, tuple[Command, ...]] = {
     "File": (
         Command("open", "Open a dataset…", ("Ctrl+O",), _T.ANYTIME | _T.WHILE_TYPING),
         Command("demo", "Open the demo", (), _T.ANYTIME),
-        Command("label_folder", "Label folder…"),
+        Command("label_folder", "Label folder…", (), _T.SAVES_FIRST),
         Command("dataset_options", "Dataset options…", (), _T.ANYTIME),
         Command("save", "Save", ("Ctrl+S",), _T.WHILE_TYPING | _T.NEW_SECTION),
-        Command("revert", "Revert this image…"),
-        Command("restore", "Restore the dataset…"),
+        Command("revert", "Revert this image…", (), _T.SAVES_FIRST),
+        Command("restore", "Restore the dataset…", (), _T.SAVES_FIRST),
         Command("report", "Report…", (), _T.NEW_SECTION),
         Command("problems", "Problems in the files…"),
         Command("import", "Import another tool's labels…", (), _T.ANYTIME | _T.NEW_SECTION),
-        Command("export", "Export…"),
+        Command("export", "Export…", (), _T.SAVES_FIRST),
         Command("merge", "Merge datasets…", (), _T.ANYTIME),
-        Command("split", "Split among annotators…", (), _T.NEW_SECTION),
-        Command("collect", "Collect annotators' work…"),
+        Command("split", "Split among annotators…", (), _T.SAVES_FIRST | _T.NEW_SECTION),
+        Command("collect", "Collect annotators' work…", (), _T.SAVES_FIRST),
         Command("close", "Close the dataset", (), _T.NEW_SECTION),
         Command("quit", "Quit", ("Ctrl+Q",), _T.ANYTIME | _T.WHILE_TYPING),
     ),
@@ -90,7 +91,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("candidate", "Offer a fit's next candidate", ("T",)),
         Command("escape", "Cancel, or clear the selection", ("Esc",), _T.ANYTIME | _T.WHILE_TYPING),
         Command("classes", "Classes…", (), _T.NEW_SECTION),
-        Command("remap", "Remap classes…"),
+        Command("remap", "Remap classes…", (), _T.SAVES_FIRST),
         Command("shortcuts", "Keys…", (), _T.ANYTIME | _T.NEW_SECTION),
         Command("annotator", "Your name…"),
     ),
@@ -142,8 +143,8 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("retry", "Try the model again", ("F5",)),
         Command("prune", "Remove other detectors' detections…"),
         Command("pause", "Pause the scan", ("P",), _T.TOGGLES | _T.NEW_SECTION),
-        Command("learn", "Learn from these labels…", (), _T.NEW_SECTION),
-        Command("orient", "Make oriented boxes…"),
+        Command("learn", "Learn from these labels…", (), _T.SAVES_FIRST | _T.NEW_SECTION),
+        Command("orient", "Make oriented boxes…", (), _T.SAVES_FIRST),
         Command("appearance", f"Judge by appearance ({DOWNLOAD})", (), _T.TOGGLES),
     ),
     "Help": (

@@ -1,12 +1,10 @@
 """A type-to-find list of the classes."""
 
-from collections.abc import Mapping
-
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QKeyEvent
-from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QListWidget, QListWidgetItem
 
-from hbb2obb_gui.review.class_colours import ClassColours
+from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import column, named
 
 MOST_LISTED = 200
@@ -17,14 +15,17 @@ _LIST_KEYS = (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_Page
 class ClassPicker(QDialog):
     picked = Signal(int)
 
-    def __init__(
-        self, parent: QWidget, names: Mapping[int, str], colours: ClassColours, any_id: bool, present: int
-    ) -> None:
-        """It starts at the `present` class. `any_id` lets a typed number stand for itself."""
-        super().__init__(parent)
+    def __init__(self, controller: Controller, present: int) -> None:
+        """It starts at the `present` class."""
+        super().__init__(controller.widget)
         self.setWindowTitle("Set the class")
-        self._present = present
-        self._names, self._colours, self._any_id = names, colours, any_id
+        self._present, self._colours = present, controller.class_colours
+        known = controller.review.dataset.names.by_id
+        self._any_id = not known  # A typed number then stands for itself.
+        self._names = known or {each: str(each) for each in controller.index.class_counts()}
+        # Detections that arrive meanwhile must not change which finding gets the class.
+        controller.hold_still(True)
+        self.finished.connect(lambda: controller.hold_still(False))
         self.search = named(QLineEdit(placeholderText="Type a name or an id"), "Find a class")
         self.list = named(QListWidget(), "Classes")
         self.list.setSpacing(2)

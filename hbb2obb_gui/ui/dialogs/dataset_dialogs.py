@@ -1,6 +1,5 @@
 """Open the dialogs that work on the dataset. Each is imported when it is first needed, for a quick launch."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,6 @@ from hbb2obb_gui.store.settings import OWN_ANNOTATOR
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.detecting import Detecting
-from hbb2obb_gui.ui.review.saving import Saving
 from hbb2obb_gui.ui.shell.opener import Opener
 from hbb2obb_gui.ui.widgets import ask, open_dialog
 
@@ -24,17 +22,16 @@ class DatasetDialogs(QObject):
     audit_begun = Signal()
     renamed = Signal()
 
-    def __init__(self, controller: Controller, detecting: Detecting, saving: Saving, opener: Opener) -> None:
+    def __init__(self, controller: Controller, detecting: Detecting, opener: Opener) -> None:
         super().__init__(controller)
         self._parent, self._controller, self._review = controller.widget, controller, controller.review
-        self._detecting, self._saving, self._opener = detecting, saving, opener
+        self._detecting, self._opener = detecting, opener
         detecting.needs_class_map.connect(self._class_map)
         detecting.model_wanted.connect(self._model)
         controller.audited.connect(self._audit, Qt.ConnectionType.QueuedConnection)
 
     def handlers(self) -> Handlers:
-        # These read the label files themselves.
-        once_saved: Handlers = {
+        return {
             "remap": self._remap,
             "revert": self._revert,
             "restore": self._restore,
@@ -44,8 +41,6 @@ class DatasetDialogs(QObject):
             "orient": self._orient,
             "split": self._split,
             "collect": self._collect,
-        }
-        return {
             "model": self._model,
             "class_map": self._class_map,
             "classes": self._classes,
@@ -53,28 +48,13 @@ class DatasetDialogs(QObject):
             "prune": self._prune,
             "audit": self._audit,
             "annotator": self._annotator,
-            **{name: partial(self._once_saved, show) for name, show in once_saved.items()},
         }
-
-    def pick_class(self, present: int, then: Callable[[int], None]) -> None:
-        from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
-
-        known, controller = self._review.dataset.names.by_id, self._controller
-        names = known or {n: str(n) for n in controller.index.class_counts()}
-        picker = ClassPicker(self._parent, names, controller.class_colours, not known, present)
-        picker.picked.connect(then)
-        # Detections that arrive meanwhile must not change which finding gets the class.
-        self._controller.hold_still(True)
-        open_dialog(picker).finished.connect(lambda: self._controller.hold_still(False))
 
     def _restore(self, point: int | None = None) -> None:
         """Ask whether to take the whole dataset back to a restore point: by default, to the newest."""
         from hbb2obb_gui.ui.dialogs.revert import RevertDialog
 
-        def in_thread(task: Callable[[], object]) -> object:
-            return self._controller.wait_for(lambda progress: task())
-
-        dialog = RevertDialog(self._parent, self._review, None, in_thread, point)
+        dialog = RevertDialog(self._parent, self._review, None, self._controller.wait_for, point)
         open_dialog(dialog).accepted.connect(self._opener.reopen_rewritten)
 
     def _label_folder(self) -> None:
@@ -95,10 +75,6 @@ class DatasetDialogs(QObject):
         dialog.setComboBoxItems(list(choices))
         dialog.setTextValue(next(iter(choices)))
         open_dialog(dialog).textValueSelected.connect(lambda text: self._opener.open_label_set(choices[text]))
-
-    def _once_saved(self, show: Callable[..., object], *arguments: object) -> None:
-        if self._saving.save_all():
-            show(*arguments)
 
     def _model(self, model: str | None = None) -> None:
         from hbb2obb_gui.ui.dialogs.model import ModelDialog

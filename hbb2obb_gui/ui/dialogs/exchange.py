@@ -159,8 +159,9 @@ class MergeDialog(JobDialog):
         source = PathPicker(name)
         source.changed.connect(partial(self.form_changed, name))
         self.form.insertRow(len(self.sources), name, source)
-        if self.sources:
-            self.setTabOrder(self.sources[-1], source)
+        if self.sources:  # Qt would put it last in the order of Tab.
+            self.setTabOrder(self.sources[-1].browse, source.field)
+            self.setTabOrder(source.field, source.browse)
         self.sources.append(source)
         QTimer.singleShot(0, self, self.grow)  # Once the new row has its size.
         return source

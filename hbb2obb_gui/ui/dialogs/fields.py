@@ -77,8 +77,8 @@ class PathPicker(QWidget):
         self.may_be_new = False  # The file is to be written.
         self.field = named(QLineEdit(as_text(path)), name)
         self.field.textChanged.connect(self.changed)
-        browse = button("Browse…", self._pick_folder if folders else self._pick_file)
-        buttons = [named(browse, f"Browse for {name}")]
+        self.browse = button("Browse…", self._pick_folder if folders else self._pick_file)
+        buttons = [named(self.browse, f"Browse for {name}")]
         if files and folders:
             buttons.append(named(button("File…", self._pick_file), f"Choose a file for {name}"))
         self.setLayout(row(self.field, *buttons))

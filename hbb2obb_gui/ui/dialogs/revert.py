@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import call
 from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.messages import joined
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import listed, minute
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.history import ORIGINALS, RestorePoint
@@ -25,13 +25,13 @@ class RevertDialog(Dialog):
         parent: QWidget | None,
         review: Review,
         image: str | None,
-        with_files: Callable[[Callable[[], Any]], Any] = call,
+        wait_for: Callable[[Callable[[Progress], Any]], Any] = lambda task: task(SILENT),
         point: int | None = None,
     ) -> None:
         """With no `image` it is for the whole dataset, and starts at `point` or else at the newest."""
         title, verb = ("Revert", "Revert") if image else ("Restore the dataset", "Restore")
         super().__init__(parent, title, verb, "restore")
-        self._with_files, self._review, self._image = with_files, review, image
+        self._wait_for, self._review, self._image = wait_for, review, image
         self._plan: RestorePlan | None = None
         heading = ElidedLabel("heading")
         heading.show_text(f"Take {image or 'the whole dataset'} back to")
@@ -63,7 +63,7 @@ class RevertDialog(Dialog):
     def _show_plan(self) -> None:
         point, images = self._points[self.point.currentIndex()], [self._image] if self._image else None
         try:
-            plan = self._with_files(partial(plan_restore, self._review, point, images))
+            plan = self._wait_for(lambda progress: plan_restore(self._review, point, images))
         except ReviewError as error:
             return self._show(None, "", error.message)
         summary = plan.summary
@@ -88,7 +88,7 @@ class RevertDialog(Dialog):
     def submit(self) -> None:
         assert self._plan
         try:
-            self._with_files(partial(apply_restore, self._review, self._plan))
+            self._wait_for(partial(apply_restore, self._review, self._plan))
         except ReviewError:
             self._show_plan()  # The files may have changed since it was made.
             raise

@@ -36,6 +36,7 @@ class ShortcutsDialog(Dialog):
         defaults = button("Default keys", lambda: self._show(self._defaults))
         self.lay_out(how, Scrolling(grid, "Commands and their keys"), self.error, buttons=[defaults])
         self._show(keymap)
+        self.accept_button.setFocus()  # A field would take even Esc as its new key.
         self.resize_within_screen(840, 560)
 
     def submit(self) -> None:

@@ -44,7 +44,6 @@ class Gallery(QWidget):
 
     def __init__(self, review: Review, index: FindingIndex) -> None:
         super().__init__()
-        self.setObjectName("gallery")
         self._review, self._index = review, index
         self._job = QtJob(self)
         self._undone = False  # The last change was an undo that brought items back.
@@ -110,9 +109,6 @@ class Gallery(QWidget):
             return None, False
         row, known = items.rows[cursor], self._review.comparer.appearances.of(items.image(cursor))
         return appearance_at(Box(int(row["class_id"]), row["box"]), known), items.is_extra(cursor)
-
-    def gather_alike(self, appearance: Appearances, choice: Choice) -> None:
-        self.choose(choice._replace(order=Order.ALIKE, alike_to=tuple(appearance["vector"].tolist())))
 
     def update_decisions(self) -> None:
         """Show what has been decided. What an undo has brought back becomes the selection."""

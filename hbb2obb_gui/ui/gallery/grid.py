@@ -91,7 +91,6 @@ class CropGrid(QAbstractScrollArea):
 
     def __init__(self, dataset: Dataset, items: GalleryItems) -> None:
         super().__init__()
-        self.setObjectName("gallery_grid")
         self.setAccessibleName("Crops")
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)

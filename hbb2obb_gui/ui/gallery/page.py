@@ -46,6 +46,7 @@ _Offer = tuple[str, list[Hint], tuple[str, str, str]]
 class GalleryPage(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
+        self.setObjectName("gallery")
         self._controller = controller
         self.gallery, self.hints = Gallery(controller.review, controller.index), Hints(controller.dispatcher)
         layout = column(self.gallery, self.hints, spacing=0)

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
-from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.review.class_colours import ClassColours
 from hbb2obb_gui.review.cursor.clipboard import Clipboard
@@ -169,9 +169,9 @@ class Controller(QObject):
 
         return choose_sides(self.widget, clash, self.review.dataset.names, undoing=True)
 
-    def with_files(self, task: Callable[[], Any]) -> Any:
+    def with_files(self, task: Callable[[Progress], Any]) -> Any:
         """For work on label files, which is long only where they are large."""
-        return self.wait_for(lambda progress: task()) if self.review.dataset.files.is_large else task()
+        return self.wait_for(task) if self.review.dataset.files.is_large else task(SILENT)
 
     def detections_arrived(self, image: str) -> None:
         self.indexing.detections_arrived(image)

@@ -18,6 +18,7 @@ from hbb2obb_gui.ui.canvas.canvas import Canvas
 from hbb2obb_gui.ui.canvas.painting import Scene
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
+from hbb2obb_gui.ui.commands.table import Command, Trait
 from hbb2obb_gui.ui.panels.findings import FindingsPanel
 from hbb2obb_gui.ui.panels.hint_line import HintLine
 from hbb2obb_gui.ui.panels.images import ImagePanel
@@ -25,10 +26,13 @@ from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
 from hbb2obb_gui.ui.review import hints
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.forecast import BulkForecast
+from hbb2obb_gui.ui.review.snapping import Snapping
 from hbb2obb_gui.ui.widgets import column, holding
 
 ROOM_FOR_ALL_PANELS, ROOM_FOR_THE_LEGEND = 1_600, 620  # The window's width, and its height.
 OLD_PICTURE_MS = 200  # A quick decode replaces the picture directly, with no blank between.
+# While a box is being dragged, only these may run: any other would change what is under the mouse.
+_DURING_A_DRAG = frozenset({"escape", "peek", "zoom_in", "zoom_out", "darker", "brighter", "quit"})
 _ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right": 1}
 
@@ -40,6 +44,7 @@ class ReviewPage(QSplitter):
         self._cursor, self._editor = controller.cursor, controller.editor
         self._painted: View | None = None
         self.canvas, self.hint_line = Canvas(), HintLine(controller.dispatcher)
+        self.snapping = Snapping(controller, self.canvas)
         self.forecast = BulkForecast(controller)
         self.forecast.counted.connect(self._show_hints)
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
@@ -94,6 +99,7 @@ class ReviewPage(QSplitter):
             "previous_boxes": self._offer_previous_boxes,
             "take_detection": do(editor.take_detections),
             "candidate": do(proposals.next_candidate, cursor),
+            "snap": self.snapping.snap,
             "draw": canvas.set_drawing,
             "undo": do(editor.undo),
             "redo": do(editor.redo),
@@ -118,6 +124,21 @@ class ReviewPage(QSplitter):
             "tags": lambda on: self.show_scene(),
             "by_class": lambda on: self.show_scene(),
         }
+
+    def may_run(self, command: Command) -> bool:
+        if self.canvas.drag:
+            return command.name in _DURING_A_DRAG
+        if command.name != "escape" and self.hint_line.is_taking_note:
+            self.hint_line.end_note()
+            self._cursor.rest()  # That has made another finding current.
+        if Trait.DECIDES not in command.traits:
+            return True
+        if self.snapping.is_busy and command.name == "accept":  # Meant for the proposal, which is late.
+            return False
+        takes_proposal = command.name in ("accept", "reject") and self._cursor.view.proposal
+        if self.canvas.drawing and not takes_proposal:  # The hint line offers the class keys alone.
+            return command.name == "pick_class" or command.name.startswith("class_")
+        return not self._cursor.is_resting
 
     def show_panels(self) -> None:
         """In a narrow window, the inspector takes the image list's place."""
@@ -155,6 +176,8 @@ class ReviewPage(QSplitter):
     def escape(self) -> bool:
         """Gives whether there was anything to leave."""
         canvas, view = self.canvas, self._cursor.view
+        if not canvas.begun and self.snapping.forget():
+            return True
         if self.hint_line.is_taking_note:
             self.hint_line.end_note()
         elif canvas.drag or canvas.begun:
@@ -254,6 +277,7 @@ class ReviewPage(QSplitter):
         canvas.drawn.connect(lambda corners, outline: guarded(do(editor.draw), corners, None, outline))
         canvas.refused.connect(self._dispatcher.refused)
         canvas.reshaped.connect(lambda shapes, boxes: guarded(do(editor.reshape), shapes, boxes))
+        canvas.pressed.connect(lambda: self._controller.banners.freeze(canvas.picture is not None))
         canvas.dragged.connect(self._dragged)
         canvas.drawing_changed.connect(self._drawing_changed)
         canvas.view_changed.connect(self._tell_loader)
@@ -283,6 +307,7 @@ class ReviewPage(QSplitter):
                 self.canvas.fit()
 
     def _dragged(self) -> None:
+        self._controller.banners.freeze(self.canvas.drag is not None)
         self._cursor.stay()
         self.findings.loupe.update()
         if not self.canvas.drag:

@@ -91,7 +91,7 @@ class Saving(QObject):
         if not folder:
             return False
         try:
-            count = self._controller.with_files(lambda: self._review.documents.save_copies(Path(folder)))
+            count = self._controller.with_files(lambda _: self._review.documents.save_copies(Path(folder)))
         except (ReviewError, OSError) as error:
             ask(self._parent, "Not saved", f"The copies can't be saved there: {reason_of(error)}", ["OK"])
             return False
