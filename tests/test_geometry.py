@@ -33,16 +33,21 @@ def test_empty_boxes_measure_zero():
     extent=st.sampled_from([3, 40, 2000]),
     min_iou=st.sampled_from([0, 0.2, 0.5, 1]),
     whole_pixels=st.booleans(),
+    all_finite=st.booleans(),  # Only then is the grid used.
 )
-def test_the_search_finds_exactly_the_pairs_of_the_full_matrix(seed, extent, min_iou, whole_pixels):
+def test_the_search_finds_exactly_the_pairs_of_the_full_matrix(
+    seed, extent, min_iou, whole_pixels, all_finite
+):
     rng = np.random.default_rng(seed)
     a, b = scattered(rng, 150, extent, 12), scattered(rng, 90, extent, 12)
     if whole_pixels:  # Ties, touching edges, and IoUs right on the threshold.
         a, b = a.round(), b.round()
     b[:20] = a[:20]
-    a[30], b[30] = [-1e9, -1e9, 1e9, 1e9], [0, 0, extent, extent]
+    a[30] = [-1e9, -1e9, 1e9, 1e9]
+    b[30] = [0, 0, extent, extent] if seed % 2 else b[30]
     a[31], b[31] = [5, 5, 5, 9], [9, 9, 2, 2]
-    a[32], b[32] = [np.nan, 0, 5, 5], [0, 0, np.inf, 5]
+    if not all_finite:
+        a[32], b[32] = [np.nan, 0, 5, 5], [0, 0, np.inf, 5]
     matrix = geometry.iou(a[:, None], b[None])
     first, second, overlap = geometry.overlapping_pairs(a, b, min_iou)
     expected = np.argwhere((matrix > 0) & (matrix >= min_iou)).tolist()

@@ -22,7 +22,8 @@ TOO_MANY_OVERLAPS = (
 SAME_OBJECT_IOU = 0.5  # From here on, two boxes from different sources show one object.
 SAME_BOX_IOU = 0.7  # From here on, a decision on one box, or its appearance, holds for the other.
 _FEW_PAIRS = 4096  # Up to here, comparing every pair is quicker than searching.
-_MOST_SWEPT = 60_000  # Up to this many candidates, one sweep is quicker than cutting the plane into strips.
+_GRID = 64  # Cells along each side.
+_MOST_BY_GRID = 60_000  # Up to this many candidates, a grid is quicker than sweeping strips.
 _NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
 _PAIRS_AT_ONCE = 1 << 15  # Bounds the search's memory, and keeps its arrays in the CPU's cache.
 _POLYGON_PAIRS_AT_ONCE = 1 << 9  # The same, with 16 pairs of edges for each.
@@ -30,8 +31,11 @@ _POLYGON_PAIRS_AT_ONCE = 1 << 9  # The same, with 16 pairs of edges for each.
 
 def to_corners(centres: ArrayLike) -> Floats:
     boxes = np.asarray(centres, dtype=np.float64)
-    half = boxes[..., 2:4] / 2
-    return np.concatenate([boxes[..., :2] - half, boxes[..., :2] + half], axis=-1)
+    corners = np.empty_like(boxes[..., :4])
+    for axis in (0, 1):  # NumPy is several times slower where its innermost loop has only two steps.
+        centre, half = boxes[..., axis], boxes[..., axis + 2] / 2
+        corners[..., axis], corners[..., axis + 2] = centre - half, centre + half
+    return corners
 
 
 def to_centres(corners: ArrayLike) -> Floats:
@@ -50,14 +54,18 @@ def clip(corners: ArrayLike, size: Size) -> Floats:
 
 
 def area(corners: Floats) -> Floats:
-    sides = np.maximum(corners[..., 2:4] - corners[..., :2], 0)
-    return sides[..., 0] * sides[..., 1]
+    return _positive_area(corners[..., 2] - corners[..., 0], corners[..., 3] - corners[..., 1])
 
 
 def intersection(a: Floats, b: Floats) -> Floats:
     """The shared area of corner boxes. Like every measure below, it broadcasts."""
-    sides: Floats = np.maximum(np.minimum(a[..., 2:4], b[..., 2:4]) - np.maximum(a[..., :2], b[..., :2]), 0)
-    return sides[..., 0] * sides[..., 1]
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return _positive_area(width, height)
+
+
+def _positive_area(width: Floats, height: Floats) -> Floats:
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def hull(a: Floats, b: Floats) -> Floats:
@@ -160,8 +168,8 @@ def overlapping_pairs(
         overlap = iou(a[:, None], b[None])
         first, second = np.nonzero((overlap > 0) & (overlap >= min_iou))
         return first, second, overlap[first, second]
-    if (swept := _swept_pairs(a, b, min_iou)) is not None:
-        return swept
+    if (pairs := _pairs_by_grid(a, b, min_iou)) is not None:
+        return pairs
     boxes = np.concatenate([a[:, :4], b[:, :4]], dtype=np.float64)
     columns = np.ascontiguousarray(boxes.T)
     found = [_NO_PAIRS]
@@ -221,21 +229,34 @@ def _joined(found: list[Pairs]) -> Pairs:
     return np.concatenate(firsts), np.concatenate(seconds), np.concatenate(overlaps)
 
 
-def _swept_pairs(a: Floats, b: Floats, min_iou: float) -> Pairs | None:
-    """One sweep from left to right, which is quickest for scattered boxes. None if it would try too many."""
+def _pairs_by_grid(a: Floats, b: Floats, min_iou: float) -> Pairs | None:
+    """A grid join, which is quickest for scattered boxes of similar sizes. None if it would try too many."""
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         return None
-    order, share = np.argsort(b[:, 0]), min(max(min_iou - 1e-6, 0), 1 - 1e-6)  # The slack is for rounding.
-    left, top, right, bottom = b[order, :4].T.copy()
-    starts = left.searchsorted(a[:, 0] - (right - left).max() * (1 - share))
-    counts = np.maximum(left.searchsorted(a[:, 2] - (a[:, 2] - a[:, 0]) * share, "right") - starts, 0)
-    if counts.sum() > _MOST_SWEPT:
+    (left, first_column, last_column), (top, first_row, last_row) = (
+        _cells(a.T[[axis, axis + 2]], b.T[[axis, axis + 2]], min_iou) for axis in (0, 1)
+    )
+    cell = top * _GRID + left
+    order = np.argsort(cell.astype(np.uint16), kind="stable")  # For 16 bits, that is a radix sort.
+    before = np.append(0, np.bincount(cell, minlength=_GRID**2).cumsum())  # By cell: its place in `order`.
+    box, row = ranges(first_row, np.maximum(last_row - first_row + 1, 0))
+    starts = before[row * _GRID + first_column[box]]
+    counts = np.maximum(before[row * _GRID + last_column[box] + 1] - starts, 0)
+    if counts.sum() > _MOST_BY_GRID:
         return None
-    first, second = ranges(starts, counts)
-    near = np.flatnonzero((top[second] < a[:, 3].repeat(counts)) & (bottom[second] > a[:, 1].repeat(counts)))
-    first, second = first[near], order[second[near]]
-    overlap = iou(a[first], b[second])
+    strip, place = ranges(starts, counts)
+    first, second = box[strip], order[place]
+    overlap = iou(a.T.take(first, axis=1).T, b.T.take(second, axis=1).T)
     return among((first, second, overlap), (overlap > 0) & (overlap >= min_iou))
+
+
+def _cells(a: Floats, b: Floats, min_iou: float) -> list[Indices]:
+    """Along one axis: the cell where each `b` starts, and the first and last where an `a` may meet one."""
+    (low_a, high_a), (low_b, high_b), share = a, b, _least_share(min_iou)
+    origin, longest = low_b.min(), (high_b - low_b).max()
+    width = max((low_b.max() - origin) / _GRID, 1e-9)
+    places = low_b, low_a - longest * (1 - share), high_a - (high_a - low_a) * share
+    return [((each - origin) / width).clip(0, _GRID - 1).astype(np.intp) for each in places]
 
 
 def _nearby_pairs(boxes: Floats, split: int, min_iou: float) -> Iterator[tuple[Indices, Indices]]:
@@ -272,11 +293,16 @@ def _nearby_pairs(boxes: Floats, split: int, min_iou: float) -> Iterator[tuple[I
 def _ranked_reach(low: Floats, high: Floats, min_iou: float) -> tuple[Indices, Indices]:
     """Each interval's rank by its start, and the last rank that starts early enough to reach `min_iou`."""
     order = np.argsort(low)
-    reach = high - (high - low) * min(max(min_iou - 1e-6, 0), 1 - 1e-6)  # The slack is for rounding.
+    reach = high - (high - low) * _least_share(min_iou)
     rank, last = np.empty_like(order), np.empty_like(order)
     rank[order] = np.arange(len(order))
     last[order] = np.searchsorted(low[order], reach[order], side="right") - 1
     return rank, last
+
+
+def _least_share(min_iou: float) -> float:
+    """How much of either's side two boxes with this IoU must share. The slack is for rounding."""
+    return min(max(min_iou - 1e-6, 0), 1 - 1e-6)
 
 
 def ranges(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
@@ -294,8 +320,11 @@ def one_to_one(first: Indices, second: Indices, overlap: Floats) -> Pairs:
 
     Exact ties go to the lower first index, then to the lower second.
     """
-    order = np.lexsort((second, first, -overlap))
-    choice, taken = [-1] * (first.max(initial=0) + 1), [False] * (second.max(initial=0) + 1)
+    # Most pairs share no box with another, and need no loop.
+    is_chosen = (np.bincount(first)[first] == 1) & (np.bincount(second)[second] == 1)
+    rivals = np.flatnonzero(~is_chosen)
+    order = rivals[np.lexsort((second[rivals], first[rivals], -overlap[rivals]))]
+    choice, taken = [-1] * (first[rivals].max(initial=0) + 1), [False] * (second[rivals].max(initial=0) + 1)
     for start in range(0, len(order), _PAIRS_AT_ONCE):
         pairs = order[start : start + _PAIRS_AT_ONCE]
         if start:  # In a pile, nearly all later pairs have a box that is used up.
@@ -303,5 +332,7 @@ def one_to_one(first: Indices, second: Indices, overlap: Floats) -> Pairs:
         for pair, i, j in zip(pairs.tolist(), first[pairs].tolist(), second[pairs].tolist(), strict=True):
             if choice[i] < 0 and not taken[j]:
                 choice[i], taken[j] = pair, True
-    chosen = np.array([pair for pair in choice if pair >= 0], dtype=np.intp)
+    is_chosen[[pair for pair in choice if pair >= 0]] = True
+    chosen = np.flatnonzero(is_chosen)
+    chosen = chosen[np.argsort(first[chosen], kind="stable")]
     return first[chosen], second[chosen], overlap[chosen]

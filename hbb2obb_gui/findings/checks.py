@@ -53,13 +53,13 @@ def compare(images: Sequence[ImageBoxes], rules: Rules) -> Comparison:
 
 @check
 def faulty_boxes(context: Context) -> Iterator[Found]:
-    boxes, size = context.boxes, context.sizes[context.box_image]
-    corners, empty = boxes.corners, boxes.sides.min(axis=1) <= 0
-    # Rounding to three decimals, or to whole pixels, puts an edge just outside.
-    slack = np.maximum(1.0, 0.001 * size)
-    outside = ((corners[:, :2] < -slack) | (corners[:, 2:] > size + slack)).any(axis=1) & ~empty
-    # At the border an oriented box's corners jut out, which a trainer allows.
-    outside &= ~(boxes.oriented & (np.abs(boxes.bounds / np.tile(size, 2) - 0.5) <= 0.5).all(axis=1))
+    boxes, (width, height) = context.boxes, context.sizes[context.box_image].T
+    x, y, box_width, box_height = boxes.bounds.T
+    empty = (box_width <= 0) | (box_height <= 0)
+    outside = (_juts_out(x, box_width, width) | _juts_out(y, box_height, height)) & ~empty
+    if boxes.outlines is not None:  # At the border an oriented box's corners jut out, which a trainer allows.
+        size = np.column_stack([width, height, width, height])
+        outside &= ~(boxes.oriented & (np.abs(boxes.bounds / size - 0.5) <= 0.5).all(axis=1))
     yield Found(EMPTY, np.flatnonzero(empty))
     yield Found(OUTSIDE, np.flatnonzero(outside))
     yield Found(UNKNOWN_CLASS, np.flatnonzero(~is_among(boxes.classes, context.rules.known)))
@@ -169,6 +169,11 @@ def disputes(context: Context) -> Iterator[Found]:
                 (detection,) = context.placeholders(Boxes.of([dispute.first_box]), np.array([image]))
             context.found, context.disputed[box, detection] = found[~replaced], dispute
             yield Found(DISPUTED, np.array([box]), np.array([detection]), suggestions=NO_SUGGESTION)
+
+
+def _juts_out(centre: Floats, side: Floats, image_side: Indices) -> Mask:
+    slack = np.maximum(1.0, 0.001 * image_side)  # Rounding a box's numbers puts an edge just outside.
+    return (centre - side / 2 < -slack) | (centre + side / 2 > image_side + slack)
 
 
 def _faulty(context: Context) -> Mask:

@@ -163,8 +163,9 @@ class ComparedImage:
         for wanted in (answers, np.array([bool(each.moved_to) for each in decisions])):
             latest, kept = np.full(len(self.comparison), NONE), applies & wanted[at]
             np.maximum.at(latest, findings[kept], at[kept])
-            pairs.update(zip(latest.tolist(), range(len(latest)), strict=True))
-        return [(finding, decisions[number]) for number, finding in sorted(pairs) if number != NONE]
+            decided = np.flatnonzero(latest != NONE)
+            pairs.update(zip(latest[decided].tolist(), decided.tolist(), strict=True))
+        return [(finding, decisions[number]) for number, finding in sorted(pairs)]
 
     @cached_property
     def _answers(self) -> tuple[dict[int, list[Decision]], list[Decision]]:

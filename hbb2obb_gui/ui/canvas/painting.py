@@ -69,7 +69,7 @@ class Placed(NamedTuple):
         if not (self.crowded and before.crowded):
             return None
         old, new = (each.boxes @ _HASH_WEIGHTS + each.groups + each.outlines for each in (before, self))
-        boxes = before.boxes[~np.isin(old, new, kind="sort")], self.boxes[~np.isin(new, old, kind="sort")]
+        boxes = before.boxes[_is_missing(old, new)], self.boxes[_is_missing(new, old)]
         if not len(changed := np.concatenate(boxes)):
             return QRect()
         (left, top), (right, bottom) = (
@@ -77,6 +77,12 @@ class Placed(NamedTuple):
             changed[:, 2:].max(axis=0).tolist(),
         )
         return QRect(left - 1, top - 1, right - left + 5, bottom - top + 5)
+
+
+def _is_missing(values: Indices, among: Indices) -> Mask:
+    """As `~np.isin`, which takes over twice as long."""
+    among = np.sort(among)
+    return np.asarray(among.take(among.searchsorted(values), mode="clip") != values)
 
 
 class _Group(NamedTuple):

@@ -233,8 +233,9 @@ class ReviewPage(QSplitter):
 
     def _once_said(self, command: str, key: Callable[[], None]) -> None:
         """A key that comes before its counts are on screen says them in a question."""
-        is_proposal = command == "accept" and self._cursor.view.proposal
-        step = self._steps()().get(command) if self.forecast.effects is None and not is_proposal else None
+        view = self._cursor.view
+        is_on_many = command != "accept" or (len(view.selection) > 1 and not view.proposal)
+        step = self._steps()().get(command) if is_on_many and self.forecast.effects is None else None
         if step:
             self.forecast.ask_then(step, lambda effects: key())
         else:
