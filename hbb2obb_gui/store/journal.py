@@ -3,7 +3,6 @@
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
 from operator import or_
@@ -52,8 +51,7 @@ class Period(NamedTuple):
     start_of_last_launch: float
 
 
-@dataclass(frozen=True)
-class Unsaved:
+class Unsaved(NamedTuple):
     launch: str
     image: str
     file: str

@@ -8,7 +8,6 @@ import sqlite3
 import time
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Generic, TypedDict, TypeVar
 
 import msgspec
@@ -39,8 +38,7 @@ def write_settings(connection: sqlite3.Connection, values: Mapping[str, object])
     )
 
 
-@dataclass(frozen=True)
-class Setting(Generic[_T]):
+class Setting(msgspec.Struct, Generic[_T], frozen=True):
     name: str
     type: type[_T]
     default: _T
@@ -67,7 +65,7 @@ class Setting(Generic[_T]):
 
     def of_fits(self, of_fits: bool = True) -> "Setting[_T]":
         """Oriented fits remember a detector of their own, apart from the dataset's other labels."""
-        return replace(self, name=f"fits_{self.name}") if of_fits else self
+        return Setting(f"fits_{self.name}", self.type, self.default) if of_fits else self
 
 
 class Thresholds(TypedDict, total=False):

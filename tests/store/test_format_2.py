@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from hbb2obb_gui import open_review
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.findings.ranking.evidence import Facts
 from hbb2obb_gui.review.opening import Request, begin_review
@@ -14,7 +16,9 @@ from hbb2obb_gui.store import records
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.upgrades.records import FACTS
 from tests.orient.conftest import cars  # noqa: F401
-from tests.review.reviewing import launch, start_child
+from tests.review.other_formats import FORMATS, make_in_format, rows_of
+from tests.review.reviewing import LABELS, launch, start_child
+from tests.review.test_failed_saves import read_only
 from tests.store import everything
 from tests.store.releases import python_of
 from tests.store.test_backup import dump
@@ -73,6 +77,55 @@ def test_a_kill_during_the_upgrade_leaves_format_2(top):
     assert peek_version(path) == 2
 
 
+def test_a_read_only_store_is_not_upgraded_and_the_work_done_meanwhile_comes_home(top, tmp_path):
+    root, writable = top / "data", shutil.copytree(top / "data", tmp_path / "writable")
+
+    def go_on(data):
+        review = open_review(data, annotator="lee")
+        assert review.undo()
+        review.pick(everything.first(review, everything.B, "disputed"), "ann")
+        with suppress(ReviewError):  # The labels can't be saved.
+            review.close()
+
+    before = all_bytes(root)
+    with read_only(root, *root.rglob("*")):
+        go_on(root)
+    assert all_bytes(root) == before
+    go_on(writable)
+    open_review(root).close()
+    assert everything.state(root) == everything.state(writable)
+
+
+EDIT_AND_DIE = """
+import json, os, sys
+from hbb2obb_gui import open_review
+
+A, boxes = "images/a.png", []
+for root in sys.argv[1:]:
+    review = open_review(root, model="none")
+    review.delete(review.boxes(A)[0])
+    review.save()
+    review.set_class(review.boxes(A)[0], 2)
+    review.move(review.boxes(A)[1], (252, 52, 40, 22))
+    review.add(A, 1, (350, 100, 20, 20))
+    review.delete(review.boxes(A)[2])
+    boxes.append([[each.class_id, *each.box] for each in review.boxes(A)])
+print(json.dumps(boxes), flush=True)
+os._exit(0)
+"""
+
+
+def test_unsaved_edits_in_the_other_formats_come_back_and_can_be_undone(release, tmp_path):
+    roots = [make_in_format(tmp_path / form, form) for form in FORMATS]
+    expected = json.loads(release[0]("-c", EDIT_AND_DIE, *roots))
+    for root, boxes in zip(roots, expected, strict=True):
+        with open_review(root) as review:
+            assert [[each.class_id, *each.box] for each in review.boxes(everything.A)] == boxes
+            review.save()
+            assert [bool(review.undo()) for _ in range(6)] == [True] * 5 + [False]
+            assert sorted((each.class_id, *each.box) for each in review.boxes(everything.A)) == sorted(rows_of(LABELS))
+
+
 def test_an_upgraded_store_has_the_tables_of_a_new_one(top, root):
     def tables(dataset):
         query = """
@@ -91,6 +144,7 @@ def test_a_change_to_the_facts_needs_a_migration():
 
 ORIENT = """
 import os, sys
+from contextlib import suppress
 from pathlib import Path
 from hbb2obb_gui import open_review
 from hbb2obb_gui.cli.main import main
