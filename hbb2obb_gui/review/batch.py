@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
 from hbb2obb_gui.core.files import clear_partials, write_or_remove
-from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.messages import Option, joined, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -79,7 +79,7 @@ def rewrite_files(
         except BaseException as error:
             take_back_unfinished_batch(dataset, store, lambda message: None)
             if isinstance(error, ReviewError):
-                raise type(error)(f"Nothing was changed: {error}") from error
+                raise type(error)(error.message.after("Nothing was changed: ")) from error
             raise
     dataset.remove_training_caches(_path(dataset, file) for file, _, _ in rewrites)
     take_samples(dataset, store)
@@ -97,10 +97,10 @@ def take_back_unfinished_batch(dataset: Dataset, store: Store, notify: Callable[
                     _write(dataset, file, store.history.content(before))
                     taken_back.append(file)
         except ReviewError as error:
-            raise type(error)(
-                f"A command that rewrites labels was cut short, and can't be taken back yet: {error} "
-                "The next launch will try again."
-            ) from error
+            cause = error.message.after(
+                "A command that rewrites labels was cut short, and can't be taken back yet: "
+            )
+            raise type(error)(joined(" ", [cause, "The next launch will try again."])) from error
         clear_partials(_path(dataset, file) for file, _, _ in batch)
         store.history.drop_batch()
     _reload_names(dataset, taken_back)

@@ -117,7 +117,7 @@ class OpenDocuments:
             disk = replace(disk, records=ours.records)
         if not disk.readable:
             if ours.dirty:
-                raise SaveFailed(str(disk.locked))
+                raise SaveFailed(disk.locked or "")
             return ours if disk.locked == ours.locked else self._settle(ours, disk)
         if disk.saved == ours.saved and (ours.dirty or (disk.size, disk.locked) == (ours.size, ours.locked)):
             same = (disk.records, disk.size) == (ours.records, ours.size)

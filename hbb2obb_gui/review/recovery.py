@@ -52,7 +52,7 @@ def _take_over(review: Review, unsaved: Unsaved) -> bool:
             documents.restate(document, taken_from=unsaved.launch)
         return document is not None
     except ReviewError as error:
-        review.notify(f"Unsaved changes to {image} wait in the store. {error}")
+        review.notify(error.message.after(f"Unsaved changes to {image} wait in the store. "))
         return False
 
 

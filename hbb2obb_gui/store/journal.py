@@ -151,8 +151,11 @@ class Journal:
 
     def latest(self, image: str) -> str:
         """The id of the latest operation on the image, or an empty text."""
-        query = "SELECT max(operation) FROM changes WHERE label_set = ? AND image = ?"
-        return "".join(its_id or "" for (its_id,) in self._read(query, image))
+        query = (
+            "SELECT operation FROM changes WHERE label_set = ? AND image = ? ORDER BY operation DESC LIMIT 1"
+        )
+        rows = self._read(query, image)
+        return str(rows[0][0]) if rows else ""
 
     def stamps(self, images: Sequence[str]) -> dict[str, object]:
         """For each image that has changes, a value that any further change alters. Give a few hundred."""

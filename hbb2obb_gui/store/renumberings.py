@@ -46,7 +46,8 @@ class RenumberingLog:
 
     @property
     def latest_key(self) -> str:
-        return "".join(each.key for each in self.remaps()[-1:])
+        remaps = self.remaps()
+        return remaps[-1].key if remaps else ""
 
     def outside(self, label_set: str, since: str, until: str = AFTER_ALL) -> list[Renumbering]:
         later = (each for each in self._all() if since < each.id < until)
@@ -76,8 +77,13 @@ def composed(steps: Iterable[Step], label_set: str) -> dict[int, int] | None:
     """Each class's id after all the label set's steps, without the dropped classes. None if it has none."""
     ids = None
     for step in (step for its_set, step in steps if its_set == label_set):
-        ids = dict(step) if ids is None else {old: step[new] for old, new in ids.items() if new in step}
+        ids = dict(step) if ids is None else chained(ids, step)
     return ids
+
+
+def chained(first: Mapping[int, int], second: Mapping[int, int]) -> dict[int, int]:
+    """One change of ids after the other. A class that either lacks is dropped."""
+    return {old: second[new] for old, new in first.items() if new in second}
 
 
 def log_renumbering(connection: sqlite3.Connection, operation: str, renumbering: Renumbering) -> None:

@@ -17,7 +17,7 @@ from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.store.changes import OperationKind
-from hbb2obb_gui.store.history import ORIGINALS
+from hbb2obb_gui.store.history import ORIGINALS, Rewrite
 from hbb2obb_gui.tasks.rewrite.restore import apply_restore, plan_restore
 from tests.rewrite.rig import NEW, A, B, answer_extra, dataset_in, delete, draw, opened, remembered
 from tests.support import WINDOWS, snapshot, write_files
@@ -190,6 +190,13 @@ def test_a_record_of_a_file_elsewhere_is_left_alone(cli, days):
         session.store.history.before_write("../notes.txt", b"theirs")
     assert "outside the dataset: ../notes.txt" in cli("restore", root, "--yes")[2]
     assert (outside.read_text(), state(root)) == ("mine", states[0])
+
+
+def test_a_killed_batch_in_a_folder_elsewhere_names_the_flag_that_reaches_it(cli, days):
+    root, _ = days
+    with opened(root) as session:
+        session.store.history.open_batch([Rewrite("../labels/a.txt", b"old", b"new")])
+    assert "Use the --hbb_dir and --map_path that were used then." in cli("restore", root, "--yes")[2]
 
 
 def test_work_after_a_batch_gets_a_point_that_lies_after_it(cli, tmp_path):

@@ -123,7 +123,9 @@ def test_unsaved_edits_in_the_other_formats_come_back_and_can_be_undone(release,
             assert [[each.class_id, *each.box] for each in review.boxes(everything.A)] == boxes
             review.save()
             assert [bool(review.undo()) for _ in range(6)] == [True] * 5 + [False]
-            assert sorted((each.class_id, *each.box) for each in review.boxes(everything.A)) == sorted(rows_of(LABELS))
+            assert sorted((each.class_id, *each.box) for each in review.boxes(everything.A)) == sorted(
+                rows_of(LABELS)
+            )
 
 
 def test_an_upgraded_store_has_the_tables_of_a_new_one(top, root):

@@ -20,6 +20,7 @@ from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.findings.kinds import finding_kinds
 from hbb2obb_gui.review.batch import holds_names
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.journalled import journalled_edits
 from hbb2obb_gui.review.label_sets import known_label_sets, label_set_of
 from hbb2obb_gui.review.records import fits_of
 from hbb2obb_gui.review.renames.moves import exists
@@ -76,12 +77,7 @@ class ContentMatcher:
     def __init__(self, store: Store, samples: Sequence[SampledFile]) -> None:
         self._store, self._samples, self._label_set = store, samples, samples[0].label_set
         self._journal = store.journal.of(self._label_set)
-        self._edited_lines = defaultdict[str, set[str]](set)
-        for entry in self._journal.entries():
-            for change in entry.operation.changes:
-                self._edited_lines[change.image].update(
-                    line for _, *lines in change.edits for line in lines if line
-                )
+        self._edits = journalled_edits(self._journal)
         self._was_remapped = any(self._label_set in each.new_ids for each in store.renumberings.remaps())
 
     def fits(self, dataset: Dataset) -> bool:
@@ -108,7 +104,7 @@ class ContentMatcher:
             content = history.content(later.before) if later else dataset.read_file(dataset.path_of(new))
             images = [image]
             if dataset.format.many_images:
-                images += [each for each in self._edited_lines if label_file_of(dataset, each) == new]
+                images += [each for each in self._edits if label_file_of(dataset, each) == new]
             before = dataset.files.parts_in(new, history.content(writes[-1].before), images)
             after = dataset.files.parts_in(new, content, images)
             changed = [each for each in before if before[each] != after[each]]
@@ -128,7 +124,10 @@ class ContentMatcher:
         if not (removed or added):
             return None
         labels = new if boxes[1] else old
-        edited = [labels.box_of(line, size) for line in self._edited_lines.get(image, ())]
+        lines = {
+            line for each in self._edits.get(image, ()) for line in (each.edit.old, each.edit.new) if line
+        }
+        edited = [labels.box_of(line, size) for line in lines]
         document = Document(image, size, new, after, True, self._journal.records(image))
         edited += [each.written for each in fits_of(document, self._store) or ()]
         known = np.array([box.bounds for box in edited if box]).reshape(-1, 4)
@@ -147,7 +146,7 @@ class ContentMatcher:
             decided = [
                 each.box for each in decisions if each.kind in _ABOUT_A_LABEL and not each.is_answer_by_edit
             ]
-            if decided and not self._edited_lines.get(image):
+            if decided and not self._edits.get(image):
                 bounds = dataset.read_labels(image).boxes(self._store.cache.size_of(image)).bounds
                 yield all(same_place(bounds, np.array(box)).any() for box in decided)
 

@@ -1,4 +1,8 @@
-"""At each launch, bring the store's paths and label sets in line with the folders as they are now."""
+"""At each launch, bring the store's paths and label sets in line with the folders as they are now.
+
+Each sampled folder is looked for by its files' inodes (`moves`). One that isn't found may be the open folder,
+which its content then has to show (`by_content`). Last, each label set is named after where its folder is.
+"""
 
 import posixpath
 import sqlite3
@@ -102,7 +106,7 @@ class _Search:
                 is_reused = any(exists(dataset, each.file) for each in samples)
                 self.files.add(first.folder, new, first.top, is_reused=is_reused)
                 taken.add(new)
-        for each in missing:
+        for each in missing:  # If another folder has taken its name, its rows get a path that no folder has.
             if each.folder in taken and not {each.folder, each.top} & self.files.targets.keys():
                 aside = each.top + _REPLACED
                 while any(other.top == aside for other in self.samples):

@@ -129,7 +129,7 @@ def renumbered_names_files(
                 why = "lies outside the dataset" if theirs == written else f"differs from {rewrites[0].file}"
                 warnings.append(f"{file} {why}, so it is left as it is, with the old ids.")
         except ReviewError as error:
-            warnings.append(f"{file} is left as it is, with the old ids: {error}")
+            warnings.append(error.message.after(f"{file} is left as it is, with the old ids: "))
     return [rewrite for rewrite in rewrites if rewrite.before != rewrite.after], warnings
 
 

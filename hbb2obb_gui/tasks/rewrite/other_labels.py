@@ -141,7 +141,7 @@ class _Search:
 
     def take(self, folder: Path, paths: list[Path]) -> None:
         dataset, found = self._dataset, self.found
-        files, obstacles, counts = [], [], Counter[int]()
+        files, obstacles, counts = [], list[str](), Counter[int]()
         for path in tracked(paths, "Reading other labels", self._progress):
             try:
                 file, content = dataset.relative(path), read_label_bytes(path) or b""
@@ -149,7 +149,7 @@ class _Search:
                     each for each in yolo_labels(dataset, file, content).line_classes() if each is not None
                 )
             except InputError as error:
-                obstacles.append(str(error))
+                obstacles.append(error.message)
             else:
                 files.append(CountedFile(file, content, tuple(classes)))
                 counts.update(classes)

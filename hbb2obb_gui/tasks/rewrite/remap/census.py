@@ -41,7 +41,8 @@ def take_census(review: Review, progress: Progress = SILENT) -> Census:
             content = batch.read_file(dataset, file) or b""
             classes = dataset.files.classes_in(file, content)
         except InputError as error:
-            raise InputError(f"Nothing was changed, as a label file can't be renumbered: {error}") from error
+            cause = error.message.after("Nothing was changed, as a label file can't be renumbered: ")
+            raise InputError(cause) from error
         counts = Counter(class_id for class_id in classes if class_id is not None)
         for class_id in counts.keys() - census.first_seen.keys():
             census.first_seen[class_id] = file if is_named else f"{file}, line {classes.index(class_id) + 1}"

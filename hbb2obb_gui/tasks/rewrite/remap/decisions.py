@@ -62,10 +62,8 @@ def fit_changes(review: Review, ids: Mapping[int, int], remaps: int) -> list[Cha
         document = review.documents.read(image)
         oriented_fits = fits_of(document, store) or []
         since = earlier[oriented_fits[0].remaps :] if oriented_fits else []
-        if source is not None and composed(since, source or USUAL_LABELS) not in (
-            None,
-            composed(since, dataset.label_set),
-        ):
+        upright_ids, own_ids = composed(since, source or USUAL_LABELS), composed(since, dataset.label_set)
+        if source is not None and upright_ids not in (None, own_ids):
             raise InputError(
                 f"Nothing was changed: the fits in {dataset.label_set} have yet to follow an earlier remap. "
                 "Make the oriented boxes again first."

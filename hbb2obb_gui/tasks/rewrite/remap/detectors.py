@@ -9,6 +9,7 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.class_match import match_classes
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.sources import make_source
+from hbb2obb_gui.store.renumberings import chained
 from hbb2obb_gui.store.settings import CLASS_MAPS, MATCHED_BY_ID
 from hbb2obb_gui.tasks.rewrite.remap.following import Following
 
@@ -24,10 +25,7 @@ def source_classes(review: Review) -> SourceClasses | None:
     """The classes of the dataset's source of detections. None where it has none, or that can't be opened."""
     if review.comparer.source:
         return SourceClasses(review.comparer.source.names, review.comparer.source.kept_classes)
-    if (
-        MATCHED_BY_ID.of_fits(review.settings.of_fits).get(review.store) is None
-        and not review.settings.learned
-    ):
+    if _was_matched_by_id(review) is None and not review.settings.learned:
         return None
     source = make_source(review.settings, review.dataset, review.store, SILENT, interactive=False)
     try:
@@ -47,33 +45,35 @@ def remapped_class_maps(
     following: Following,
 ) -> tuple[dict[str, dict[int, int]], list[str]]:
     """Each source's class map once the dataset has these `names`, and what to warn of."""
-    maps = {key: _composed(stored, mapping) for key, stored in CLASS_MAPS.get(review.store).items()}
+    maps = {
+        key: chained(stored, mapping) or NOTHING_KEPT for key, stored in CLASS_MAPS.get(review.store).items()
+    }
     key, old_names = review.settings.source_key(review.dataset.root), review.dataset.names.by_id
-    if key not in maps and _follows(review, key, following):
-        if any(new != mapping.get(old) for old, new in following.ids.items()):
-            maps[key] = dict(mapping)
-        source, by_id = None, None
-    else:
-        by_id = MATCHED_BY_ID.of_fits(review.settings.of_fits).get(review.store)
-    for each in [each for each in maps if _follows(review, each, following)]:
-        pairs = maps[each].items()
-        maps[each] = {following.ids[old]: new for old, new in pairs if old in following.ids} or NOTHING_KEPT
-    if key in maps or (source is None and by_id is None):
+    is_following = _follows(review, key, following)
+    if is_following and any(new != mapping.get(old) for old, new in following.ids.items()):
+        maps.setdefault(key, dict(mapping))  # Its ids were the same as ours, and no longer will be.
+    for each, its_map in maps.items():
+        if _follows(review, each, following):  # Its own ids change too.
+            pairs = {following.ids[old]: new for old, new in its_map.items() if old in following.ids}
+            maps[each] = pairs or NOTHING_KEPT
+    by_id = _was_matched_by_id(review)
+    if key in maps or is_following or (source is None and by_id is None):
         return maps, []
     if source is None and not by_id:
         lost = {old_names[each] for each in mapping if each in old_names} - set(names.values())
         warning = "The detector can't be opened, and its classes meet yours by name. Check its class map."
         return maps, [warning] if lost else []
+    # The source has no class map. It gets one unless matching it afresh would give the same pairs.
     source = source or SourceClasses({}, None)
     before = match_classes(source.names, old_names, None, source.kept).mapping
-    wanted = dict(mapping) if before is None else _composed(before, mapping)
+    wanted = dict(mapping) if before is None else chained(before, mapping) or NOTHING_KEPT
     if _may_share_names(review) or match_classes(source.names, names, None, source.kept).mapping != wanted:
         maps[key] = wanted
     return maps, []
 
 
-def _composed(class_map: Mapping[int, int], mapping: Mapping[int, int]) -> dict[int, int]:
-    return {each: mapping[old] for each, old in class_map.items() if old in mapping} or NOTHING_KEPT
+def _was_matched_by_id(review: Review) -> bool | None:
+    return MATCHED_BY_ID.of_fits(review.settings.of_fits).get(review.store)
 
 
 def _follows(review: Review, key: str, following: Following) -> bool:

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, takewhile
-from operator import eq
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import joined
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -16,7 +16,7 @@ from hbb2obb_gui.review import batch
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.history import Rewrite
-from hbb2obb_gui.store.renumberings import Renumbering
+from hbb2obb_gui.store.renumberings import Renumbering, chained
 from hbb2obb_gui.tasks.rewrite.names_files import names_path
 from hbb2obb_gui.tasks.rewrite.other_labels import CountedFile, SharingLabels, find_other_labels, yolo_labels
 from hbb2obb_gui.tasks.rewrite.remap.decisions import following_operations, sharing_sets
@@ -89,10 +89,11 @@ def follow(
             obstacles.append("A window left unsaved changes there. Open those labels, and save them.")
         obstacles += others.obstacles
     if obstacles:
-        raise InputError(
+        cause = (
             f"Nothing was changed: the labels in {following.folders(dataset)} read the same names, and would "
-            f"change their meaning. {obstacles[0]}"
+            "change their meaning."
         )
+        raise InputError(joined(" ", [cause, obstacles[0]]))
     return following
 
 
@@ -115,7 +116,7 @@ def follow_restore(
     )
     moved = {each: each for each in (*dataset.names.in_file, *others.classes)}
     for step in steps:
-        moved = {old: step[new] for old, new in moved.items() if new in step}
+        moved = chained(moved, step)
     theirs, content = {each.file for each in others.files}, own.after if own else dataset.read_file(path)
     with TemporaryDirectory() as folder:  # Names files are read and changed by their path.
         (restored := Path(folder) / path.name).write_bytes(content or b"")
@@ -134,7 +135,7 @@ def _steps_between(
     now: Sequence[Renumbering], then: Sequence[Renumbering], files: Collection[str]
 ) -> list[dict[int, int]]:
     """Back through the remaps made since, then forward through any that a restore has taken back."""
-    same = sum(takewhile(bool, map(eq, now, then)))
+    same = sum(a == b for a, b in zip(now, then, strict=False))  # After they part, they never meet again.
     back, forward = (
         [each.names_ids for each in side[same:] if each.names_file in files] for side in (now, then)
     )
