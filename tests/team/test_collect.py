@@ -98,6 +98,14 @@ def test_the_datasets_own_changes_are_a_voice_and_are_never_taken_back(street, p
     )
 
 
+def test_those_who_want_the_same_share_a_version(street, pair, run):
+    act(pair[0], ("accept", "extra"), ("reject", "conflict"))
+    act(pair[1], ("reject", "extra"), ("accept", "conflict"))
+    act(street, ("reject", "extra"), ("reject", "conflict"), annotator="lead")
+    run("collect", street, *pair)
+    assert disputes(street) == ["lead, ann: Car; bo: Van", "lead, bo: no box; ann: Car"]
+
+
 def test_more_work_is_collected_and_a_later_change_here_stands(street, pair, run):
     ann, _ = pair
     act(ann, ("accept", "extra"), ("accept", "conflict"))

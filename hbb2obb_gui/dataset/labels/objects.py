@@ -74,6 +74,8 @@ class LabelObject:
 
 
 def differences(a: LabelObject, b: LabelObject) -> set[Key]:
+    if a is b:  # This spares reading the fields.
+        return set()
     keys = differing_fields(a.fields, b.fields)
     if (a.box or b.box) and not is_in_place(a, b):
         keys.add(SHAPE)

@@ -22,7 +22,7 @@ from hbb2obb_gui.dataset.labels.objects import (
     differences,
 )
 from hbb2obb_gui.findings.context import NONE
-from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.findings.disputes import Dispute, Version
 from hbb2obb_gui.review.compared_image import at_same_place
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.records import dispute_record
@@ -67,7 +67,7 @@ def join(
     name = next((each.author for each in reversed(own) if each.time and each.author), home)
     if name in after.contributions:
         name += " (here)"
-    new = [_named(each.dispute, name) for each in rulings if each.dispute]
+    new = [_as_shown(each.dispute, name) for each in rulings if each.dispute]
     shown = {each for disputes in stored.values() for each in disputes}
     records = _joined_records(
         [each for each in document.records if each not in shown], original, record, after
@@ -119,27 +119,33 @@ def _lines(
     rows = _in_order(now, places, rulings)
     origins = {at: origin for origin, at in places.items()}
     for gone in sorted(set(range(len(now))) - {at for at, _ in rows}):
-        names = rulings[origins[gone]].authors.get(EXISTENCE, ()) if gone in origins else ()
-        edits.append(((*names, HERE)[0], LineEdit(gone, labels.lines[gone], None)))
+        name = rulings[origins[gone]].first_author(EXISTENCE) if gone in origins else HERE
+        edits.append((name, LineEdit(gone, labels.lines[gone], None)))
     for at, ruling in rows:
         assert ruling.result
         position = len(lines) if at is None else at
         if at is None:
             present = ruling.result if ruling.origin is None else baseline.objects[ruling.origin]
             line = labels.adopted(present, baseline.size)
-            edits.append(((*ruling.authors.get(EXISTENCE, ()), HERE)[0], LineEdit(position, None, line)))
+            edits.append((ruling.first_author(EXISTENCE), LineEdit(position, None, line)))
         else:
             present, line = now[at], labels.lines[at]
-        by_author, derived = dict[str, list[Key]](), derived_keys(present, ruling.result)
-        for key in sorted(differences(present, ruling.result), key=lambda key: (key != SHAPE, str(key))):
-            whose = SHAPE if key in derived and key not in ruling.authors else key
-            by_author.setdefault(ruling.authors.get(whose, (HERE,))[0], []).append(key)
-        for name, keys in by_author.items():
+        for name, keys in _keys_by_author(present, ruling).items():
             old, line = line, labels.with_fields(line, ruling.result, keys, baseline.size)
             if line != old:
                 edits.append((name, LineEdit(position, old, line)))
         lines.append(line)
     return lines, edits
+
+
+def _keys_by_author(present: LabelObject, ruling: Ruling) -> dict[str, list[Key]]:
+    """The fields that the ruling changes. A derived field, such as an area, goes with the box."""
+    assert ruling.result
+    by_author = defaultdict(list)
+    for key in sorted(differences(present, ruling.result), key=lambda key: (key != SHAPE, str(key))):
+        follows_box = key not in ruling.authors and key in derived_keys(present, ruling.result)
+        by_author[ruling.first_author(SHAPE if follows_box else key)].append(key)
+    return by_author
 
 
 def _in_order(
@@ -242,9 +248,12 @@ def _agreement(baseline: Baseline, record: Collected) -> tuple[tuple[str, str, i
     return tuple(pairs)
 
 
-def _named(dispute: Dispute, home: str) -> Dispute:
-    versions = (each._replace(names=(home,)) if each.names == (HERE,) else each for each in dispute.versions)
-    return dispute._replace(versions=tuple(versions))
+def _as_shown(dispute: Dispute, home: str) -> Dispute:
+    """With one version for all who want the same, and with `home` as the dataset's name."""
+    names = defaultdict[LabelObject | None, list[str]](list)
+    for version in dispute.versions:
+        names[version.wanted] += [home if name == HERE else name for name in version.names]
+    return dispute._replace(versions=tuple(Version(tuple(its), wanted) for wanted, its in names.items()))
 
 
 def _by_place(ruling: Ruling) -> tuple[list[float], str]:

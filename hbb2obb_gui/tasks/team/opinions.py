@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +63,13 @@ class Baseline:
 
     def __init__(self, base: Labels, size: Size, split: str) -> None:
         self.labels, self.size, self.split, self.objects = base, size, split, base.objects(size)
-        self.read = cache(lambda line: base.object_of(line, size))
+        self._by_line = {each.line: each for each in self.objects}
+
+    def read(self, line: str) -> LabelObject:
+        """Equal lines give the very same object, which makes comparing the unchanged ones quick."""
+        if line not in self._by_line:
+            self._by_line[line] = self.labels.object_of(line, self.size)
+        return self._by_line[line]
 
     def dispute_key(self, origin: int | None) -> str:
         return f"{self.split}-{origin}"
@@ -114,10 +119,8 @@ class Baseline:
         boxed = [(at, each.box) for side in (self.objects, own) for at, each in enumerate(side) if each.box]
         boxes = Boxes.of([box for _, box in boxed])
         for each in of_type(records, Decision):
-            if each.kind is None or each.is_answer_by_edit:
-                continue
             kind = BY_KEY.get(each.kind or "")
-            if kind is None:
+            if kind is None or each.is_answer_by_edit:
                 continue
             if kind.accept is Accept.ADD and each.verdict in _DISMISSING:
                 found.append(Opinion(name, Stance.DISMISSES, None, dismissed=each.box))

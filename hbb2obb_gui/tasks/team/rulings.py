@@ -72,6 +72,10 @@ class Ruling(NamedTuple):
         """The dataset's own wish, if it has edited the object."""
         return next((each for each in self.wishes if each.name == HERE and each.acts), None)
 
+    def first_author(self, key: Key) -> str:
+        """Whose change to the field is taken. HERE if nobody's is, as when a change is taken back."""
+        return next(iter(self.authors.get(key, ())), HERE)
+
 
 def rulings_of(baseline: Baseline, record: Collected) -> list[Ruling]:
     """One for each line of the split, and then the new objects. The opinions' order plays no part."""
@@ -167,6 +171,8 @@ def _new_objects(baseline: Baseline, opinions: list[Opinion]) -> list[list[Opini
 
 def _ruling(baseline: Baseline, origin: int | None, opinions: list[Opinion], overruled: _Overruled) -> Ruling:
     base, by_name = None if origin is None else baseline.objects[origin], attrgetter("name")
+    if not opinions:
+        return Ruling(origin, [], [], base)
     # A decision to keep an object is about its annotator's own version, and falls with that.
     fallen = {each.name for each in opinions if each.stance is Stance.SETS and overruled.has(each)}
     standing = [each for each in opinions if each.name not in fallen and not overruled.has(each)]

@@ -195,12 +195,12 @@ class YoloLabels(Labels):
     def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
         if not source.box:
             return source.line if keys else line
-        task, notation = self._origin.task, self._origin.notation
+        task = self._origin.task
         shape = shape_and_rest(task, source.line)[0]
         if self._is_too_plain(source):
             shape = self._new_fields(source.box, size)
         elif not self._reads_as(source, size):  # It is in other units.
-            notation, scale = notation.finer(size, self.units).for_image(size, self.units)
+            notation, scale = self._origin.notation.finer(size, self.units).for_image(size, self.units)
             points = source.box.outline.points if source.box.outline else ()
             shape = notation.shape_fields(source.box, scale, flags=len(shape) > 4 + 2 * len(points))
         return row_with_fields(task, line, source, keys, shape)
