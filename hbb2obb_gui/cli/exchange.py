@@ -99,4 +99,6 @@ def run_split(options: SplitOptions, request: DetectorRequest) -> None:
 def _print_written(outcome: Summary, out: Path, verb: str = "Wrote") -> None:
     for warning in outcome.warnings:
         warn(warning)
-    print(text_table(outcome.table), f"{verb} {outcome.summary} to {out}", sep="\n")
+    if outcome.table:
+        print(text_table(outcome.table))
+    print(f"{verb} {outcome.summary} to {out}")

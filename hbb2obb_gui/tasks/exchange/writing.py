@@ -62,7 +62,8 @@ def _selected(collection: Collection, options: TrainingOptions) -> Collection:
         else:
             notes.add(_LEFT_OUT, item.origin)
     if not items:
-        raise InputError(joined("\n", ["There is no image to write.", *notes.lines()]))
+        wanted = "image" if options.unlabelled else "labelled image"
+        raise InputError(joined("\n", [f"There is no {wanted} to write.", *notes.lines()]))
     return replace(collection, items=items)
 
 
