@@ -239,7 +239,10 @@ def _pairs_by_grid(a: Floats, b: Floats, min_iou: float) -> Pairs | None:
     cell = top * _GRID + left
     order = np.argsort(cell.astype(np.uint16), kind="stable")  # For 16 bits, that is a radix sort.
     before = np.append(0, np.bincount(cell, minlength=_GRID**2).cumsum())  # By cell: its place in `order`.
-    box, row = ranges(first_row, np.maximum(last_row - first_row + 1, 0))
+    rows = np.maximum(last_row - first_row + 1, 0)
+    if rows.sum() > _MOST_BY_GRID:
+        return None
+    box, row = ranges(first_row, rows)
     starts = before[row * _GRID + first_column[box]]
     counts = np.maximum(before[row * _GRID + last_column[box] + 1] - starts, 0)
     if counts.sum() > _MOST_BY_GRID:

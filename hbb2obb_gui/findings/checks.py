@@ -173,7 +173,7 @@ def disputes(context: Context) -> Iterator[Found]:
 
 def _juts_out(centre: Floats, side: Floats, image_side: Indices) -> Mask:
     slack = np.maximum(1.0, 0.001 * image_side)  # Rounding a box's numbers puts an edge just outside.
-    return (centre - side / 2 < -slack) | (centre + side / 2 > image_side + slack)
+    return np.asarray((centre - side / 2 < -slack) | (centre + side / 2 > image_side + slack))
 
 
 def _faulty(context: Context) -> Mask:
