@@ -9,7 +9,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -28,6 +28,7 @@ from hbb2obb_gui.findings.kinds import Kind
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.appearance.judging import judge_here
 from hbb2obb_gui.review.appearance.stored import AppearanceResult
+from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.index.build import list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
@@ -195,10 +196,9 @@ class Review:
     def _likeliest(self) -> Finding | None:
         while True:
             self._catch_up()
-            seen = lru_cache(1)(self._review.as_seen)
-            upcoming = self._index.queue()
+            queue = self._index.queue()
             target = next(
-                (each for each in upcoming if open_finding(seen(each.image), each) is not None), None
+                (each for each in queue if open_finding(self._shown(each.image), each) is not None), None
             )
             if target is None:
                 return None
@@ -240,13 +240,18 @@ class Review:
         while self._review.upkeep.has_work:
             self._review.upkeep.work()
 
+    def _shown(self, image: str) -> ComparedImage:
+        """The review keeps the comparison of the image that it shows, for the act that follows."""
+        shown = self._review.shown
+        return shown if shown and shown.image == image else self._review.show(image)
+
     def _view(self, image: str, to_change: bool = False) -> View:
         """The image as its files are now, with the findings of the window's queue."""
         image = Path(image).as_posix()
         if image not in self._index.numbers:
             raise InputError(f"The dataset has no image {image!r}. Its first is {self._index.images[0]!r}.")
         self._check_open()
-        self._review.show(image)
+        self._shown(image)
         self._take_outside_changes()
         compared = self._review.as_seen(image)
         if to_change and compared.document.locked:

@@ -3,15 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.folders import fold
 
 
-@dataclass(frozen=True)
-class ClassMatch:
+class ClassMatch(Struct, frozen=True):
     mapping: dict[int, int] | None = None  # None: every id is used as it is.
     by_id: bool = True
     unrelated: bool = False  # Both sides have names and none meet, so the ids are only a guess.

@@ -1,11 +1,12 @@
 """What a check is given: a batch of images, with their boxes matched to their detections."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Bounds, Box, Boxes
 from hbb2obb_gui.core.geometry import (
@@ -32,8 +33,7 @@ NONE = -1
 NO_SUGGESTION = Boxes.of([Box(NONE, np.full(4, np.nan))])
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     conf: float = 0.25
     match_iou: float = 0.5
     detectable: frozenset[int] | None = None  # The classes that the detector can give; None is all.

@@ -4,11 +4,12 @@ A stored decision names a place and a kind, not a finding's id, so that it outli
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_place
@@ -33,8 +34,7 @@ from hbb2obb_gui.review.sources import Detected
 from hbb2obb_gui.store.records import WHOLE_IMAGE, CheckMark, Decision, Record, Verdict, standing_answers
 
 
-@dataclass(frozen=True, eq=False)
-class ComparedImage:
+class ComparedImage(Struct, frozen=True, eq=False, dict=True):
     document: Document
     detected: Detected | None  # None while the detector has yet to run.
     comparison: Comparison

@@ -3,7 +3,8 @@
 Accept never deletes a box, and reject never changes one.
 """
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,12 +12,13 @@ from msgspec import structs
 
 from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, Form, Outline, rounded
 from hbb2obb_gui.core.errors import InputError, ReviewError
-from hbb2obb_gui.core.geometry import Floats, area, clip, to_corners
+from hbb2obb_gui.core.geometry import Floats, Mask, area, clip, to_corners
 from hbb2obb_gui.dataset.labels.diff import LineEdit
 from hbb2obb_gui.dataset.labels.merge import clashing_keys
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, differences, real_differences
 from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.disputes import Version
+from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import DETECTION, Accept
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import boxes_hash
@@ -166,40 +168,73 @@ class Draft:
                 self._added.append(Audited())
             self._checks = True
 
-    def change(self, answers: Mapping[int, Answer] = {}) -> Change:
-        """`answers` are put on record with the decisions on those findings."""
+    def change(self, listed: Mask | None = None, detector: str = "") -> Change:
+        """The answers to the `listed` findings go on record, to teach that detector's ranking.
+
+        Nobody asked about the others: the annotator has edited a box that was never in doubt.
+        """
+        added, removed = [*self._added, *self._dismissals()], list(self._removed)
+        superseded = dict[Decision, None]()  # An ordered set: two findings at one place may share an answer.
+        for finding, (verdict, was_error) in self.answers.items():
+            if dispute := self._found.disputes.get(finding):
+                records = of_type(self._document.records, OpenDispute)
+                removed += [each for each in records if (each.key, each.box) == (dispute.key, dispute.place)]
+            if listed is None or not listed[finding]:
+                continue
+            answer, at = self._answer(finding, was_error, detector), self._decided.get(finding)
+            if at is None or verdict in (Verdict.EDIT, Verdict.DELETE):
+                kind = self.compared.kind_of(finding).key
+                added.append(Decision(kind, verdict, answer.box, answer.class_id, answer=answer))
+            else:
+                added[at] = structs.replace(added[at], answer=answer)
+            earlier = self.compared.answers_to(finding)
+            superseded |= dict.fromkeys(each for each in earlier if each.is_answer_by_edit)
+        if listed is not None:
+            removed += superseded
+            added += self._retractions()
+        empty_on_purpose = not self._document.exists and (self._checks or self._rejects_all_that_was_open())
+        exists, labels = True if empty_on_purpose else None, self._labels
+        return Change(
+            self.compared.image,
+            self._edits(),
+            tuple(added),
+            tuple(removed),
+            exists,
+            labels.units,
+            labels.lines,
+        )
+
+    def _edits(self) -> tuple[LineEdit, ...]:
         edits = []
         for box in sorted(self._lines, reverse=True):  # From the end, so that positions hold.
             position, old = self._document.line_of(box)
             if self._lines[box] != old:
                 edits.append(LineEdit(position, old, self._lines[box]))
         end = len(self._labels.lines) - sum(edit.new is None for edit in edits)
-        edits += [LineEdit(end + offset, None, line) for offset, line in enumerate(self._new_lines)]
-        empty_on_purpose = not self._document.exists and (self._checks or self._rejects_all_that_was_open())
-        exists = True if empty_on_purpose else None
-        added = [*self._added, *self._orphaned_detections()]
-        for finding, answer in answers.items():
-            verdict, at = self.answers[finding][0], self._decided.get(finding)
-            if at is None or verdict in (Verdict.EDIT, Verdict.DELETE):
-                kind = self.compared.kind_of(finding).key
-                added.append(Decision(kind, verdict, answer.box, answer.class_id, answer=answer))
-            else:
-                added[at] = structs.replace(added[at], answer=answer)
-        disputes = self._found.disputes
-        settled = {(each.key, each.place) for finding, each in disputes.items() if finding in self.answers}
-        ended = (
-            each for each in of_type(self._document.records, OpenDispute) if (each.key, each.box) in settled
+        return (*edits, *(LineEdit(end + offset, None, line) for offset, line in enumerate(self._new_lines)))
+
+    def _answer(self, finding: int, was_error: bool, detector: str) -> Answer:
+        """It takes the place of the finding's earlier answers."""
+        asked, evidence = Finding.of(self.compared, finding), self._found.evidence[finding].tolist()
+        return Answer(
+            rounded(self._found.subjects.bounds[finding]),
+            asked.class_id,
+            was_error,
+            detector,
+            tuple(round(each, 5) if math.isfinite(each) else 0.0 for each in evidence),
+            asked.detected_class,
+            asked.detected_box,
+            asked.confidence,
+            _replaced_ids(self.compared.answers_to(finding)),
         )
-        removed = (*self._removed, *ended)
-        return Change(
-            self.compared.image,
-            tuple(edits),
-            tuple(added),
-            removed,
-            exists,
-            self._labels.units,
-            self._labels.lines,
-        )
+
+    def _retractions(self) -> Iterable[Decision]:
+        """Deleting the box of an accepted extra says that it was no error after all."""
+        dismissed = {each.box for each in self._dismissals()}
+        for fix in self.compared.fixed if dismissed else ():
+            if fix.answer and fix.kind == DETECTION.key and fix.box in dismissed:
+                answer = structs.replace(fix.answer, was_error=False, replaces=(fix.answer_id,))
+                yield Decision(fix.kind, Verdict.DELETE, fix.box, fix.class_id, answer=answer)
 
     def _line_of_version(self, finding: int, version: Version) -> str:
         """The label with what the version changes. What has been done to it since the dispute began stays."""
@@ -233,10 +268,10 @@ class Draft:
         if not self._rejects:
             return False
         document = replace(self._document, records=(*self._document.records, *self._added))
-        after = replace(self.compared, document=document)
+        after = structs.replace(self.compared, document=document)
         return not ((after.undecided | after.flagged) & ~self._found.weak).any()
 
-    def _orphaned_detections(self) -> Iterable[Decision]:
+    def _dismissals(self) -> Iterable[Decision]:
         """Deleting a box answers its detection too, which would otherwise come straight back as an extra."""
         deleted = [box for box, line in self._lines.items() if line is None]
         for detection in self._found.box_match[deleted].tolist():
@@ -345,6 +380,14 @@ def can_accept(compared: ComparedImage, finding: int) -> bool:
     except InputError:
         return False
     return True
+
+
+def _replaced_ids(earlier: Iterable[Decision]) -> tuple[tuple[float, Bounds], ...]:
+    """A decision stays when its answer is replaced. An answer by an edit is removed: nudges make many."""
+    ids = list[tuple[float, Bounds]]()
+    for each in earlier:
+        ids += each.answer.replaces if each.answer and each.is_answer_by_edit else [each.answer_id]
+    return tuple(ids)
 
 
 def _about(box: Box, kind: str | None, verdict: Verdict) -> Decision:

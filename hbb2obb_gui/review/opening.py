@@ -10,13 +10,7 @@ from typing import Any
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import clear_partials
-from hbb2obb_gui.core.messages import (
-    Command,
-    Option,
-    advice,
-    joined,
-    remedy,
-)
+from hbb2obb_gui.core.messages import Command, Option, advice, joined, remedy
 from hbb2obb_gui.core.options import (
     REQUIRED,
     SHARE,
@@ -36,6 +30,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
+from hbb2obb_gui.dataset.formats.registry import shared_file_filter
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings, parse_class_map
 from hbb2obb_gui.review.appearance.stored import DOWNLOAD
@@ -69,7 +64,6 @@ from hbb2obb_gui.store.settings import (
 )
 
 DATASET, SAVING = "dataset", "saving"  # Groups of options, beside DETECTOR.
-_COCO = "COCO (*.json)"
 _ENCODINGS = {
     "cp1252": "Western European",
     "cp1250": "Central European",
@@ -129,7 +123,7 @@ class Request:
     )
     hbb_dir: Path | None = _dataset(
         None,
-        Location(_COCO),
+        Location(shared_file_filter()),
         "the folder of the hand-drawn labels, or a COCO file",
         label="Labels",
         unset="the usual folder",
@@ -160,7 +154,7 @@ class Request:
     detector: dict[str, Any] = field(default_factory=dict)  # The options of DetectorSettings that were given.
     predictions: Path | None = _detector(
         None,
-        Location(_COCO),
+        Location(shared_file_filter()),
         "ready-made detections, in place of a model: a folder, or a COCO results file",
         label="Predictions",
         metavar="DIR",

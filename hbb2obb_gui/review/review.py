@@ -25,7 +25,6 @@ from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.comparer import Comparer, Criteria
 from hbb2obb_gui.review.document import BothChanged, Document, StaleChange
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.index.answers import answered_change
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.live import IndexUpkeep
 from hbb2obb_gui.review.open_documents import OpenDocuments
@@ -167,8 +166,9 @@ class Review:
         name = self.class_name(class_id)
         first = targets[0]
         is_extra = len(targets) == 1 and first.box_in(self.as_seen(first.image)) is None
-        description = f"Added {name}" if is_extra else f"Set {self._named(targets)} to {name}"
-        return self.decide(Step(targets, setting_class(class_id)), description)
+        told = f"Added {name}" if is_extra else f"Set {self._named(targets)} to {name}"
+        step = Step(targets, setting_class(class_id))
+        return self.decide(step, lambda applied, refused: told if applied else wording.NOT_ADDED)
 
     def move(self, targets: Sequence[Finding], places: Iterable[Box], *, continues: bool = False) -> str:
         """Give each target the bounds of its place, or its corners if oriented. All are of one image."""
@@ -226,10 +226,7 @@ class Review:
             refusals += attempt.refusals
             if expected is not None:
                 effects += attempt.effects()
-            ranks = self.index.rank(compared)
-            changes.append(
-                answered_change(attempt.draft, ranks.evidence, ranks.listed, self.comparer.detector_key)
-            )
+            changes.append(attempt.draft.change(self.index.rank(compared).listed, self.comparer.detector_key))
         if expected is not None and effects != expected:
             raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
         if refusals and not applied:
@@ -360,7 +357,7 @@ class Review:
         def describe(applied: int, refused: int) -> str:
             if found := self._only_finding(targets):
                 told = wording.effect(*found, accept, self.class_name)[1]
-                return told if applied else "Not added: there is a box there already"
+                return told if applied else wording.NOT_ADDED
             told = f"{'Accepted' if accept else 'Rejected'} {counted(applied, noun)}"
             doubles = len(targets) - applied - refused
             return f"{told}; {doubles:,} more would have doubled a box" if doubles else told

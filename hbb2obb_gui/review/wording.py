@@ -18,6 +18,7 @@ from hbb2obb_gui.store.records import Decision, Verdict
 Names = Callable[[int], str]
 
 MOVED_OUTSIDE = "That leaves the box outside the image: delete it, or draw it again"
+NOT_ADDED = "Not added: there is a box there already"
 DRAWN_OUTSIDE = "That box lies outside the image"
 # After a new box's name, where the labels are of a form that it isn't.
 LACKING = {Form.POLYGON: " as a four-point polygon", Form.POSE: " with unlabelled keypoints"}

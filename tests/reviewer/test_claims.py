@@ -6,6 +6,7 @@ import numpy as np
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.findings.kinds import CONFLICT, MISSED
+from hbb2obb_gui.store.records import LeftOut
 from tests.every_kind import A, B
 from tests.support import NEEDS_TORCH, write_files
 
@@ -111,3 +112,16 @@ def test_a_checkpoint_runs_at_the_size_that_it_was_trained_at(shared_copy, songd
         assert ("conflict", 0) not in [
             (each.kind, each.class_id) for each in review.findings("images/04433.jpg")
         ]
+
+
+def test_an_extra_that_gets_no_box_is_not_called_added(me):
+    me.do(("select", me.view.in_hand))
+    me.do(("reshape", me.view.selection, me.view.shapes.of([0])), ("set_class", 1))
+    assert (me.said, len(me.lines)) == ("Not added: there is a box there already", 6)
+
+
+def test_a_typed_reason_is_kept_although_the_names_changed_meanwhile(me, data):
+    me.do("toggle_left_out")
+    (data / "classes.txt").write_text("car\nbus\nlorry\n", newline="")
+    me.do(("finish_note", "blurred"))
+    assert me.cursor.compared.document.latest(LeftOut).reason == "blurred"

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
@@ -73,8 +74,7 @@ class Agreement(NamedTuple):
         return self.mixes_classes and self.matched >= _FLOOD and self.classes > 1
 
 
-@dataclass(frozen=True)
-class Ranker:
+class Ranker(Struct, frozen=True):
     """Evidence stays valid for any ranker, and log-odds for any ranker with the same `reliability`."""
 
     reliability: Reliability

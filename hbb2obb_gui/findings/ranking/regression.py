@@ -1,8 +1,8 @@
 """Small regressions with a prior on every weight, so that little data gives the prior and not noise."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
@@ -48,8 +48,7 @@ class ClassIndex:
         return np.bincount(slots, values, len(self)).astype(np.float64)
 
 
-@dataclass(frozen=True)
-class Linear:
+class Linear(Struct, frozen=True):
     """Weights on features, plus an effect for each class. Both have Gaussian priors."""
 
     weights: Floats

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres

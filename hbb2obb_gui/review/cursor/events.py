@@ -2,17 +2,17 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.review.document import BothChanged
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     """The defaults need no window."""
 
     clock: Callable[[], float] = time.monotonic

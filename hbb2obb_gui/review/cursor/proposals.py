@@ -1,11 +1,11 @@
 """Propose boxes, which change nothing until Enter takes them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 from pathlib import PurePosixPath
 
 import numpy as np
+from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, same_shape
 from hbb2obb_gui.core.geometry import one_to_one

@@ -4,12 +4,13 @@ A shape is what can be selected: hand-drawn box `i` is shape `i`, and the extra 
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, hull, iou, to_corners
@@ -27,8 +28,7 @@ from hbb2obb_gui.store.records import AuditDraw, Audited, Decision, LeftOut, Ver
 SAME_PLACE_IOU = 0.98  # Writing a box rounds its numbers.
 
 
-@dataclass(frozen=True)
-class Filters:
+class Filters(Struct, frozen=True):
     hidden_kinds: frozenset[int] = frozenset()
     hidden_classes: frozenset[int] = frozenset()
     weak: bool = False  # Show the weak findings that the ranking lists.
@@ -41,8 +41,7 @@ class Filters:
         return allowed
 
 
-@dataclass(frozen=True)
-class Shapes:
+class Shapes(Struct, frozen=True, dict=True):
     """What the filters show, one entry per shape."""
 
     ids: Indices
@@ -69,8 +68,7 @@ class Proposal(NamedTuple):
     originals: tuple[LabelObject, ...] = ()  # Where the boxes are copies of another image's objects.
 
 
-@dataclass(frozen=True, eq=False)
-class View:
+class View(Struct, frozen=True, eq=False, dict=True):
     """It is immutable: each move gives a new view."""
 
     compared: ComparedImage

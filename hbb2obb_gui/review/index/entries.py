@@ -1,12 +1,12 @@
 """What comparing gives for each image, as rows, and as the bytes that the store keeps of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from msgspec import msgpack
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.messages import Message, StoredMessage
@@ -72,8 +72,7 @@ PAIR = np.dtype(
 _RECORD = msgpack.Decoder(tuple[bytes, bytes, bytes, bytes, str])
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(Struct, frozen=True):
     """The rows of a batch of images. A row's `image` is an index into `images`."""
 
     images: Sequence[str]
