@@ -3,13 +3,16 @@
 python examples/accept_sure_extras.py DATA PREDICTIONS
 """
 
-import sys
+import argparse
 
 from hbb2obb_gui import open_review
 
-data, predictions = sys.argv[1:]
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data")
+parser.add_argument("predictions")
+args = parser.parse_args()
 
-with open_review(data, predictions=predictions, annotator="accept_sure_extras") as review:
+with open_review(args.data, predictions=args.predictions, annotator="accept_sure_extras") as review:
     for finding in review.findings():
         if finding.kind == "extra" and finding.confidence > 0.9:
             try:

@@ -49,6 +49,18 @@ def test_a_keyword_of_the_wrong_type_is_named(tmp_path, options):
         open_review(tmp_path, **options)
 
 
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (("--model", ""), "The model's name is empty."),
+        (("-m", "a.pt", "-k", "conf=high"), "a number, not 'high'."),
+    ],
+)
+def test_an_unusable_model_or_argument_is_named(cli, data, words, reason):
+    status, _, errors = cli("detect", data, *words)
+    assert (status, reason in errors) == (2, True), errors
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_help(cli, command):
     status, out, _ = cli(command, "--help")

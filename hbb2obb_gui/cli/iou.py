@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.files import write_output
 from hbb2obb_gui.core.options import REQUIRED, Choice, Location, Text, option
 from hbb2obb_gui.core.progress import note
 from hbb2obb_gui.findings.overlap import fields
@@ -61,7 +61,7 @@ def run_iou(options: _Options) -> None:
 
         write_pdf(overlap.described(comparison), options.out)
     else:
-        write_atomically(options.out, WRITERS[chosen](comparison).encode(errors="backslashreplace"))
+        write_output(options.out, WRITERS[chosen](comparison).encode(errors="backslashreplace"))
     note(f"Wrote {options.out}")
 
 

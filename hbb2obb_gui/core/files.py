@@ -63,6 +63,14 @@ def partial_file(target: Path) -> Iterator[Path]:
         raise
 
 
+def write_output(path: Path, content: bytes) -> None:
+    """For a path that the user has named. It may be a device or a pipe, which a rename would replace."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)
+    else:
+        write_atomically(path, content)
+
+
 def write_or_remove(
     path: Path, content: bytes | None, *, when_ready: Callable[[], None] = lambda: None
 ) -> None:

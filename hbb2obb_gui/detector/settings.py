@@ -242,7 +242,9 @@ def _check(settings: DetectorSettings, options: Options) -> None:
         sides = [sides]
     numbers = [(name, options[name]) for name in ("conf", "iou", "max_det")]
     for name, value in numbers + [("imgsz", side) for side in sides]:
-        read_options(specs, {name: value if isinstance(value, Real) else repr(value)})  # Text is no number.
+        if not isinstance(value, Real):
+            raise InputError(f"{name} must be a number, not {value!r}.")
+        read_options(specs, {name: value})
 
 
 def is_harmless(name: str, value: object) -> bool:

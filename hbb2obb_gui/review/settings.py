@@ -142,7 +142,7 @@ def _remembered_detector(store: Store, root: Path, of_fits: bool) -> DetectorSet
 def anchored_model(model: str) -> str:
     """A local file gets its absolute path. A link keeps its name, since its target's may have no suffix."""
     path = Path(os.path.expanduser(model))  # noqa: PTH111  # Path.expanduser raises for an unknown user.
-    if model in (*SUPPORTED_DETECTORS, NO_MODEL) or not os.path.lexists(path):
+    if model in (*SUPPORTED_DETECTORS, NO_MODEL, "") or not os.path.lexists(path):
         return model
     return str(path.parent.resolve() / path.name if path.is_file() else path.resolve())
 

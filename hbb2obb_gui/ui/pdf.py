@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFont, QImage, QPageLayout, QPageSize, QPainte
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication
 
-from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.files import write_output
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import printable
@@ -80,7 +80,7 @@ def print_html(path: Path, html: str, images: Mapping[str, QImage], title: str) 
             painter.drawText(footer, bottom | Qt.AlignmentFlag.AlignRight, number)
             painter.translate(0, -page * height)
             document.drawContents(painter, QRectF(0, page * height, width, height))
-    write_atomically(path, bytes(buffer.data().data()))
+    write_output(path, bytes(buffer.data().data()))
 
 
 def _white_image(width: int, height: int) -> QImage:

@@ -126,3 +126,11 @@ def test_pdf_needs_no_display(tmp_path):
     for expected in ("0.601077", "0.769231", "25500", "<b>car", "Page 1 of 1"):
         assert expected in text
     assert out.read_bytes().count(b"/Subtype /Image") == 2
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes in folders here")
+def test_a_pipe_is_written_to_and_not_replaced(cli, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        assert cli("iou", *GOOD, "--format", "json", "--out", pipe)[0] == 0
+        assert pipe.is_fifo() and json.loads(reader.read())["passed"]

@@ -1,6 +1,5 @@
 """INT8 for `--fast`: calibrate on the dataset's own images, and measure what that loses."""
 
-import importlib.util
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -81,8 +80,6 @@ def switch_to_int8(
 def _load_int8(calibration: Calibration, progress: Progress, low_priority: bool) -> OpenVinoRuntime:
     if not calibration.images:
         raise Unconvertible("there are no images to calibrate on")
-    if importlib.util.find_spec("nncf") is None:
-        raise Unconvertible("NNCF isn't installed")
     export, load = partial(_quantize, calibration), partial(OpenVinoRuntime, progress=progress)
     stage = "Calibrating INT8 on this dataset (once)"
     int8 = compiled(calibration.key, export, load, progress, low_priority=low_priority, stage=stage)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.files import real_path, write_atomically
+from hbb2obb_gui.core.files import real_path, write_output
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.formats.registry import FORMATS, YOLO
@@ -30,7 +30,7 @@ def format_of(path: Path) -> str | None:
 def check_target(review: Review, path: Path, form: str) -> None:
     """Raises InputError where the report would replace, or pass for, a part of the dataset."""
     dataset, real = review.dataset, real_path(path)
-    if path.is_dir() or (form == "pdf" and _is_stream(path)):
+    if path.is_dir():
         raise InputError(f"{path} is not a file. Name one, such as report{SUFFIXES[form]}.")
     inputs = (dataset.names.path, review.settings.predictions, *dataset.files.shared)
     # Any text file among YOLO labels is read as labels, whatever it holds.
@@ -69,12 +69,4 @@ def write_report(report: Report, form: str, path: Path, progress: Progress, tabl
         if not number % 100:
             progress("Writing the report")
         content.write(encoded(piece))
-    if _is_stream(path):
-        path.write_bytes(content.getvalue())
-    else:
-        write_atomically(path, content.getvalue())
-
-
-def _is_stream(path: Path) -> bool:
-    """Such as /dev/null or a pipe, which a rename would replace."""
-    return path.exists() and not path.is_file()
+    write_output(path, content.getvalue())
