@@ -10,7 +10,7 @@ from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.ui.dialogs import report as report_dialog
 from hbb2obb_gui.ui.widgets import open_dialog
 from tests.report.street import decide, open_street
-from tests.support import snapshot
+from tests.support import WINDOWS, snapshot
 
 
 @pytest.fixture
@@ -61,6 +61,13 @@ def test_it_asks_before_replacing_and_refuses_a_label_file(qtbot, dialog, street
     write(qtbot, dialog)
     assert not answers and "somewhere else" in dialog.error.text()
     assert snapshot(street) == before
+
+
+@pytest.mark.skipif(WINDOWS, reason="there any name after a tilde is taken for a user's")
+def test_a_tilde_that_names_no_user_is_part_of_the_name(qtbot, dialog, street):
+    dialog.fields["out"].field.setText("~draft.json")
+    write(qtbot, dialog)
+    assert json.loads((street / "~draft.json").read_text())["totals"]["boxes"] == 6
 
 
 def test_cancelling_writes_nothing(qtbot, dialog, session, street, monkeypatch):

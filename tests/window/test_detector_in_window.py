@@ -130,6 +130,22 @@ def test_without_a_model_the_window_says_why_and_still_edits(launch, data, tmp_p
     assert cause not in me.banners
 
 
+def test_a_detector_that_is_dropped_while_it_is_prepared_leaves_the_status_bar(launch, data, monkeypatch):
+    def prepare_until_stopped(review, settings, scan, on_screen, channel):
+        channel("Preparing the detector")
+        channel.inbox.get()
+
+    monkeypatch.setattr("hbb2obb_gui.ui.review.detecting.keep_scanning", prepare_until_stopped)
+    me = launch(data, wait=False)
+    status = me.window.workspace.status
+    me.until(lambda: status.detector.text() == "Preparing the detector…")
+    me.menu("model")
+    dialog = me.dialog()
+    dialog.model.field.setText("none")
+    me.push("Detect", dialog)
+    assert status.detector.text() == "No detector" and not status.bar.isVisible()
+
+
 @NEEDS_TORCH
 def test_out_of_memory_is_named(launch, demo, monkeypatch):
     def exhausted(engine, image):

@@ -97,6 +97,8 @@ def test_both_sides_changes_are_kept_and_a_clash_is_asked(me, data):
     (data / "labels_hbb/a.txt").write_text("2 50 50 40 40\n" + "".join(A_LINES[1:]) + B, newline="")
 
     def take_theirs(dialog):
+        me.until(dialog.isActiveWindow)
+        me.press("Space", "Return", look=False)  # These were meant for findings.
         me.push("Save", dialog)
         assert dialog.isVisible()
         dialog.findChildren(QRadioButton)[1].setChecked(True)
