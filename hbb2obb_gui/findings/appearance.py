@@ -57,7 +57,8 @@ def appearance_at(box: Box, known: Appearances) -> Appearances | None:
     overlap = iou(to_corners(known["box"].astype(np.float64)), box.corners)
     if overlap.max(initial=0) < SAME_BOX_IOU:
         return None
-    appearance: Appearances = known[np.argmax(overlap + 1e-6 * (known["class_id"] == box.class_id))]
+    overlap[known["class_id"] == box.class_id] += 1e-6  # Of two at one place, take that of its class.
+    appearance: Appearances = known[overlap.argmax()]
     return appearance
 
 
@@ -85,7 +86,8 @@ def commonest(classes: Indices) -> Indices:
 
 def class_context(own: Indices, labelled: Indices, learnt: Indices) -> Features:
     """Per crop, each class's share of its image's other boxes. `own` is BACKGROUND for what is no box."""
-    others = (labelled[:, None] == learnt).sum(axis=0) - (own[:, None] == learnt) * (learnt != BACKGROUND)
+    is_itself = (own[:, None] == learnt) & (learnt != BACKGROUND)
+    others = (labelled[:, None] == learnt).sum(axis=0) - is_itself
     return np.asarray(others / (others.sum(axis=1, keepdims=True) + 1), np.float32)
 
 
@@ -97,9 +99,8 @@ class Classifier:
         vectors = _standardised(examples.vectors)
         self._mean = vectors.mean(axis=0)
         variances, axes = np.linalg.eigh((vectors - self._mean).T @ (vectors - self._mean) / len(vectors))
-        self._axes = axes[:, : -_COMPONENTS - 1 : -1] * np.sqrt(
-            64 / max(variances[-_COMPONENTS:].sum(), 1e-6)
-        )
+        kept_variance = max(variances[-_COMPONENTS:].sum(), 1e-6)
+        self._axes = axes[:, : -_COMPONENTS - 1 : -1] * np.sqrt(64 / kept_variance)
         shapes = _shapes(examples)
         self._usual_shape, self._shape_step = shapes.mean(axis=0), shapes.std(axis=0) + 0.01
         features = self._features(examples)
@@ -113,18 +114,15 @@ class Classifier:
 
     def appearances(self, crops: Subjects) -> Appearances:
         appearances, features = np.zeros(len(crops.classes), APPEARANCE_ROW), self._features(crops)
-        appearances["box"], appearances["class_id"], appearances["group"] = (
-            crops.bounds,
-            crops.classes,
-            crops.groups,
-        )
+        appearances["box"], appearances["class_id"] = crops.bounds, crops.classes
+        appearances["group"] = crops.groups
         short = features[:, 1 : 1 + SHORT_VECTOR]
         appearances["vector"] = short / (np.linalg.norm(short, axis=1, keepdims=True) + 1e-9)
         is_own = crops.classes[:, None] == self._learnt
         for fold, (weights, is_known) in enumerate(self._folds):
             rows = (crops.groups % _FOLDS == fold) & (is_own & is_known).any(axis=1) & (is_known.sum() > 1)
             chances = _softmax(features[rows] @ weights)
-            own, others = chances[is_own[rows]], chances * ~is_own[rows]
+            own, others = chances[is_own[rows]], np.where(is_own[rows], 0, chances)
             doubt = np.log((others.sum(axis=1) + 1e-6) / (own + 1e-6))
             appearances["doubt"][rows] = np.copysign(np.maximum(np.abs(doubt), _LEAST_DOUBT), doubt)
             appearances["likeliest"][rows] = self._learnt[others.argmax(axis=1)]

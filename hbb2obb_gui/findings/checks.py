@@ -157,7 +157,7 @@ def disputes(context: Context) -> Iterator[Found]:
             may_be_its_box = (context.box_image == image) & dispute.has_label
             overlap = np.where(may_be_its_box, iou(at_least_a_pixel(boxes.bounds), corners), 0)
             overlap[[box for box, _ in context.disputed if box != NONE]] = 0
-            overlap += 1e-3 * (boxes.classes == dispute.labelled)  # Two classes may share one box.
+            overlap[boxes.classes == dispute.labelled] += 1e-3  # Two classes may share one box.
             if overlap.max(initial=0) >= SAME_OBJECT_IOU:
                 box, detection = int(overlap.argmax()), NONE
                 replaced = found["box"] == box

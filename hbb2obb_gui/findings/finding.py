@@ -120,7 +120,7 @@ class Finding:
         return subject, None if beside is None else Box(self.class_id, beside.astype(np.float64))
 
     def index_in(self, compared: Compared) -> int | None:
-        """Its position among the review's findings. None if it is gone, or if it is a box."""
+        """Its position among the comparison's findings. None if it is gone, or if it is a box."""
         return compared.comparison.positions.get(self.id)
 
     def box_in(self, compared: Compared) -> int | None:

@@ -30,3 +30,11 @@ def test_the_labels_of_before_a_fix_make_it_a_missed_box_whatever_their_source(t
             "duplicate",
             "missed",
         ]
+
+
+def test_without_a_source_nothing_is_said_of_the_annotator_who_was_one(tmp_path):
+    root = make_dataset(tmp_path, **{"bo/a.txt": LABELS})
+    with launch(root, predictions=root / "bo") as review:
+        assert review.comparer.compare(A).comparison.annotator == "bo"
+        review.comparer.use(None)
+        assert review.comparer.compare(A).comparison.annotator == ""

@@ -157,14 +157,17 @@ def _describe(comparison: "Comparison", kind: Indices, box: Indices, detection: 
 
     own_partner = partner[row]
     is_own = (other == own_box) | (other == own_partner)
-    np.maximum.at(facts.iou, row, overlap * (is_own & (other != own)))
-    overlap = overlap * ~is_own
     shared = overlap / (1 + overlap) * (areas[own] + areas[other])
     nesting = shared / np.minimum(areas[own], areas[other])
-    np.maximum.at(facts.crowding, row, overlap * is_box)
-    np.maximum.at(facts.nesting, row, nesting * (is_box & (other_class == classes[own])))
-    np.maximum.at(facts.rival, row, overlap * (confidence[other] > confidence[own_partner]))
-    np.maximum.at(facts.support, row, confidence[other] * (as_labelled & (overlap >= SAME_OBJECT_IOU)))
+    is_other_box = is_box & ~is_own
+    for fact, values, counts in (  # Each of these facts is the highest value among the pairs that count.
+        (facts.iou, overlap, is_own & (other != own)),
+        (facts.crowding, overlap, is_other_box),
+        (facts.nesting, nesting, is_other_box & (other_class == classes[own])),
+        (facts.rival, overlap, ~is_own & (confidence[other] > confidence[own_partner])),
+        (facts.support, confidence[other], ~is_own & as_labelled & (overlap >= SAME_OBJECT_IOU)),
+    ):
+        np.maximum.at(fact, row[counts], values[counts])
 
     facts.confidence[:] = confidence[partner]
     facts.labelled[:], facts.detected[:] = classes[box], classes[partner]

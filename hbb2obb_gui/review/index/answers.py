@@ -12,6 +12,7 @@ from hbb2obb_gui.store.records import Decision, Record, standing_answers
 
 MOST_TEACHING = 3_000  # Only the latest teach, since the ranking is trained again after every answer.
 RECENT_ANSWERS = 30
+_Example = tuple[Evidence, bool]  # A finding's evidence, and whether it proved a real error.
 
 
 def _teaches(decision: Decision) -> bool:
@@ -30,29 +31,25 @@ class Answers:
     def __init__(self, detector: str = "") -> None:
         self.detector = detector
         self.changed = False  # Since `teaching` was last asked for.
-        self._by_image: dict[str, set[Decision]] = {}
-        self._rows: dict[tuple[str, Decision], tuple[Evidence, bool]] = {}
-        self._ordered: list[tuple[Evidence, bool]] | None = None
+        self._by_image: dict[str, dict[Decision, _Example]] = {}
+        self._ordered: list[_Example] | None = None
 
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
             answer = decision.answer
             if answer and answer.detector == self.detector and _teaches(decision):
-                self._by_image.setdefault(image, set()).add(decision)
-                self._rows[image, decision] = evidence_of(answer), answer.was_error
+                self._by_image.setdefault(image, {})[decision] = evidence_of(answer), answer.was_error
                 self.changed, self._ordered = True, None
 
     def update(self, image: str, records: Iterable[Record]) -> None:
-        now = dict.fromkeys(standing_answers(records))
-        before = self._by_image.get(image, set())
-        for withdrawn in before.difference(now):
-            before.remove(withdrawn)
-            del self._rows[image, withdrawn]
+        now, before = dict.fromkeys(standing_answers(records)), self._by_image.get(image, {})
+        for withdrawn in before.keys() - now.keys():
+            del before[withdrawn]
             self.changed, self._ordered = True, None
         self.add([(image, each) for each in now if each not in before])
 
     def of(self, images: Container[str]) -> list[tuple[str, Decision]]:
-        return [key for key in self._rows if key[0] in images]
+        return [(image, each) for image, own in self._by_image.items() if image in images for each in own]
 
     def teaching(self) -> tuple[Evidence, Mask]:
         """The latest answers' evidence, and whether each finding proved a real error."""
@@ -65,7 +62,7 @@ class Answers:
         latest = self._latest(RECENT_ANSWERS)
         return sum(was_error for _, was_error in latest), len(latest)
 
-    def _latest(self, count: int) -> list[tuple[Evidence, bool]]:
+    def _latest(self, count: int) -> list[_Example]:
         if self._ordered is None:
-            self._ordered = [self._rows[key] for key in in_order(self._rows)]
+            self._ordered = [self._by_image[image][each] for image, each in in_order(self.of(self._by_image))]
         return self._ordered[-count:]

@@ -116,7 +116,7 @@ def pack(
     found: Comparison,
     decided: dict[int, ComparedImage],
 ) -> list[bytes]:
-    """A record for each image of `found`. `decided` has, by place, the reviews of those with decisions."""
+    """A record for each image of `found`. `decided` has, by place, those of them with decisions."""
     findings = np.zeros(len(found), ENTRY)
     findings[list(FINDING.names or ())] = found.rows
     findings["weak"], findings["evidence"] = found.weak, found.evidence

@@ -204,7 +204,8 @@ class FindingIndex:
     def _note_waiting(self, places: Indices | slice, findings: Rows) -> None:
         undecided = (findings["verdict"] == UNDECIDED) & (findings["image"] != DEAD)
         self._waiting[places] = np.where(undecided, np.fmax(findings["priority"], 2 * _LEAST_PRIORITY), 0)
-        self._low[places], self._high[places] = findings["low"] * undecided, findings["high"] * undecided
+        self._low[places] = np.where(undecided, findings["low"], 0)
+        self._high[places] = np.where(undecided, findings["high"], 0)
 
     @property
     def summaries(self) -> Rows:
