@@ -44,6 +44,11 @@ class Score(NamedTuple):
     wholeness: int  # 1 if the name has all of the image's folders, and 2 if the generic ones too.
     same_spelling: bool
 
+    @property
+    def by_name(self) -> tuple[int, bool, int, bool]:
+        """Without the fields that only break ties by where the annotation file lies."""
+        return self[:4]
+
 
 class Match(NamedTuple):
     image: str

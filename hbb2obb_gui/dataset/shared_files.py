@@ -20,7 +20,7 @@ from hbb2obb_gui.dataset.folders import shown_from
 from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
-from hbb2obb_gui.dataset.image_index import ImageIndex, Score, StatedIn
+from hbb2obb_gui.dataset.image_index import ImageIndex, Match, Score, StatedIn
 from hbb2obb_gui.dataset.label_files import ImageParts, LabelFiles, Update
 from hbb2obb_gui.dataset.labels.classes import names_after
 from hbb2obb_gui.dataset.labels.interface import Labels
@@ -290,15 +290,9 @@ class SharedFiles(LabelFiles):
             found = {
                 key: index.best_matches(entry.name or "", stated_in) for key, entry in parsed.images.items()
             }
-            rivals = [(state.claims.get(each[0].image), each[0]) for each in found.values() if each]
-            if 2 * sum(bool(old and old.score[:4] >= new.score[:4]) for old, new in rivals) > len(rivals):
-                state.notices.append(
-                    advice(
-                        f"{shown} labels the same images, and is not used.",
-                        "To review it, give it as {}.",
-                        Option("hbb_dir"),
-                    )
-                )
+            if _mostly_claimed(found.values(), state.claims):
+                text = f"{shown} labels the same images, and is not used."
+                state.notices.append(advice(text, "To review it, give it as {}.", Option("hbb_dir")))
                 continue
             absent, converted = [], []
             for key, matches in found.items():
@@ -334,6 +328,17 @@ class SharedFiles(LabelFiles):
 
     def _shown(self, path: Path) -> str:
         return shown_from(self._tree.root, path)
+
+
+def _mostly_claimed(found: Iterable[list[Match]], claims: Mapping[str, _Claim]) -> bool:
+    """Whether earlier files name most of a file's images as well as it does, wherever the files lie."""
+    best = [matches[0] for matches in found if matches]
+    taken = [
+        each
+        for each in best
+        if each.image in claims and claims[each.image].score.by_name >= each.score.by_name
+    ]
+    return 2 * len(taken) > len(best)
 
 
 def _part(parsed: SharedFile, image_id: str | None) -> bytes | None:

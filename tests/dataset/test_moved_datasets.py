@@ -76,3 +76,16 @@ def test_odd_names_keep_their_ids_through_voc(tmp_path, cli):
     cli("export", data, "--format", "voc", "--out", tmp_path / "voc")
     cli("import", tmp_path / "voc", "--out", tmp_path / "back")
     assert open_dataset(tmp_path / "back").names.by_id == {0: "#1 car", 1: "bus, red"}
+
+
+def test_a_darknet_list_that_starts_in_darknets_own_folder_gives_the_split(tmp_path):
+    files = {"obj/a.jpg": None, "obj/b.jpg": None, "valid.txt": "data/obj/b.jpg\n"}
+    dataset = open_dataset(write_files(tmp_path, files))
+    assert list(map(dataset.split_of, dataset.iter_images())) == [None, "val"]
+
+
+@pytest.mark.parametrize("data", ["frames", "labels"])
+def test_the_folder_of_images_or_of_labels_leads_to_the_root(tmp_path, data):
+    image = "images/a.jpg" if data == "labels" else "frames/a.jpg"
+    dataset = open_dataset(write_files(tmp_path, {image: None, "labels/a.txt": BOX}) / data)
+    assert (dataset.root, dataset.label_path(image)) == (tmp_path, tmp_path / "labels/a.txt")

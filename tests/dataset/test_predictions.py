@@ -250,3 +250,15 @@ def test_real_results_list(shared_copy, opened):
 def test_a_pose_of_one_keypoint_with_a_confidence_is_no_oriented_box(opened):
     (box,), problems = opened({"out/007.txt": "1 100 50 40 20 110 45 2 0.9\n"}).read(A, SIZE)
     assert (box.form, box.score, box.bounds.tolist(), problems) == (Form.POSE, 0.9, ROW[1:5], [])
+
+
+@pytest.mark.parametrize("bbox", [[80, 40, 120, 60], [100, 50, 40, 20]])
+def test_coco_results_with_corners_or_centres_are_read_as_they_fit(tmp_path, bbox):
+    files = {
+        "set/images/c.png": None,
+        "set/labels/c.txt": LINE[:-5],
+        "r.json": json.dumps([result("c", bbox=bbox)]),
+    }
+    predictions = open_predictions(write_files(tmp_path, files) / "r.json", open_dataset(tmp_path / "set"))
+    assert rows(predictions, ["images/c.png"]) == [[ROW]]
+    assert "fit the labels only as" in predictions.notices[-1]

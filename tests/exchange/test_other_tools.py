@@ -74,6 +74,22 @@ def test_each_format_is_recognised_and_read(tmp_path, form, encoding):
     assert "task" not in (tmp_path / "out/data.yaml").read_text()
 
 
+STUDIO_TRIANGLE = {"points": [[2.5, 20 / 3], [10, 20 / 3], [5, 20]], "polygonlabels": ["car"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("x.xml", cvat('<ellipse label="car" cx="25" cy="40" rx="15" ry="20"/>')),
+        ("x.xml", cvat('<mask label="car" rle="0, 1200" left="10" top="20" width="30" height="40"/>')),
+        ("x.json", json.dumps([task({"value": STUDIO_TRIANGLE})])),
+    ],
+    ids=["ellipse", "mask", "polygon"],
+)
+def test_other_shapes_keep_their_bounds(tmp_path, name, text):
+    assert imported(tmp_path, {name: text, "a.jpg": None})[0] == {"a.jpg": [CAR]}
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [

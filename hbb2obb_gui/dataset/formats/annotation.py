@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -67,7 +68,7 @@ def annotation_of(
         fault = NO_NAME
     elif shape is None:
         fault = NO_SHAPE
-    elif not np.isfinite(shape.points if isinstance(shape, Outline) else shape).all():
+    elif not all(map(math.isfinite, chain(*shape.points) if isinstance(shape, Outline) else shape)):
         fault = BAD_NUMBER
     elif isinstance(shape, Outline):
         box = Box(0, shape.bounds, outline=shape)

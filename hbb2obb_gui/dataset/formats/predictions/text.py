@@ -24,6 +24,7 @@ from hbb2obb_gui.dataset.folders import (
     is_folder,
     is_text,
     naturally_sorted,
+    shown_from,
     some_entries,
     stem,
     walk,
@@ -56,6 +57,7 @@ class FolderPredictions:
         self._is_scored = any(np.isfinite(each.boxes((1, 1)).scores).any() for each in self._sample)
         self._run = _prediction_run(folder, self._is_scored)
         self._folder = self._run / "labels" if self._run else folder
+        self._shown_folder = shown_from(dataset.root, self._folder)
         names = choose_names([], _names_files(folder), folder.parent, dataset.style.codec)
         self.names, self.notices = names.by_id, names.notices
         self.read_once = [names.path] if names.path else []
@@ -146,11 +148,6 @@ class FolderPredictions:
 
     def _shown(self, entry: str) -> str:
         return f"{self._shown_folder}/{entry}".removeprefix("./")
-
-    @cached_property
-    def _shown_folder(self) -> str:
-        relative = self._dataset.relative(self._folder)
-        return self._folder.as_posix() if relative.split("/")[0] == ".." else relative
 
     @cached_property
     def _files(self) -> NamesByImage:

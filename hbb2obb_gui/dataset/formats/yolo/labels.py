@@ -129,8 +129,7 @@ class YoloLabels(Labels):
     """Every line has its own line end."""
 
     def __init__(self, origin: _Origin, lines: tuple[str, ...], table: Table) -> None:
-        self._origin, (self._table, self._outlines) = origin, table
-        self.lines = lines
+        self._origin, self.lines, self._table = origin, lines, table
         self.box_lines = origin.box_lines if table is origin.table else table.box_lines
 
     @property
@@ -153,24 +152,28 @@ class YoloLabels(Labels):
     @property
     def numbers(self) -> Floats:
         """(N, 6): class, bounds in the file's units, and the field after the shape or NaN."""
-        return self._table.take(self.box_lines, axis=0)
+        return self._table.numbers.take(self.box_lines, axis=0)
 
     @property
     def first_odd_sixth(self) -> int | None:
         """The first line whose sixth field can't be a score."""
-        sixth = self._table[:, 5]
+        sixth = self._table.numbers[:, 5]
         return int(np.argmax((sixth < 0) | (sixth > 1))) if self._origin.sixth_is_other else None
 
     @cached_property
     def unread_shapes(self) -> str | None:
         if not len(self.box_lines) and self._origin.style.usual_shapes:
             return self._origin.style.usual_shapes
-        others = np.flatnonzero(np.isnan(self._table[:, 0])) if len(self.box_lines) < len(self.lines) else ()
+        others = (
+            np.flatnonzero(np.isnan(self._table.numbers[:, 0]))
+            if len(self.box_lines) < len(self.lines)
+            else ()
+        )
         kinds = (read_line(self.lines[index]).kind for index in others)
         return next(filter(None, map(UNREAD.get, kinds)), None)
 
     def boxes(self, size: Size) -> Boxes:
-        outlines = None if self._outlines is None else self._outlines[self.box_lines]
+        outlines = None if self._table.outlines is None else self._table.outlines[self.box_lines]
         return self._in_pixels(Table(self.numbers, outlines), size)
 
     def box_of(self, line: str, size: Size) -> Box | None:
@@ -190,7 +193,7 @@ class YoloLabels(Labels):
         origin = structs.replace(
             self._origin, style=self._origin.style._replace(units=Units(units), forced=True)
         )
-        return YoloLabels(origin, self.lines, Table(self._table, self._outlines))
+        return YoloLabels(origin, self.lines, self._table)
 
     def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
         if not source.box:
@@ -299,7 +302,7 @@ class YoloLabels(Labels):
         known = dict(zip(self.lines, range(len(self.lines)), strict=True))
         sources = np.array([known.get(line, -1) for line in lines], dtype=np.intp)
         fresh = table_of([read_line(line) for line in lines if line not in known], self._origin.task)
-        return YoloLabels(self._origin, lines, Table(self._table, self._outlines).rearranged(sources, fresh))
+        return YoloLabels(self._origin, lines, self._table.rearranged(sources, fresh))
 
     def new_line(self, box: Box, size: Size) -> str:
         notation = self._origin.notation
@@ -393,8 +396,8 @@ class YoloLabels(Labels):
                 Option("units"),
             )
             problems.append(as_message(message).at(name))
-        if self.units is Units.PIXELS and np.fmin.reduce(self._table[:, 3]) <= 1:
-            largest = self._table[:, 1:5].max(axis=1)
+        if self.units is Units.PIXELS and np.fmin.reduce(self._table.numbers[:, 3]) <= 1:
+            largest = self._table.numbers[:, 1:5].max(axis=1)
             for index in np.flatnonzero((largest <= 1) & (largest > 0))[:1].tolist():
                 message = (
                     "this box looks normalised, but others in the file are in pixels; use one or the other"
@@ -418,7 +421,7 @@ class YoloLabels(Labels):
             return []
         name, problems = self._origin.name, list[Message]()
         first_box = self.box_lines[0] if len(self.box_lines) else len(self.lines)
-        for index in np.flatnonzero(np.isnan(self._table[:, 0])).tolist():
+        for index in np.flatnonzero(np.isnan(self._table.numbers[:, 0])).tolist():
             read = read_line(self.lines[index])
             if read.kind is RowKind.NOTHING or (read.kind is RowKind.WORDS and index < first_box):
                 continue
