@@ -1,6 +1,7 @@
 """An option is declared once, and the command line, the API and the dialogs agree on it."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,13 @@ def test_a_keyword_of_the_wrong_type_is_named(tmp_path, options):
 def test_an_unusable_model_or_argument_is_named(cli, data, words, reason):
     status, _, errors = cli("detect", data, *words)
     assert (status, reason in errors) == (2, True), errors
+
+
+def test_a_tilde_is_the_home_folder_and_an_unknown_users_is_no_crash(cli, data):
+    _, (_, options) = parse_command(["learn", "data", "--models_dir=~/weights"])
+    assert options.models_dir == str(Path.home() / "weights")
+    status, _, errors = cli("orient", data, "--sam_model", "~no-such-user")
+    assert (status, "There is no model at" in errors) == (2, True), errors
 
 
 @pytest.mark.parametrize("command", COMMANDS)

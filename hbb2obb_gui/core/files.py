@@ -22,6 +22,11 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def typed_path(text: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. Unlike `Path.expanduser`, it doesn't raise for an unknown user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def write_atomically(
     path: Path, content: bytes, *, durable: bool = True, when_ready: Callable[[], None] = lambda: None
 ) -> None:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import typed_path
 from hbb2obb_gui.core.options import (
     SHARE,
     Choice,
@@ -118,7 +118,7 @@ _OWN = "the model's own"
 DEVICE = Spec(None, Text(), "cpu, mps or a CUDA index", "Device", "a GPU where there is one", "D")
 MODELS_DIR = Spec(
     None,
-    Location(parse=lambda text: str(Path(text).absolute())),
+    Location(parse=lambda text: str(typed_path(text).absolute())),
     "where weights are looked for and downloaded",
     "Download into",
     "the usual folder",

@@ -64,7 +64,8 @@ def load_yolo(weights: Path, *, trust_model: bool) -> Any:
     if model.task not in _BOX_TASKS:
         kind = "a classifier" if model.task == "classify" else f"a {model.task} model"
         raise InputError(f"{weights} is {kind}, which finds no boxes. Choose a detection model.")
-    if (channels := getattr(model.model, "yaml", {}).get("channels", 3)) not in (1, 3):
+    channels = getattr(model.model, "yaml", {}).get("channels", 3)
+    if channels not in (1, 3):
         raise InputError(
             f"{weights} takes {channels} channels, and images are given to a model as three colours.",
             remedy("Run it with Ultralytics itself, and give its output as {}.", Option("predictions")),

@@ -108,7 +108,8 @@ def doubts(classes: Indices, fits: Sequence[Fit]) -> list[Doubt]:
     sides = np.array([fits[row].candidates[0].frame[2:4] for row in rows]).clip(1e-3)
     elongations, oddness = np.abs(np.log(sides[:, 0] / sides[:, 1])), np.zeros(len(rows))
     for class_id in np.unique(classes[rows]):
-        if (alike := classes[rows] == class_id).sum() >= _ENOUGH_OF_A_CLASS:
+        alike = classes[rows] == class_id
+        if alike.sum() >= _ENOUGH_OF_A_CLASS:
             oddness[alike] = np.abs(elongations[alike] - np.median(elongations[alike]))
     good, bad, weights = np.array(list(_CONCERNS.values())).T
     values = np.column_stack([[fits[row].evidence for row in rows], oddness])
@@ -120,7 +121,8 @@ def doubts(classes: Indices, fits: Sequence[Fit]) -> list[Doubt]:
 
 def snapped_box(square: Square, crop: Image, masks: Masks, limits: Floats) -> Box | None:
     """The object's own upright bounds and its oriented outline, with no class. The image ends at `limits`."""
-    if not (region := region_of(masks.logits.mean(axis=0), square, limits * (0, 0, 1, 1))):
+    region = region_of(masks.logits.mean(axis=0), square, np.append([0, 0], limits[2:]))
+    if not region:
         return None
     angle = ANGLES[(pixel_votes(crop, region) + border_votes(region)).argmax()]
     bounds = to_centres(_with_slack(region.corners).clip(0, limits)).round(2)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
-from hbb2obb_gui.core.files import file_stamp
+from hbb2obb_gui.core.files import file_stamp, typed_path
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress
@@ -71,7 +71,7 @@ def is_present(model: str, models_dir: PathLike | None) -> bool:
 
 
 def find_sam(model: str, models_dir: PathLike | None, progress: Progress, *, may_download: bool) -> Path:
-    named = Path(model).expanduser()
+    named = typed_path(model)
     folder = next(filter(is_transformers_model, (named, models_folder(models_dir) / named.name)), None)
     if folder is None:
         if not is_repository(model):

@@ -62,7 +62,8 @@ class Snapper:
     def at_point(self, point: Floats) -> Box | None:
         """The object at a point. Crops of every size are tried, and the box that most agree on wins."""
         sides = LEAST_SIDE * 2 ** np.arange(max(np.log2(self._limits.max() / LEAST_SIDE), 0) + 1)
-        if not (found := list(self._around(point, [Square.around(point, side, side / 4) for side in sides]))):
+        found = list(self._around(point, [Square.around(point, side, side / 4) for side in sides]))
+        if not found:
             return None
         corners, scores = map(np.array, zip(*found, strict=True))
         return self.in_box(to_centres(corners[(iou(corners[:, None], corners) ** 2 @ scores).argmax()]))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.errors import InputError, ReviewError, reason_of
-from hbb2obb_gui.core.files import write_atomically
+from hbb2obb_gui.core.files import typed_path, write_atomically
 from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.core.messages import Option, Remedy, remedy
 from hbb2obb_gui.core.progress import Progress, progress_bars
@@ -116,7 +116,7 @@ def fetch(spec: ModelSpec, progress: Progress, *, allow_download: bool) -> Path:
 
 def _named_folder(models_dir: PathLike | None) -> Path | None:
     named = models_dir or os.environ.get("HBB2OBB_MODELS_DIR")
-    return Path(named).expanduser() if named else None
+    return typed_path(named) if named else None
 
 
 def _local_model(path: Path) -> Path:

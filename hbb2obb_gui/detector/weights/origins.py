@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import typed_path
 from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 
@@ -89,10 +90,11 @@ def source_of(model: str) -> Origin:
         raise InputError(
             "The model's name is empty.", remedy("Name a weights file with {}.", Option("model"))
         )
-    path = Path(model).expanduser() if model.startswith(("~/", "~\\")) else Path(model)
+    path = typed_path(model)
     if path.exists():
         return path
-    if (short := _HUB_NAME.fullmatch(model)) and not Path(path.parts[0]).is_dir():
+    short = _HUB_NAME.fullmatch(model)
+    if short and not Path(path.parts[0]).is_dir():
         if short[2]:
             return HubFile(short[1], short[2])
         if not model.lower().endswith(_FILE_ENDINGS):

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.geometry import match_greedily
 from hbb2obb_gui.core.messages import advice
-from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.core.words import counted, printable
 from hbb2obb_gui.detector.learn.plan import MINUTES, MODEL
 from hbb2obb_gui.findings.context import TRUSTED, Rules
-from hbb2obb_gui.tasks.report.rendering import text_table
 
 _RULES = Rules()
 _FEW_BOXES, _FEW_IMAGES = 30, 10
@@ -34,19 +33,23 @@ class Quality:
         self.images += 1
 
     def table(self, name: Callable[[int], str]) -> list[str]:
+        from tabulate import tabulate
+
         rows = [
-            (name(each), boxes, self.detections[each], self.right[each])
-            for each, boxes in sorted(self.boxes.items())
+            ("class", "boxes", "precision", "recall"),
+            *(
+                _row(name(each), self.boxes[each], self.detections[each], self.right[each])
+                for each in sorted(self.boxes)
+            ),
+            _row("all", self.boxes.total(), self.detections.total(), self.right.total()),
         ]
-        rows.append(("all", self.boxes.total(), self.detections.total(), self.right.total()))
-        cells = [
-            (label, boxes, _percent(right, found), _percent(right, boxes))
-            for label, boxes, found, right in rows
-        ]
+        table = tabulate(
+            rows, tablefmt="plain", colalign=("left", "right", "right", "right"), disable_numparse=True
+        )
         return [
             f"Held-out results on {counted(self.images, 'labelled image')}, "
             f"at confidence {_RULES.conf} and IoU {_RULES.match_iou}:",
-            *text_table([("class", "boxes", "precision", "recall"), *cells]).splitlines(),
+            *table.splitlines(),
         ]
 
     def doubts(self, name: Callable[[int], str]) -> list[str]:
@@ -83,5 +86,6 @@ def _is_weak(right: int, boxes: int, detections: int) -> bool:
     return right < TRUSTED * max(boxes, detections)
 
 
-def _percent(part: int, whole: int) -> str:
-    return f"{part / whole:.0%}" if whole else "-"
+def _row(name: str, boxes: int, detections: int, right: int) -> tuple[str, str, str, str]:
+    precision, recall = (f"{right / whole:.0%}" if whole else "-" for whole in (detections, boxes))
+    return printable(name), f"{boxes:,}", precision, recall

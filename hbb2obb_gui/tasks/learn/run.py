@@ -275,9 +275,11 @@ class _Run:
         numbers = list(written.fingerprints)
         counts = np.zeros((len(numbers), len(self._classes)))
         for row, number in zip(counts, numbers, strict=True):
-            if (boxes := self._examples[number].boxes) is not None and number in written.training_set.kept:
-                np.add.at(row, np.searchsorted(self._classes, boxes.classes), 1)
-        if (with_boxes := int(counts.any(axis=1).sum())) < 2:
+            if number in written.training_set.kept:
+                _, _, boxes = written.training_set.kept[number]
+                np.add.at(row, boxes.classes, 1)
+        with_boxes = int(counts.any(axis=1).sum())
+        if with_boxes < 2:
             # Detection would report the broken images, but the run ends before it.
             warn_of(written.faults, "left out", self._progress.notice)
             require_two_images(with_boxes)

@@ -31,7 +31,8 @@ def usual_out(dataset: Dataset, store: Store) -> Path:
 
 def take_back_outside(request: Request, out: Path) -> None:
     """Undo a killed run's writes to `out`. Outside the root, that takes a dataset opened on that folder."""
-    if out.is_dir() and location.has_store((target := replace(request, hbb_dir=out).dataset()).root):
+    target = replace(request, hbb_dir=out).dataset() if out.is_dir() else None
+    if target and location.has_store(target.root):
         with closing(open_store(target.root, lambda text: None)) as store:
             take_back_unfinished_batch(target, store, store.notify)
 
@@ -78,7 +79,8 @@ def oriented_dataset(source: Dataset, store: Store, request: Request, out: Path)
     if target.format.names_classes:  # The oriented boxes are written with class ids.
         raise InputError(f"{out} holds {target.format.title} labels.", _ELSEWHERE)
     chosen = source.relative(source.chosen) if source.chosen and source.label_set != USUAL_LABELS else ""
-    if (earlier := upright_source(target, store)) not in (None, chosen) and target.has_labels:
+    earlier = upright_source(target, store)
+    if earlier not in (None, chosen) and target.has_labels:
         raise InputError(
             f"{out} was made from {earlier or 'the usual labels'}, and not these.",
             remedy("Give that as {}, or choose another folder ({}).", Option("hbb_dir"), _OUT),
