@@ -18,8 +18,7 @@ from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
 from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
 from hbb2obb_gui.tasks.report.rendering import text_table
 from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY, save_everything
-from hbb2obb_gui.tasks.team.shares import check_names
-from hbb2obb_gui.tasks.team.split import split_dataset
+from hbb2obb_gui.tasks.team.split import check_names, split_dataset
 from hbb2obb_gui.tasks.training_data import training_dataset
 
 

@@ -278,11 +278,15 @@ def work_at_random(root, seed, **options):
 
 
 def state(root):
-    found = report(root)
+    with open_review(root) as review:
+        found, reasons = (
+            review.report(),
+            [each.reason for each in review.findings() if each.kind == "disputed"],
+        )
     findings = sorted(
         str([each[key] for key in ("kind", "box", "decision", "note")]) for each in found["findings"]
     )
-    return labels(root), disputes(root), findings, found["agreement"], found["work"]
+    return labels(root), sorted(reasons), findings, found["agreement"], found["work"]
 
 
 @settings(max_examples=15, phases=[Phase.generate])

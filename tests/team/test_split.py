@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from hbb2obb_gui import open_review
-from hbb2obb_gui.tasks.team.shares import share_out
+from hbb2obb_gui.tasks.team.split import share_out
 from tests.support import make_link, snapshot, write_files
 from tests.team.street import FOUND, LABELS, A, B, act, labels, make_street, report
 

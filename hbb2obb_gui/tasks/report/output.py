@@ -8,7 +8,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import real_path, write_output
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.formats.registry import FORMATS, YOLO
+from hbb2obb_gui.dataset.formats.registry import YOLO, per_image_formats, shared_formats
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
 from hbb2obb_gui.review.review import Review
@@ -37,9 +37,10 @@ def check_target(review: Review, path: Path, form: str) -> None:
     is_among_labels = any(
         YOLO.has_suffix(each.name) and dataset.holds_labels(each.parent) for each in {real, path.absolute()}
     )
+    formats = [each for each in (*per_image_formats(), *shared_formats()) if each.has_suffix(real.name)]
     if (
         is_among_labels
-        or (real.is_file() and any(each.has_suffix(real.name) and each.recognises(real) for each in FORMATS))
+        or (real.is_file() and any(each.recognises(real) for each in formats))
         or is_names_file(real.name)
         or STORE_FOLDER in real.parts
         or real.suffix.lower() in _OTHERS_SUFFIXES

@@ -69,10 +69,7 @@ def audit_of(review: Review) -> Audit | None:
     drawn = max(draws.values(), key=lambda draw: draw.time)
     done = {each: mark.author for each in documents if each.readable and (mark := each.latest(Audited))}
     errors, objects = np.array([_counts(each, draws[each.image]) for each in done], np.intp).reshape(-1, 2).T
-    population, bound = (
-        max(drawn.population, len(documents)),
-        AUDIT_BOUND.get(review.store),
-    )
+    population, bound = max(drawn.population, len(documents)), AUDIT_BOUND.get(review.store)
     names, totals = sorted(set(done.values())), (int(objects.sum()), int(errors.sum()))
     audit = Audit(drawn.seed, population, len(documents), len(done), names, *totals, bound)
     if not done:

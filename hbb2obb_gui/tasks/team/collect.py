@@ -115,7 +115,8 @@ def apply_collect(review: Review, plan: CollectPlan, progress: Progress) -> None
             parts[file][image] = new.content
             if file not in before:
                 before[file] = read_file(dataset, file)
-        if (now := review.documents.read(image)).saved != old.saved or now.records != old.records:
+        now = review.documents.read(image)
+        if (now.saved, now.records) != (old.saved, old.records):
             raise ReviewError(f"Nothing was collected: {image} has just been changed here. Try again.")
     rewrites = [
         Rewrite(file, before[file], dataset.files.with_parts(file, before[file], contents, plan.skeletons))
@@ -153,10 +154,7 @@ def _plan_image(
     if review.dataset.format.names_classes:  # Its lines hold names, which have just been read as today's ids.
         base = base.with_class_ids(new_ids)
     baseline = Baseline(base, document.size, manifest.split)
-    known = [
-        *original.records,
-        *(each for contribution in record.contributions.values() for each in contribution.added),
-    ]
+    known = [*original.records, *record.added_records]
     contributions, stamps = {}, dict(record.stamps)
     for package in packages:
         name, stamp = package.manifest.annotator, package.stamps.get(image, "")
@@ -167,10 +165,9 @@ def _plan_image(
             )
         earlier = record.contributions.get(name, Contribution())
         theirs = SplitIds(package.new_ids, known).there(package.documents[image])
-        if (
-            contribution := _contribution(package, theirs, baseline, earlier, stamps.get(name, ""))
-        ) != earlier:
-            contributions[name], stamps[name] = contribution, max(stamp, stamps.get(name, ""))
+        contribution = _contribution(package, theirs, baseline, earlier, stamps.get(name, ""))
+        if contribution != earlier:
+            contributions[name], stamps[name] = contribution, stamp
             news = set(standing_answers(contribution.added)).difference(standing_answers(earlier.added))
             plan.counts[name, "decisions"] += len(news)
     if not contributions and not (record.is_partly_applied and record.here):

@@ -56,8 +56,8 @@ def join(
     `home` names the dataset's own version in a dispute. `steps` are its edits since the last collection.
     """
     now, before = baseline.objects_in(document.labels), rulings_of(baseline, record)
-    collected = {each for contribution in record.contributions.values() for each in contribution.added}
-    own = [each for each in document.records if each not in collected and each not in original.records]
+    not_own = {*original.records, *record.added_records}
+    own = [each for each in document.records if each not in not_own]
     stored = _stored_disputes(baseline, before, document.records)
     after, places = with_changes_here(baseline, record, before, stored, now, steps)
     stances = [each for each in baseline.stances(HERE, document, own, after.here) if each not in after.here]
@@ -182,9 +182,8 @@ def _with_image_fields(
     unsettled = []
     at_split: dict[Key, Any] = {path: each.value for path, each in baseline.labels.image_fields.items()}
     for name, contribution in sorted(contributions.items()):
-        earlier, latest = (
-            dict(each.image_fields) for each in (record.contributions.get(name, Contribution()), contribution)
-        )
+        earlier = dict(record.contributions.get(name, Contribution()).image_fields)
+        latest = dict(contribution.image_fields)
         changes: dict[FieldPath, Any] = {}
         for path in earlier | latest:
             had, wants = (each.get(path, at_split.get(path)) for each in (earlier, latest))
@@ -202,15 +201,9 @@ def _joined_records(
     present: list[Record], original: Original, before: Collected, after: Collected
 ) -> list[Record]:
     """By time and with open flags last, since the latest decision about a finding applies."""
-    had, has = (
-        [each for _, contribution in sorted(r.contributions.items()) for each in contribution.added]
-        for r in (before, after)
-    )
-    gone = (
-        set(had)
-        .difference(has)
-        .union(*(contribution.removed for contribution in after.contributions.values()))
-    )
+    had, has = before.added_records, after.added_records
+    gone = set(had) - set(has)
+    gone.update(each for contribution in after.contributions.values() for each in contribution.removed)
     records = [each for each in present if each not in gone] + [each for each in has if each not in had]
     later = [each for each in records if each not in original.records]
     whose = {each: name for name, contribution in after.contributions.items() for each in contribution.added}

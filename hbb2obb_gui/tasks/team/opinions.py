@@ -49,7 +49,7 @@ class Opinion(NamedTuple):
     tags: tuple[str, ...] = ()
 
 
-def tagged(opinion: Opinion, number: int) -> Opinion:
+def _tagged(opinion: Opinion, number: int) -> Opinion:
     """An addition with a tag, which starts with its annotator's name. `number` tells equal lines apart."""
     if opinion.tags or opinion.origin is not None or not opinion.line:
         return opinion
@@ -132,27 +132,27 @@ class Baseline:
     def continued(
         self, edits: list[Opinion], earlier: Iterable[Opinion], steps: Sequence[Step]
     ) -> list[Opinion]:
-        """The edits, with the tags of their earlier selves, and the very lines of those that say the same.
+        """The edits, each with the tags that it had at the last collection. `steps` are those made since.
 
-        So reformatting a package reopens nothing. `steps` are those made since.
+        An edit that says the same as then keeps its line too, so that reformatting a package reopens nothing.
         """
-        lined = [each for each in earlier if each.stance is Stance.SETS and each.line]
-        by_origin = {each.origin: each for each in lined}
-        selves = {at: by_origin.get(each.origin) for at, each in enumerate(edits) if each.origin is not None}
-        had, has = (
-            [each for each in lined if each.origin is None],
-            [at for at in range(len(edits)) if at not in selves],
-        )
-        old, new = (
-            [self.read(each.line or "") for each in side] for side in (had, [edits[at] for at in has])
-        )
-        for pair in diff(old, new, steps):
+        with_line = [each for each in earlier if each.stance is Stance.SETS and each.line]
+        by_origin = {each.origin: each for each in with_line}
+        previous = {
+            at: by_origin.get(each.origin) for at, each in enumerate(edits) if each.origin is not None
+        }
+        # An addition has no origin to be found by, so it is matched as an object.
+        added_before = [each for each in with_line if each.origin is None]
+        added_now = [at for at, each in enumerate(edits) if each.origin is None]
+        old = [self.read(each.line or "") for each in added_before]
+        for pair in diff(old, [self.read(edits[at].line or "") for at in added_now], steps):
             if pair.old is not None and pair.new is not None and not pair.is_doubtful:
-                selves[has[pair.new]] = had[pair.old]
+                previous[added_now[pair.new]] = added_before[pair.old]
         result = []
         for at, edit in enumerate(edits):
-            if (was := selves.get(at)) and was.line and edit.line:
+            was = previous.get(at)
+            if was and was.line and edit.line:
                 is_changed = differences(self.read(was.line), self.read(edit.line))
                 edit = edit._replace(tags=was.tags) if is_changed else was
-            result.append(tagged(edit, at))
+            result.append(_tagged(edit, at))
         return result

@@ -49,6 +49,11 @@ class Collected:
     # The labels lack the annotators' changes to any object that the dataset edited too, or that is disputed.
     is_partly_applied: bool = False
 
+    @property
+    def added_records(self) -> list[Record]:
+        """Those of all the annotators, by name."""
+        return [each for name in sorted(self.contributions) for each in self.contributions[name].added]
+
 
 def collected_of(records: Sequence[Record], store: Store) -> dict[str, Collected]:
     """What has been collected for the image that has these records, by the id of the split."""

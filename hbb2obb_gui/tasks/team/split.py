@@ -1,43 +1,34 @@
-"""Make one self-contained folder of work for each annotator."""
+"""Share a dataset's images out among annotators, with a package for each."""
 
+import re
 import secrets
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.files import copy_file
-from hbb2obb_gui.core.progress import SILENT, Progress, tracked
+from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
-from hbb2obb_gui.dataset.dataset import USUAL_LABELS
-from hbb2obb_gui.dataset.formats.collection import write_new
-from hbb2obb_gui.dataset.formats.yolo.data_file import TASK_FORMS, PoseKeys
-from hbb2obb_gui.dataset.names.choice import TEXT_NAMES_FILES, yaml_lines
+from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.review.audit_sample import shuffled
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.build import fill_index, list_images
 from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
-from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.review.records import fits_of
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.scan import detect_missing
-from hbb2obb_gui.review.settings import NO_MODEL
-from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.ids import id_at
-from hbb2obb_gui.store.records import LeftOut, OrientResult
-from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, SPLITS_MADE
+from hbb2obb_gui.store.records import LeftOut
+from hbb2obb_gui.store.settings import SPLITS_MADE
 from hbb2obb_gui.tasks.exchange.exporting import folders_of
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
-from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings
-from hbb2obb_gui.tasks.team.package import Manifest, Original, handed_over, with_detector
-from hbb2obb_gui.tasks.team.shares import check_names, share_out
-
-_PREDICTIONS = "predictions"
+from hbb2obb_gui.tasks.team.packing import Packer
 
 
 def split_dataset(
@@ -50,7 +41,8 @@ def split_dataset(
     index.add_images(list_images(review, progress))
     if detect:
         detect_missing(review, index.images, progress)
-    list(fill_index(review, index, progress))
+    for _ in fill_index(review, index, progress):
+        pass
     counts = np.bincount(index.findings(UNDECIDED, FLAGGED)["image"], minlength=len(index.images)).tolist()
     documents = {
         image: _with_all_decisions(review, image) for image in tracked(index.images, "Reading", progress)
@@ -68,17 +60,13 @@ def split_dataset(
     shares, split = share_out(findings, names, overlap), id_at(time.time_ns() // 1000, secrets.token_hex(4))
     with staged(out) as folder:
         for name, images in shares.items():
-            _Packer(review, folder / name, [documents[each] for each in images], progress).pack(split)
+            Packer(review, folder / name, [documents[each] for each in images], progress).pack(split)
     SPLITS_MADE.set(review.store, [*SPLITS_MADE.get(review.store), split])
     owners = Counter(image for images in shares.values() for image in images)
     table = [["annotator", "images", "shared", "undecided findings"]]
     for name, images in shares.items():
-        numbers = (
-            len(images),
-            sum(owners[each] > 1 for each in images),
-            sum(findings[each] for each in images),
-        )
-        table.append([name, *(f"{number:,}" for number in numbers)])
+        shared, undecided = sum(owners[each] > 1 for each in images), sum(findings[each] for each in images)
+        table.append([name, f"{len(images):,}", f"{shared:,}", f"{undecided:,}"])
     return Summary(f"{counted(len(shares), 'package')} of {counted(len(owners), 'image')}", warnings, table)
 
 
@@ -91,127 +79,32 @@ def _with_all_decisions(review: Review, image: str) -> Document:
     return replace(document, records=(*inherited, *document.records))
 
 
-class _Packer:
-    """Writes one package. Files keep their paths, so that an image has one name everywhere."""
+def check_names(names: Sequence[str]) -> None:
+    """Each name becomes a folder's, so it must be valid and distinct on any system."""
+    for name in names:
+        if not name.isprintable() or name != name.strip(" .") or re.search(r'^$|[<>:"/\\|?*]', name):
+            raise InputError(f"{name!r} can't name a folder. Give the annotators' names as ann,bo.")
+    if not names or len(set(map(fold, names))) < len(names):
+        raise InputError("Give each annotator's name once, as ann,bo.")
 
-    def __init__(self, review: Review, folder: Path, documents: list[Document], progress: Progress) -> None:
-        self._review, self._dataset, self._folder = review, review.dataset, folder
-        self._documents, self._progress = documents, progress
 
-    def pack(self, split: str) -> None:
-        review, dataset, folder = self._review, self._dataset, self._folder
-        for document in tracked(self._documents, f"Packing for {folder.name}", self._progress):
-            copy_file(dataset.image_path(document.image), folder / document.image)
-        self._write_labels()
-        self._write_names()
-        hbb_dir = dataset.chosen and self._inside(dataset.chosen)
-        hbb_dir = None if dataset.label_set == USUAL_LABELS else hbb_dir
-        predictions, settings = self._write_detections(), review.settings
-        request = Request(
-            folder,
-            hbb_dir,
-            detector={} if predictions else {"model": NO_MODEL},
-            predictions=predictions,
-            conf=settings.conf,
-            merge_iou=settings.merge_iou,
-            encoding=dataset.style.codec,
-            ignore_classes=tuple(map(str, settings.ignored_among(dataset.names.by_id))),
-        )
-        if request.dataset().root != folder:
-            raise InputError(
-                f"A folder called {folder.name} would be taken for a part of a dataset. Use another name."
-            )
-        with begin_review(request, lambda text: None) as package:
-            prepare_source(package, SILENT)
-            self._hand_over(package)
-            detectors = review.comparer.detector_key, package.comparer.detector_key
-        originals = {
-            each.image: Original(
-                review.store.cache.hash_of(each.image), each.saved, handed_over(each.records)
-            )
-            for each in self._documents
-        }
-        chosen = hbb_dir.relative_to(folder).as_posix() if hbb_dir else None
-        remap = review.store.renumberings.latest_key
-        about = split, folder.name, dataset.root.name, dataset.label_set, chosen, remap, dataset.names.by_id
-        Manifest(*about, detectors, originals).write(folder)
+def share_out(findings: Mapping[str, int], names: Sequence[str], overlap: float) -> dict[str, list[str]]:
+    """Each annotator's images, with about equal sums of `findings`, which has each image's number of them.
 
-    def _inside(self, path: Path) -> Path:
-        """Where a label file or folder goes in the package. A folder outside the dataset goes at its top."""
-        dataset = self._dataset
-        top = (
-            dataset.root
-            if path.is_relative_to(dataset.root)
-            else (dataset.chosen or dataset.label_folder).parent
-        )
-        return self._folder / path.relative_to(top)
-
-    def _write_labels(self) -> None:
-        dataset, by_file = self._dataset, dict[Path, list[Document]]()
-        for document in self._documents:
-            by_file.setdefault(dataset.label_path(document.image), []).append(document)
-        for path, documents in by_file.items():
-            content = dataset.files.only({each.image: each.saved for each in documents})
-            self._inside(path).parent.mkdir(parents=True, exist_ok=True)
-            if content is not None:
-                self._inside(path).write_bytes(content)
-
-    def _write_names(self) -> None:
-        """A data.yaml isn't copied, since its paths may lead back to the dataset."""
-        dataset, names, task = self._dataset, self._dataset.names, self._dataset.style.task
-        lines = [f"task: {name}" for name, form in TASK_FORMS.items() if task.stated and form is task.form]
-        if shape := dataset.style.task.keypoints:
-            lines.append(f"kpt_shape: {list(shape)}")
-        if flip := PoseKeys(dataset).flip:
-            lines.append(f"flip_idx: {list(flip)}")
-        if (
-            names.path
-            and names.path.name in TEXT_NAMES_FILES
-            and names.path.is_relative_to(dataset.root)
-            and not (lines or names.unlisted)
-        ):
-            copy_file(names.path, self._inside(names.path))
-        elif names.by_id or lines:
-            if names.by_id:
-                lines += yaml_lines({"names": names.by_id})
-            write_new(self._folder / "data.yaml", "".join(f"{line}\n" for line in lines))
-
-    def _write_detections(self) -> Path | None:
-        found = ((each.image, self._review.comparer.detected(each.image)) for each in self._documents)
-        boxes = {image: each.boxes for image, each in found if each and each.boxes is not None}
-        if not boxes:
-            return None
-        folder = PredictionFolder(self._review, self._folder / _PREDICTIONS)
-        folder.begin(boxes)
-        for image, detections in boxes.items():
-            folder.write(image, detections)
-        return folder.path
-
-    def _hand_over(self, package: Review) -> None:
-        """Check that the package reads as the dataset does, and give it the decisions and settings."""
-        ours, theirs, changes = self._review.store, package.store, list[Change]()
-        for document in self._documents:
-            copy = package.documents.read(document.image)
-            if (
-                copy.locked
-                or not copy.boxes.equals(document.boxes)
-                or package.dataset.format != self._dataset.format
-            ):
-                raise InputError(
-                    f"The labels of {document.image} would read differently for {self._folder.name}. "
-                    "Split among fewer annotators, or export the dataset and split that."
-                )
-            if mark := document.latest(OrientResult):
-                theirs.history.keep(ours.history.content(mark.content) or b"")
-            records = with_detector(
-                handed_over(document.records),
-                self._review.comparer.detector_key,
-                package.comparer.detector_key,
-            )
-            changes += filter(None, [Change(document.image, added=records)])
-        if changes:
-            theirs.journal.append(
-                Operation("Split from the dataset", tuple(changes), OperationKind.BATCH), {}
-            )
-        CLASS_STYLES.set(theirs, CLASS_STYLES.get(ours))
-        OWN_ANNOTATOR.set(theirs, self._folder.name)
+    The images that two people get are random ones, so that the agreement on them is typical.
+    """
+    if overlap and len(names) < 2:
+        raise InputError("An overlap needs two annotators or more.")
+    count = max(round(overlap * len(findings)), 1) if overlap else 0
+    shared = set(shuffled(findings, "overlap")[:count])
+    shares, loads = {name: list[str]() for name in names}, dict.fromkeys(names, 0)
+    for image in sorted(findings, key=lambda image: (image not in shared, -findings[image])):
+        idlest = sorted(names, key=lambda name: len(shares[name]))
+        if findings[image]:
+            idlest.sort(key=loads.__getitem__)
+        for name in idlest[: 2 if image in shared else 1]:
+            shares[name].append(image)
+            loads[name] += findings[image]
+    if not all(shares.values()):
+        raise InputError(f"{counted(len(findings), 'image')} can be handed out, which is too few.")
+    return shares

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
-from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -164,21 +163,18 @@ def _fixes(
         box, ids = each.box if each else None, ids_since(edit.operation)
         return box._replace(class_id=ids.get(box.class_id, NONE)) if box and ids else box
 
-    for pair in diff(original.objects(size), now, steps):
-        work = (at for at in pair.steps if edits[at].is_work)
+    pairs = diff(original.objects(size), now, steps)
+    for pair in sorted(pairs, key=lambda pair: len(now) if pair.new is None else pair.new):
         acts = [
-            _Act(box_of(steps[at].old, edits[at]), box_of(steps[at].new, edits[at]), edits[at]) for at in work
+            _Act(box_of(steps[at].old, edits[at]), box_of(steps[at].new, edits[at]), edits[at])
+            for at in pair.steps
+            if edits[at].is_work
         ]
         present = None if pair.new is None else now[pair.new].box
         is_deleted = bool(pair.steps) and not steps[pair.steps[-1]].new and pair.new is None
         if acts and (present or is_deleted) and (actions := _actions(acts, present, credits)):
-            fixes.append(
-                (
-                    len(now) if pair.new is None else pair.new,
-                    Fix(document.image, acts[0].old, present, actions),
-                )
-            )
-    return [fix for _, fix in sorted(fixes, key=itemgetter(0))]
+            fixes.append(Fix(document.image, acts[0].old, present, actions))
+    return fixes
 
 
 def _actions(acts: list[_Act], present: Box | None, credits: _Credits) -> dict[str, tuple[str, ...]]:
@@ -198,13 +194,11 @@ def _actions(acts: list[_Act], present: Box | None, credits: _Credits) -> dict[s
         return {"added": names(acts[0], EXISTENCE)}
     actions = {}
     for action, (key, is_same) in _CHANGES.items():
+        if is_same(first, present):
+            continue
         before = first
-        for act in acts:
+        for act in acts:  # It is credited to the last act that brought the present value.
             before = act.old or before
-            if (
-                act.new
-                and is_same(act.new, present)
-                and not (is_same(before, present) or is_same(first, present))
-            ):
+            if act.new and is_same(act.new, present) and not is_same(before, present):
                 actions[action] = names(act, key)
     return actions
