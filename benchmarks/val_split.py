@@ -15,7 +15,7 @@ from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.dataset.near_identical import NEAR_IDENTICAL, fingerprint
+from hbb2obb_gui.dataset.scenes import NEAR_IDENTICAL, fingerprint
 from hbb2obb_gui.tasks.exchange.exporting import read_items
 from hbb2obb_gui.tasks.exchange.validation import with_validation
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.near_identical import fingerprint, group_near_identical
+from hbb2obb_gui.dataset.scenes import fingerprint, group_near_identical
 from hbb2obb_gui.detector.learn.plan import split_into_folds
 
 

@@ -17,7 +17,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import Image, image_size, read_image
-from hbb2obb_gui.dataset.near_identical import Fingerprint, fingerprint
+from hbb2obb_gui.dataset.scenes import Fingerprint, fingerprint
 
 CAPACITY = 2_000_000_000  # Bytes of pixels. A short training gets through no more than this.
 PIXELS_FILE = "pixels.bin"

@@ -12,7 +12,7 @@ from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import read_image
-from hbb2obb_gui.dataset.near_identical import (
+from hbb2obb_gui.dataset.scenes import (
     FINGERPRINT_LENGTH,
     NEAR_IDENTICAL,
     Fingerprint,

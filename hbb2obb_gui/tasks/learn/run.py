@@ -21,7 +21,7 @@ from hbb2obb_gui.core.options import Location, Number, declared, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.near_identical import group_near_identical
+from hbb2obb_gui.dataset.scenes import group_near_identical
 from hbb2obb_gui.detector.environment import best_device
 from hbb2obb_gui.detector.learn import budget
 from hbb2obb_gui.detector.learn.budget import TimeBudget
