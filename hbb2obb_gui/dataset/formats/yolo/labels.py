@@ -309,7 +309,9 @@ class YoloLabels(Labels):
         fields = [f"{box.class_id}{notation.class_tail}", *self._new_fields(box, size)]
         if self._origin.has_scores:
             fields.append(notation.score_field(1.0 if math.isnan(box.score) else box.score))
-        return notation.joined(fields) + self.line_end
+        line = notation.joined(fields)
+        # Many whole numbers between commas can't be told from fewer numbers with decimal commas.
+        return (line if read_line(line).numbers else " ".join(fields)) + self.line_end
 
     def _new_fields(self, box: Box, size: Size) -> list[str]:
         notation, scale = self._origin.notation.for_image(size, self.units)
