@@ -178,5 +178,5 @@ def test_a_pose_that_ends_in_a_score_needs_no_kpt_shape(row):
 
 
 def test_a_new_oriented_box_in_whole_pixels_stays_readable_among_commas():
-    labels = parse("1,164.9,95.2,204.9,105.25,196.9,125.2,156.9,115.2\n")
+    labels = parse("1,164.9,95,204.9,105.25,196.9,125.2,156.9,115.2\n")
     assert labels.new_line(NEW, SIZE) == "3 80 90 120 90 120 110 80 110\n"
