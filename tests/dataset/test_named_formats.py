@@ -117,3 +117,13 @@ def test_a_stated_encoding_outranks_a_wrong_declaration(tmp_path):
         labels_of(tmp_path, "images/a.xml", text.encode("gbk"))
     labels = open_dataset(tmp_path, encoding="gbk").read_labels(A)
     assert (labels.names, labels.to_bytes()) == (["車輛"], text.encode("gbk"))
+
+
+def test_a_default_namespace_is_ignored_and_prefixed_tags_are_no_box(tmp_path):
+    """Edits find elements by their plain tags, so a box in prefixed ones would not move."""
+    plain = voc_text("a.png", ("car", 10, 20, 40, 60))
+    labels = labels_of(tmp_path, "images/a.xml", plain.replace("<annotation>", '<annotation xmlns="urn:a">'))
+    moved = labels.changed_line(labels.lines[-1], SIZE, bounds=np.array([30, 40, 30, 40]))
+    assert labels.box_of(moved, SIZE).corners.tolist() == [15, 20, 45, 60]
+    prefixed = plain.replace("<annotation>", '<annotation xmlns:v="urn:a">').replace("bndbox>", "v:bndbox>")
+    assert "has no box" in labels_of(tmp_path, "images/a.xml", prefixed).problems[0]

@@ -36,7 +36,7 @@ def decode_xml(content: bytes, name: str, codec: str | None) -> tuple[str, Encod
 
 
 def parse_xml(text: str, name: str) -> Element:
-    """The root, with no namespaces in its tags."""
+    """The root, with no default namespace in its tags. A tag with a prefix belongs to another vocabulary."""
     from lxml import etree
 
     parser = etree.XMLParser(resolve_entities=False, encoding="utf-8")
@@ -51,8 +51,9 @@ def parse_xml(text: str, name: str) -> Element:
             f"{name} declares an XML entity. Entities can read other files or fill the memory, so they "
             "are refused. Remove its <!DOCTYPE …> and write the text out."
         )
-    for element in root.iter("{*}*") if root.nsmap else ():
-        element.tag = etree.QName(element).localname
+    if None in root.nsmap:
+        for element in root.iter(f"{{{root.nsmap[None]}}}*"):
+            element.tag = etree.QName(element).localname
     return root
 
 
