@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.dataset import near_identical
+from hbb2obb_gui.dataset import scenes
 from hbb2obb_gui.detector.encoder import MODEL, Encoder, crop_of
 from tests.appearance.tiles import STRAY, WRONG, make_tiles, use_colours
 from tests.support import snapshot, write_files
@@ -164,23 +164,23 @@ def test_any_box_gives_a_crop(bounds):
 
 
 def test_twins_are_found_among_many_images_without_comparing_every_pair(monkeypatch):
-    monkeypatch.setattr(near_identical, "_BUCKET", 100)
+    monkeypatch.setattr(scenes, "_BUCKET", 100)
     random = np.random.default_rng(0)
     prints = np.tile(random.standard_normal((1_000, 576)), (2, 1)) + random.normal(0, 0.25, (2_000, 576))
     prints = (prints / np.linalg.norm(prints, axis=1, keepdims=True)).astype(np.float32)
-    groups = near_identical.group_near_identical(prints)
+    groups = scenes.group_near_identical(prints)
     assert (groups[:1_000] == groups[1_000:]).all() and len(set(groups)) == 1_000
-    assert sum(len(each) ** 2 for each in near_identical._buckets(prints)) < 2_000**2 / 2
+    assert sum(len(each) ** 2 for each in scenes._buckets(prints)) < 2_000**2 / 2
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_groups_are_those_of_comparing_every_pair(monkeypatch, seed):
-    monkeypatch.setattr(near_identical, "_BLOCK", 16)
+    monkeypatch.setattr(scenes, "_BLOCK", 16)
     random = np.random.default_rng(seed)
     prints = random.standard_normal((4, 20))[random.integers(4, size=200)] + random.normal(0, 0.7, (200, 20))
     prints = (prints / np.linalg.norm(prints, axis=1, keepdims=True)).astype(np.float32)
-    count, expected = connected_components(prints @ prints.T >= near_identical.NEAR_IDENTICAL)
-    assert 4 < count < 150 and (near_identical.group_near_identical(prints) == expected).all()
+    count, expected = connected_components(prints @ prints.T >= scenes.NEAR_IDENTICAL)
+    assert 4 < count < 150 and (scenes.group_near_identical(prints) == expected).all()
 
 
 def test_the_real_model_gives_transformers_vectors_and_finds_both_errors(tmp_path):
