@@ -42,7 +42,7 @@ def take(me, name, height=-1, menu_at=(0, 0)):
 def main(scratch):
     os.environ.update(QT_QPA_PLATFORM="offscreen", XDG_CONFIG_HOME=scratch)
     qt_api.set_qt_api("pyside6")
-    QApplication([])
+    QApplication(["screenshots", "-style", "Fusion"])
     me = start(make_demo_dataset(Path(scratch, "demo"), images=2).root)
     me.until(lambda: me.banners)
     take(me, "models", height=300)

@@ -42,7 +42,8 @@ def make_window(
 
 
 def run_window(request: Request, first: Opened | NeedsImport | Path | None, likely: bool) -> int:
-    app = QApplication.instance() or QApplication([APP_NAME])
+    # The themes are made for Fusion. `setStyle` would take a fiftieth of the launch.
+    app = QApplication.instance() or QApplication([APP_NAME, "-style", "Fusion"])
     assert isinstance(app, QApplication)
     app.setApplicationName(APP_NAME)
     app.setApplicationVersion(__version__)

@@ -147,8 +147,6 @@ def apply_theme(app: QApplication, theme: str) -> None:
             palette.setColor(each, QColor(colour))
     for each in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(c.muted))
-    if not app.styleSheet():
-        app.setStyle("Fusion")
     app.setPalette(palette)
     app.setStyleSheet(_STYLE.format(c=c))
 

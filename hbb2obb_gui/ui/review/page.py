@@ -39,7 +39,7 @@ _DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right":
 
 class ReviewPage(QSplitter):
     def __init__(self, controller: Controller) -> None:
-        super().__init__(Qt.Orientation.Horizontal, handleWidth=1)
+        super().__init__(Qt.Orientation.Horizontal, controller.widget, handleWidth=1)
         self._controller, self._dispatcher = controller, controller.dispatcher
         self._cursor, self._editor = controller.cursor, controller.editor
         self._painted: View | None = None

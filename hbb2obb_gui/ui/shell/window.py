@@ -83,7 +83,9 @@ class MainWindow(QMainWindow):
         opened.show_notices_in(self.banners)
         if not opened.is_scratch:
             self.preferences.add_recent(str(opened.request.data.absolute()))
-        workspace = self.workspace = Workspace(opened, self.dispatcher, self.banners, self.opener)
+        workspace = self.workspace = Workspace(
+            self._pages, opened, self.dispatcher, self.banners, self.opener
+        )
         self._pages.addWidget(workspace)
         self._pages.setCurrentWidget(workspace)
         self.statusBar().addPermanentWidget(workspace.status, 1)

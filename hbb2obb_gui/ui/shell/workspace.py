@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QStackedWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
@@ -40,8 +40,10 @@ BETWEEN_PARTS_MS = 15
 
 
 class Workspace(QStackedWidget):
-    def __init__(self, opened: Opened, dispatcher: Dispatcher, banners: Banners, opener: Opener) -> None:
-        super().__init__()
+    def __init__(
+        self, parent: QWidget, opened: Opened, dispatcher: Dispatcher, banners: Banners, opener: Opener
+    ) -> None:
+        super().__init__(parent)  # Given a parent later, all its widgets would be styled again.
         self.review = review = opened.review
         self._dispatcher = dispatcher
         if recovered := recover(review):
