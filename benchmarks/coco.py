@@ -61,7 +61,8 @@ def main():
         ("peak memory with the child, MiB", "peak", max),
     ):
         yolo, coco = (summary(run[name]) for run in runs)
-        print(f"{title:42}{yolo:9.1f}{coco:9.1f}{coco / yolo:7.1f}")
+        ratio = f"{coco / yolo:7.1f}" if yolo else ""  # A quick launch may have no stall.
+        print(f"{title:42}{yolo:9.1f}{coco:9.1f}{ratio}")
 
 
 if __name__ == "__main__":
