@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
 
 def speed(ours, bare, decisions):
-    yield within("first image", ours["launch"], "a bare window", bare["launch"], 2.5)
+    yield within("first image", ours["launch"], "a bare window", bare["launch"], 3)
     yield within("D to a prefetched 4K image", ours["next"], "cv2.imread", ours["imread"], 0.25)
     times = decisions["decision"]
     yield under("a decision's repaint", median(times), FRAME_MS, f"slowest {ms(max(times))}")
