@@ -262,6 +262,7 @@ class Review:
         if not isinstance(finding, Finding):
             raise InputError(f"Expected a Finding, from next(), findings() or boxes(), and got {finding!r}.")
         view = self._view(finding.image, to_change=True)
+        finding = finding.after_rewrite(view.compared)
         if finding.is_box:
             applies = finding.box_in(view.compared) is not None
         else:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -168,6 +169,29 @@ def test_a_change_by_another_program_is_noticed(review, data):
         review.reject(finding)
     (data / "labels_hbb/b.txt").write_text(B, newline="")
     assert review.next() == extra
+
+
+def test_findings_and_boxes_outlast_a_rewrite_with_other_digits(review, data):
+    findings, boxes = review.findings(FIRST), review.boxes(FIRST)
+    rows = [line.split() for line in A_LINES]
+    lines = [f"{row[0]} {float(row[1]) + 0.01} {' '.join(row[2:])}\n" for row in rows]
+    (data / "labels_hbb/a.txt").write_text("".join(lines), newline="")
+    for finding in findings:
+        review.reject(finding)
+    assert review.findings(FIRST) == []
+    review.delete(boxes[0])
+    with pytest.raises(ValueError, match="no longer applies"):
+        review.delete(boxes[0])
+    assert saved(review, data) == lines[1:]
+
+
+def test_a_finding_can_be_pickled_and_still_applies(review, data):
+    findings = [*review.findings(FIRST), *review.boxes(FIRST)]
+    copies = pickle.loads(pickle.dumps(findings))
+    assert copies == findings
+    assert [(each.reason, each.priority) for each in copies] == [(f.reason, f.priority) for f in findings]
+    review.accept(next(each for each in copies if each.kind == "extra"))
+    assert "".join(saved(review, data)) == A + "0 250 250 40 40\n"
 
 
 def test_leaving_by_an_exception_saves_too(data):

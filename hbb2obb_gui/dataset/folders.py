@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -23,6 +24,11 @@ _TICK_NS = 2 * 10**9  # The coarsest step of a modification time, which is FAT's
 def fold(name: str) -> str:
     """The form in which two names are equal if macOS or Windows would take them for one."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFD", name).casefold()
+
+
+def bare_name(name: str) -> str:
+    """Without case, spaces, `_` and `-`."""
+    return re.sub(r"[\s_-]+", "", fold(name))
 
 
 def stem(name: str) -> str:

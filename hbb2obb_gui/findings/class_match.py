@@ -1,6 +1,5 @@
 """How a detector's classes meet the dataset's."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 
@@ -8,7 +7,7 @@ from msgspec import Struct
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.folders import bare_name, fold
 
 
 class ClassMatch(Struct, frozen=True):
@@ -72,11 +71,6 @@ def match_by_name(detector: Mapping[int, str], dataset: Mapping[int, str]) -> di
             if ours[key] and (is_clear or form is not bare_name):
                 found = dict.fromkeys(sources, min(ours[key])) | found
     return dict(sorted(found.items()))
-
-
-def bare_name(name: str) -> str:
-    """Without case, spaces, `_` and `-`."""
-    return re.sub(r"[\s_-]+", "", fold(name))
 
 
 def are_names(names: Mapping[int, str]) -> bool:

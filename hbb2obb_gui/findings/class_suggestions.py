@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.findings.class_match import are_names, bare_name, match_by_name
+from hbb2obb_gui.dataset.folders import bare_name
+from hbb2obb_gui.findings.class_match import are_names, match_by_name
 
 SIMILAR_SPELLING = 0.8  # As difflib's ratio: `aeroplane` and `airplane` have 0.82, `boat` and `goat` 0.75.
 FEWEST_HITS = 2

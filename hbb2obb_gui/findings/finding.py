@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -132,6 +133,23 @@ class Finding:
             return int(found.box[position]) if found.box[position] >= 0 else None
         same = same_place(found.boxes.bounds, self.row["box"]) & (found.boxes.classes == self.class_id)
         return int(same.argmax()) if same.any() else None
+
+    def after_rewrite(self, compared: Compared) -> "Finding":
+        """With its new id, if another program has written its box with other digits. Else it is unchanged."""
+        rows = compared.comparison.box_rows if self.is_box else compared.comparison.rows
+        alike = same_place(rows["box"], self.row["box"]) & (rows["class_id"] == self.class_id)
+        rows = rows[alike if self.is_box else alike & (rows["kind"] == self.row["kind"])]
+        if len(rows) != 1 or np.array_equal(rows["box"][0], self.row["box"]):
+            return self
+        row = self.row.copy()
+        for column in ("id", "box") if self.row["detected"] else ("id", "box", "suggested_box"):
+            row[column] = rows[column][0]
+        return replace(self, row=row)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """`explain` holds on to the open review, so a pickle or a copy takes its text instead."""
+        reason = partial(str, self.reason)
+        return Finding, (self.image, self.row, self.subject, self.priority, reason, self.outlines)
 
     def __hash__(self) -> int:
         return hash((self.image, self.id))

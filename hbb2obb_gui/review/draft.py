@@ -19,7 +19,7 @@ from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, 
 from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.findings.finding import Finding
-from hbb2obb_gui.findings.kinds import DETECTION, Accept
+from hbb2obb_gui.findings.kinds import DETECTION, Accept, Kind
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import boxes_hash
 from hbb2obb_gui.store.changes import Change
@@ -232,7 +232,7 @@ class Draft:
         """Deleting the box of an accepted extra says that it was no error after all."""
         dismissed = {each.box for each in self._dismissals()}
         for fix in self.compared.fixed if dismissed else ():
-            if fix.answer and fix.kind == DETECTION.key and fix.box in dismissed:
+            if fix.answer and fix.kind and Kind.named(fix.kind).accept is Accept.ADD and fix.box in dismissed:
                 answer = structs.replace(fix.answer, was_error=False, replaces=(fix.answer_id,))
                 yield Decision(fix.kind, Verdict.DELETE, fix.box, fix.class_id, answer=answer)
 

@@ -87,7 +87,7 @@ def disputes_of(document: Document) -> list[Dispute]:
 
 
 def _stored_object(document: Document, line: str, class_id: int, bounds: Bounds) -> LabelObject:
-    """The line may be in other units than the file is now, and have the class id of before a remap."""
+    """Since the line was stored, the file may have changed its units, and a remap its class ids."""
     size = document.size
     for labels in (document.labels, *map(document.labels.in_units, Units)):
         box = labels.object_of(line, size).box

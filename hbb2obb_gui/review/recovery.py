@@ -26,7 +26,7 @@ def recover(review: Review) -> list[str]:
     recovered = [each for each in adopted if _lacks_edits(review, each.image)]
     for launch in dict.fromkeys(launch for each in recovered for launch in journal.lineage(each.launch)):
         for entry in journal.entries(launch=launch):
-            # Earlier steps are in the classes of before a remap or a renumbering.
+            # Steps from before a remap or a renumbering hold the old class ids, so they can't be undone.
             is_outdated = is_renumbered or review.store.renumberings.outside(dataset.label_set, entry.id)
             if is_outdated or entry.operation.kind in BATCH_KINDS:
                 review.steps.clear()

@@ -213,7 +213,7 @@ class Review:
         continues: bool = False,
         expected: Effects | None = None,
     ) -> str:
-        """The one path of every act. It is refused if its effects are no longer the `expected` ones."""
+        """Act on findings or boxes. It is refused if its effects are no longer the `expected` ones."""
         groups, changes = by_image(step.targets), []
         applied, refusals, effects = 0, list[InputError](), Effects()
         for image in tracked(list(groups), "Deciding", progress):

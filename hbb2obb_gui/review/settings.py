@@ -13,6 +13,7 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings, is_harmless
+from hbb2obb_gui.findings.context import Rules
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.settings import CLASS_MAPS, DETECTOR, LEARNED, MODEL_NAME, PREDICTIONS, THRESHOLDS
 
@@ -27,8 +28,8 @@ class ReviewSettings:
     predictions: str | None = None  # Ready-made detections, in place of the model.
     learned: str | None = None  # The fingerprint of held-out detections, in place of the model.
     class_map: dict[int, int] | None = None
-    conf: float = 0.25
-    merge_iou: float = 0.5
+    conf: float = Rules().conf
+    merge_iou: float = Rules().match_iou
     model_was_named: bool = False  # Naming a model is asking for its download. Never remembered.
     of_fits: bool = False  # The labels are `orient`'s, which remember a detector of their own.
     needs_no_model: bool = False  # They are, and no model was chosen for them. Never remembered.

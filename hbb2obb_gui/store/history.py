@@ -25,7 +25,6 @@ class RestorePoint(NamedTuple):
 
 
 ORIGINALS = RestorePoint(0, 0.0, "the originals", "", "")
-_BATCH = "batch-"  # Starts the `launch` of a batch's restore point.
 
 
 class Rewrite(NamedTuple):
@@ -161,7 +160,7 @@ class History:
         earlier = {name: read_setting(self._database, name) or {} for name in settings}
 
         def transaction(connection: sqlite3.Connection) -> None:
-            _make_point(connection, f"{_BATCH}{uuid.uuid4().hex}", description, settings=earlier)
+            _make_point(connection, uuid.uuid4().hex, description, settings=earlier, is_batch=True)
             for file, before in connection.execute("SELECT file, before FROM open_batch").fetchall():
                 _note_write(connection, file, before)
             connection.execute("DELETE FROM open_batch")
@@ -185,9 +184,9 @@ def _latest_batch(connection: sqlite3.Connection) -> str:
     """A later point must not reach back past it, or it would mix decisions and files across a remap."""
     query = (
         "SELECT coalesce(min(id), '') FROM operations WHERE kind IN (?, ?) AND id > "
-        "(SELECT max(last_operation) FROM restore_points WHERE launch LIKE ?)"
+        "(SELECT max(last_operation) FROM restore_points WHERE is_batch)"
     )
-    return str(connection.execute(query, (*BATCH_KINDS, f"{_BATCH}%")).fetchone()[0])
+    return str(connection.execute(query, BATCH_KINDS).fetchone()[0])
 
 
 def _note_write(connection: sqlite3.Connection, file: str, before: str | None) -> None:
@@ -201,6 +200,7 @@ def _make_point(
     description: str,
     first_operation: str | None = None,
     settings: Mapping[str, object] = {},
+    is_batch: bool = False,
 ) -> None:
     now = time.time()
     present = new_id(connection, now)
@@ -210,5 +210,6 @@ def _make_point(
         "launch": key,
         "description": description,
         "settings": to_json(settings) if settings else None,
+        "is_batch": is_batch,
     }
     insert(connection, "restore_points", "IGNORE", **row, **marks)

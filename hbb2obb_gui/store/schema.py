@@ -21,7 +21,8 @@ _TABLES = """
     CREATE INDEX writes_by_file ON writes (file, id);
     CREATE TABLE restore_points (
         number INTEGER PRIMARY KEY, time REAL NOT NULL, launch TEXT NOT NULL UNIQUE,
-        description TEXT NOT NULL, last_operation TEXT NOT NULL, last_write TEXT NOT NULL, settings TEXT);
+        description TEXT NOT NULL, last_operation TEXT NOT NULL, last_write TEXT NOT NULL, settings TEXT,
+        is_batch INTEGER NOT NULL DEFAULT 0);
     CREATE TABLE open_batch (file TEXT PRIMARY KEY, before TEXT, after TEXT);
     CREATE TABLE renumberings (id TEXT PRIMARY KEY NOT NULL, details TEXT NOT NULL);
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL, time REAL NOT NULL)

@@ -146,6 +146,20 @@ def test_across_a_remap(cli, days):
     assert "renumbered" not in cli("restore", root, "a", "--dry_run")[2]
 
 
+def test_taking_back_a_remap_undoes_no_decision(cli, tmp_path):
+    files = {"images/a.png": None, "classes.txt": "car\nbus\ntruck\n"}
+    files["labels_hbb/a.txt"] = "2 50 50 40 40\n0 150 150 40 40\n1 250 50 40 40\n"
+    files["predictions/a.txt"] = "0 50 50 40 40 0.9\n0 150 150 40 40 0.9\n"
+    write_files(tmp_path, files)
+    with open_review(tmp_path, predictions=tmp_path / "predictions") as review:
+        for finding in review.findings():
+            review.reject(finding)
+        review.mark_checked("images/a.png")
+    cli("remap", tmp_path, "--class_map", "0=1,1=0,2=2")
+    plan = cli("restore", tmp_path, "--to", 1, "--dry_run")[1]
+    assert "will undo 3 changes in 2 files.\n" in plan
+
+
 def test_the_journal_gets_the_lines_and_the_decisions(days):
     root, states = days
     with opened(root) as session:

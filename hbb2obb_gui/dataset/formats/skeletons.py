@@ -1,11 +1,10 @@
 """What a class's keypoints are called, and how the differing lists of several sources are joined."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from hbb2obb_gui.core.boxes import Outline
-from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.folders import bare_name
 
 
 class Skeleton(NamedTuple):
@@ -44,9 +43,9 @@ class Skeleton(NamedTuple):
             names, places = list(self.names if any(self.names) else other.names), list(range(len(self.names)))
         else:
             names, places = list(self.names), []
-            unmatched = {_plain(name): place for place, name in enumerate(names) if name}
+            unmatched = {bare_name(name): place for place, name in enumerate(names) if name}
             for name in other.names:
-                places.append(unmatched.pop(_plain(name), len(names)))
+                places.append(unmatched.pop(bare_name(name), len(names)))
                 if places[-1] == len(names):
                     names.append(name)
         edges = dict.fromkeys(self.edges)
@@ -65,7 +64,3 @@ def rearranged(pose: Outline, places: Sequence[int], count: int) -> Outline:
     for place, point, seen in zip(places, pose.points, pose.visibility or (), strict=False):
         points[place], visibility[place] = point, seen
     return Outline(tuple(points), False, tuple(visibility))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", fold(name))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import is_folder, some_entries
+from hbb2obb_gui.dataset.formats.registry import shared_formats
 from hbb2obb_gui.dataset.names.choice import is_names_file
 from hbb2obb_gui.review.renames.samples import SampledFile, identity_of, label_file_of
 
@@ -116,5 +117,9 @@ def _places_near(dataset: Dataset, folder: str) -> Iterator[str]:
             if is_folder(other):
                 yield dataset.relative(other / rest)
                 yield dataset.relative(other / moved.name / rest)
-            elif moved == path and other.suffix == path.suffix == ".json":
+            elif moved == path and other.suffix == path.suffix and _may_be_shared_file(path):
                 yield dataset.relative(other)
+
+
+def _may_be_shared_file(path: Path) -> bool:
+    return any(each.has_suffix(path.name) for each in shared_formats())

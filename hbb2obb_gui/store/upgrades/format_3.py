@@ -27,6 +27,8 @@ _STATEMENTS = """
     ALTER TABLE operations ADD COLUMN taken_from TEXT;
     ALTER TABLE changes ADD COLUMN topics INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE restore_points ADD COLUMN settings TEXT;
+    ALTER TABLE restore_points ADD COLUMN is_batch INTEGER NOT NULL DEFAULT 0;
+    UPDATE restore_points SET is_batch = launch GLOB 'batch-*';
     CREATE TABLE renumberings (id TEXT PRIMARY KEY NOT NULL, details TEXT NOT NULL);
     DROP INDEX changes_by_image;
     CREATE INDEX changes_by_image ON changes (image, label_set, operation, position);

@@ -1,6 +1,5 @@
 """Join datasets whose class lists differ."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.folders import bare_name, fold
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes, stem_key
 from hbb2obb_gui.dataset.formats.registry import YOLO
 from hbb2obb_gui.dataset.labels.classes import map_class_ids, merge_class_lists
@@ -98,7 +97,7 @@ def _merged_classes(renamed: list[dict[int, str]], keep_order: bool, notes: Note
         notes.say(advice(text, "To keep theirs, use {}.", Option("keep_order", command="merge")))
     groups: dict[str, list[str]] = {}
     for name in names:
-        groups.setdefault(re.sub(r"[\s_-]+", "", fold(name)), []).append(name)
+        groups.setdefault(bare_name(name), []).append(name)
     for *others, last in groups.values():
         if others:
             renames = [Option("rename", f"{name.strip()}={last.strip()}", "merge") for name in others]

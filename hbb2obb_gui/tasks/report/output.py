@@ -1,4 +1,4 @@
-"""Choose a report's form, and put it where it can do no harm."""
+"""Choose a report's file_format, and put it where it can do no harm."""
 
 import io
 from collections.abc import Iterator
@@ -27,11 +27,11 @@ def format_of(path: Path) -> str | None:
     return "html" if suffix == ".htm" else next((k for k, v in SUFFIXES.items() if v == suffix), None)
 
 
-def check_target(review: Review, path: Path, form: str) -> None:
+def check_target(review: Review, path: Path, file_format: str) -> None:
     """Raises InputError where the report would replace, or pass for, a part of the dataset."""
     dataset, real = review.dataset, real_path(path)
     if path.is_dir():
-        raise InputError(f"{path} is not a file. Name one, such as report{SUFFIXES[form]}.")
+        raise InputError(f"{path} is not a file. Name one, such as report{SUFFIXES[file_format]}.")
     inputs = (dataset.names.path, review.settings.predictions, *dataset.files.shared)
     # Any text file among YOLO labels is read as labels, whatever it holds.
     is_among_labels = any(
@@ -51,22 +51,24 @@ def check_target(review: Review, path: Path, form: str) -> None:
         )
 
 
-def pieces(report: Report, form: str, progress: Progress, table: str | None = None) -> Iterator[str]:
-    """Every form but PDF, which needs Qt."""
-    if form == "html":
+def pieces(report: Report, file_format: str, progress: Progress, table: str | None = None) -> Iterator[str]:
+    """Every format but PDF, which needs Qt."""
+    if file_format == "html":
         return html_pieces(described(report), progress)
-    if form == "csv":
+    if file_format == "csv":
         return csv_pieces(report, table)
-    return json_pieces(report) if form == "json" else text_pieces(described(report, pictures=False))
+    return json_pieces(report) if file_format == "json" else text_pieces(described(report, pictures=False))
 
 
 def encoded(piece: str) -> bytes:
     return piece.encode("utf-8", "backslashreplace")  # A file's name may hold bytes that are no text.
 
 
-def write_report(report: Report, form: str, path: Path, progress: Progress, table: str | None = None) -> None:
+def write_report(
+    report: Report, file_format: str, path: Path, progress: Progress, table: str | None = None
+) -> None:
     content = io.BytesIO()
-    for number, piece in enumerate(pieces(report, form, progress, table)):
+    for number, piece in enumerate(pieces(report, file_format, progress, table)):
         if not number % 100:
             progress("Writing the report")
         content.write(encoded(piece))

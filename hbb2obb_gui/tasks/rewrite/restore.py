@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import ne
 
+from msgspec import structs
+
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.messages import Option, advice, remedy
@@ -199,7 +201,7 @@ def _plan_decisions(review: Review, plan: RestorePlan) -> None:
         if change:
             plan.changes[image] = change
             added, removed = (
-                Counter(decision for decision in side if _is_counted(decision))
+                Counter(map(_without_classes, filter(_is_counted, side)))
                 for side in (change.added, change.removed)
             )
             plan.decisions += max((added - removed).total(), (removed - added).total())
@@ -245,6 +247,13 @@ def _is_counted(record: Record) -> bool:
         return isinstance(record, CheckMark | LeftOut | KeptOrphan)
     is_implied = record.verdict in (Verdict.CHECKED, Verdict.COVERED) or record.is_answer_by_edit
     return record.kind is not None and not is_implied
+
+
+def _without_classes(record: Record) -> Record:
+    """A record that a remap has renumbered is still the same decision."""
+    if isinstance(record, Decision):
+        return structs.replace(record, class_id=0, answer=None)
+    return structs.replace(record, boxes_hash="") if isinstance(record, CheckMark) else record
 
 
 def _plan_files(

@@ -8,7 +8,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QLineEdit, QTableWidget, QTableWidgetItem
 
-from hbb2obb_gui.findings.class_match import bare_name
+from hbb2obb_gui.dataset.folders import bare_name
 from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
 from hbb2obb_gui.ui.style import colours
 from hbb2obb_gui.ui.widgets import Chooser

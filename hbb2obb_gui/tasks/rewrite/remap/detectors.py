@@ -1,4 +1,4 @@
-"""Keep the detections in step with a remap, so that they never propose the ids of before."""
+"""Keep the detections in step with a remap, so that they never propose a class by its old id."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
