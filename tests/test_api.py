@@ -149,9 +149,10 @@ def test_bad_options_give_the_command_lines_message(data, cli, options, flags):
     assert with_flags in cli("report", data, "--predictions", data / "predictions", *flags)[2]
 
 
-def test_options_take_python_values(data):
+@pytest.mark.parametrize("class_map", [{0: 2}, {"0": "2"}])
+def test_options_take_python_values(data, class_map):
     with open_review(
-        data, predictions=data / "predictions", classes=[0, 1], class_map={0: 2}, fast=False
+        data, predictions=data / "predictions", classes=[0, 1], class_map=class_map, fast=False
     ) as review:
         assert {each.detected_class for each in review.findings()} == {2, None}
     with pytest.raises(ValueError, match="closed"):

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Option, as_keyword
 from hbb2obb_gui.dataset.labels.classes import (
     build_class_index_mapping,
     map_class_ids,
@@ -46,10 +48,14 @@ def merge_datasets(
     folders = {Path(source): Path(folder) for source, folder in (hbb_dirs or {}).items()}
     if strays := folders.keys() - set(paths):
         raise ValueError(f"hbb_dirs names {min(strays)}, which is not among the datasets.")
-    datasets = [
-        training_dataset(Request(path, folders.get(path)), notices.append, SILENT, only_done=only_done)
-        for path in paths
-    ]
+    try:
+        datasets = [
+            training_dataset(Request(path, folders.get(path)), notices.append, SILENT, only_done=only_done)
+            for path in paths
+        ]
+    except InputError as error:
+        own: dict[object, Option] = {Option("hbb_dir"): Option("hbb_dirs")}
+        raise InputError(error.message.worded(lambda part: as_keyword(own.get(part, part)))) from None
     plan = plan_merge(datasets, rename or {}, options, SILENT)
     for warning in (*notices, *plan.outcome.warnings):
         warnings.warn(warning, stacklevel=2)

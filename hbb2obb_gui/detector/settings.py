@@ -58,7 +58,7 @@ def parse_class_map(spec: str | None) -> dict[int, int]:
     class_map: dict[int, int] = {}
     for entry in spec.split(",") if spec and spec.strip() else ():
         try:
-            source, target = map(int, entry.split("="))
+            source, target = (int(each.strip(" '")) for each in entry.split("="))
         except ValueError:
             raise InputError(
                 f"Invalid class map entry {entry.strip()!r}: expected 'source=target' ids, as in 2=0,5=1."

@@ -18,12 +18,18 @@ _IMAGES_CHECKED = 20
 def forget_foreign_paths(dataset: Dataset, store: Store) -> None:
     """The first time that a store is opened where it is now. Call it before any image is read."""
     stamp = store.folder and file_stamp(store.folder / ".gitignore")
-    if not stamp or HOME.get(store) == stamp[2]:
+    if not stamp:
         return
-    # Earlier versions didn't note their home, but they did note the ctime of the images.
-    if not any(map(store.cache.has_seen, islice(dataset.iter_images(), _IMAGES_CHECKED))):
+    _, _, ctime, inode = stamp
+    home_ctime, home_inode = HOME.get(store)
+    if (ctime, inode) == (home_ctime, home_inode):
+        return
+    # A copy has neither. `chmod` changes the ctime alone, and some disks renumber their inodes or have none.
+    is_home = ctime == home_ctime or (inode != 0 and inode == home_inode)
+    # A store with no home on record may still know the ctime of its images.
+    if not (is_home or any(map(store.cache.has_seen, islice(dataset.iter_images(), _IMAGES_CHECKED)))):
         _forget_paths(store)
-    HOME.set(store, stamp[2])
+    HOME.set(store, (ctime, inode))
 
 
 def _forget_paths(store: Store) -> None:
@@ -35,7 +41,7 @@ def _forget_paths(store: Store) -> None:
             raise ReviewError(f"The store in {store.folder} can't be written. Is the disk full?")
 
     def tell(path: str, option: str) -> None:
-        cause = f"The dataset's store was copied here, so its remembered {path} is passed over."
+        cause = f"The dataset's store may have been copied here, so its remembered {path} is passed over."
         store.notify(advice(cause, "To use it, give it again as {}.", Option(option)))
 
     for setting in (HBB_DIR, MAP_PATH):

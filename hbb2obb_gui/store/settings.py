@@ -112,7 +112,7 @@ CLASS_IDS = Setting("class_ids", dict[str, dict[int, str]], {})
 RENAMED_LABEL_SETS = Setting("renamed_label_sets", list[tuple[str, dict[str, str]]], [])
 
 # The store itself.
-HOME = Setting("home", int, 0)  # The ctime of its .gitignore, which no copy of that file has.
+HOME = Setting("home", tuple[int, int], (0, 0))  # The ctime and the inode of its .gitignore.
 HISTORY_IS_TORN = Setting("history_is_torn", bool, False)  # Damage has cost earlier versions of files.
 
 # The team.

@@ -221,14 +221,16 @@ def test_orient_is_no_review_and_a_corrected_fit_is_up_to_date(export, cars, ori
 def test_a_folder_that_was_opened_last_or_has_gone_needs_a_choice(export, tmp_path):
     root = write_files(stills(tmp_path / "data", 1), {"second/0.txt": BOX})
     open_review(root, model="none", hbb_dir="second").close()
-    assert "Nobody has reviewed labels, and the work was on second" in export(root)[1]
+    assert "Nobody has reviewed labels, and the dataset was last used with second" in export(root)[1]
+    with pytest.raises(ValueError, match="Name the one to use with `hbb_dirs`"):
+        merge_datasets([root], tmp_path / "merged")
     open_review(root, model="none").close()
     assert export(root)[0] == {"0": 1}
     with open_review(root, model="none", hbb_dir="second") as review:
         review.add("images/0.jpg", 1, (50, 50, 20, 20))
     open_review(root, model="none").close()
     shutil.rmtree(root / "second")
-    assert "Nobody has reviewed labels, and the work was on second" in export(root)[1]
+    assert "Nobody has reviewed labels, and the dataset was last used with second" in export(root)[1]
 
 
 def test_fits_that_were_all_kept_are_done(export, cars, orient):

@@ -69,6 +69,13 @@ def test_paths_outside_the_dataset_hold_where_they_were_given(root, outside, of_
         assert (session.dataset.chosen, session.dataset.names.label(1)) == (outside, "Bus")
 
 
+def test_changing_the_permissions_makes_no_copy(root, outside):
+    for path in root.rglob("*"):
+        path.chmod(path.stat().st_mode)
+    with launch(root) as session:
+        assert session.dataset.chosen == outside
+
+
 def test_a_received_stores_unsaved_edits_are_not_saved_outside(root, outside, caplog):
     with launch(root) as session:
         act(session, A, "delete", 0)
