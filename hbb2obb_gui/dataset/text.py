@@ -52,7 +52,7 @@ def decode(content: bytes, name: str, stated: str | None, *, guess: bool = True)
         text = content.decode(codec)
     except (UnicodeError, LookupError):
         if b"\0" not in content:
-            cure = remedy("Save it as UTF-8, or pass {}.", Option("encoding"))
+            cure = remedy("Save it as UTF-8, or name its code page with {}.", Option("encoding"))
             raise InputError(f"{name} is not all {codec}.", cure) from None
         text = None
     if text is None or "\0" in text:

@@ -152,7 +152,7 @@ class DetectorSettings:
         None,
         Text(_class_ids, several_words=True),
         "the detector's classes to keep, by id",
-        label="Classes",
+        label="Class ids to keep",
         unset=_OWN,
         metavar="ID",
     )

@@ -96,7 +96,8 @@ def _reviewed_labels(review: Review) -> Dataset:
     is_reviewed = bool(reviewed_image(review.store.journal))
     if not (others or is_reviewed) and (elsewhere := opened_elsewhere(review)):
         raise InputError(
-            f"Nobody has reviewed {_folder_name(dataset)}, and the dataset was last used with {listed(elsewhere)}.",
+            f"Nobody has reviewed {_folder_name(dataset)}, "
+            f"and the dataset was last used with {listed(elsewhere)}.",
             remedy("Name the one to use with {}.", Option("hbb_dir")),
         )
     if not others:

@@ -94,7 +94,7 @@ def test_the_first_file_in_order_wins_and_disagreement_is_said(tmp_path):
 @pytest.mark.parametrize(
     ("files", "names", "notice"),
     [
-        ({"a.names": "a", "b.names": "b"}, {}, "Pass `map_path`"),
+        ({"a.names": "a", "b.names": "b"}, {}, "Choose one with `map_path`"),
         ({"data.yaml": "names: [a", "classes.txt": "b"}, {0: "b"}, "data.yaml, line 1"),
         ({"data.yaml": "nc: 2\nnames: [a]"}, {0: "a"}, "nc: 2"),
         ({"classes.txt": "a\n\nb\nc\n"}, {0: "a", 1: "b", 2: "c"}, "line 2 is blank"),

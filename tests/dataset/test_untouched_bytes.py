@@ -43,7 +43,7 @@ def test_moving_a_box_changes_only_its_numbers(format, text, codec, mark, stated
 
 @pytest.mark.parametrize(("format", "text"), [(Voc(), VOC), (Labelme(), LABELME)], ids=["voc", "labelme"])
 def test_an_undeclared_code_page_is_refused_with_the_option_that_names_it(format, text):
-    with pytest.raises(InputError, match="Save it as UTF-8, or pass `encoding`"):
+    with pytest.raises(InputError, match="Save it as UTF-8, or name its code page with `encoding`"):
         format.parse(text.format(10, 30).encode("cp1252"), Context("a"))
 
 

@@ -387,6 +387,6 @@ def test_a_package_that_is_out_comes_back_to_the_renamed_folder_alone(cli, root,
     move(root, "labels", "ann")
     write_files(root, yolo("labels", BOBS))
     status, _, err = cli("collect", root, package)
-    assert status == 2 and "Collect it with --hbb_dir ann." in err
+    assert status == 2 and "Collect it into those, with --hbb_dir ann." in err
     assert cli("collect", root, package, "--hbb_dir", root / "ann")[0] == 0
     assert (root / "ann/b.txt").read_text() == ""

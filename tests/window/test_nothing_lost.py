@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from PySide6.QtWidgets import QFileDialog, QRadioButton
+from PySide6.QtWidgets import QFileDialog, QLabel, QRadioButton
 
 from hbb2obb_gui.core.paths import log_file
 from hbb2obb_gui.findings.kinds import CONFLICT
@@ -130,6 +130,44 @@ def test_an_undo_that_clashes_is_asked(me, data, choice, class_id):
     me.when_asked(answer)
     me.press("Ctrl+Z", "Ctrl+S")
     assert (data / "labels_hbb/a.txt").read_text() == f"{class_id} 52 50 40 40\n" + "".join(A_LINES[1:])
+
+
+def test_a_clash_that_is_put_off_and_undone_leaves_no_banner(me, data):
+    me.press("Tab", "1")
+    (data / "labels_hbb/a.txt").write_text("2 50 50 40 40\n" + "".join(A_LINES[1:]), newline="")
+    me.when_asked(lambda dialog: me.push("Later", dialog))
+    me.press("Ctrl+S")
+    assert "waits for your choice" in me.banners
+    me.press("Ctrl+Z")
+    assert "waits for your choice" not in me.banners
+
+
+@pytest.mark.parametrize(
+    ("before", "key", "theirs", "shown"),
+    [
+        (
+            "60 80 140 80 140 120 60 120",
+            "R",
+            "80 140 80 60 120 60 120 140",
+            ["turned by 5°", "turned by -90°"],
+        ),
+        ("100 100 80 40", "Right", "101.3 100 80 40", ["0 101 100 80 40", "0 101.3 100 80 40"]),
+    ],
+)
+def test_the_sides_of_a_clash_can_be_told_apart(launch, tmp_path, before, key, theirs, shown):
+    root = write_files(tmp_path / "one", {"images/a.png": None, "labels/a.txt": f"0 {before}\n"})
+    me, texts = launch(root), []
+    me.press("Tab", key)
+    (root / "labels/a.txt").write_text(f"0 {theirs}\n")
+
+    def read(dialog):
+        texts.extend(each.text() for kind in (QRadioButton, QLabel) for each in dialog.findChildren(kind))
+        me.push("Later", dialog)
+
+    me.when_asked(read)
+    me.press("Ctrl+S")
+    assert all(any(text.endswith(each) for text in texts) for each in shown), texts
+    me.press("Ctrl+Z")
 
 
 def test_two_windows_keep_each_others_work(me, launch, data):

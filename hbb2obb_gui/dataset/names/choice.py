@@ -205,7 +205,9 @@ def choose_names(
         beside = [best, *(path for path in rivals if path.parent == best.parent)]
         if len(beside) > 1:
             files = listed([shown(path) for path in beside])
-            notices.append(advice(f"{files} disagree, so ids are shown.", "Pass {}.", Option("map_path")))
+            notices.append(
+                advice(f"{files} disagree, so ids are shown.", "Choose one with {}.", Option("map_path"))
+            )
             return ClassNames(notices=notices)
     if rivals:
         files = listed([shown(rival) for rival in rivals], 4)
@@ -214,7 +216,7 @@ def choose_names(
         ours, theirs = (excerpt(n[class_id]) if class_id in n else "unnamed" for n in (reading.names, other))
         text = f"Class names come from {shown(best)}. They disagree with {files}: class {class_id} is "
         notices.append(
-            advice(f"{text}{ours}, not {theirs}.", "Pass {} to use another file.", Option("map_path"))
+            advice(f"{text}{ours}, not {theirs}.", "Choose another file with {}.", Option("map_path"))
         )
     return ClassNames(dict(sorted(reading.names.items())), best, notices + reading.doubts)
 

@@ -56,7 +56,7 @@ class RestorePlan:
     lost: list[str] = field(default_factory=list)  # What a damaged store can no longer give back.
     following: Following = field(default_factory=Following)  # How other labels follow names that go back.
     renumbering: Renumbering | None = None  # Where it goes back across a remap.
-    settings: dict[str, object] = field(default_factory=dict)  # The class maps and colours of before that.
+    settings: dict[str, object] = field(default_factory=dict)  # The earlier class maps and colours.
     left: list[str] = field(default_factory=list)  # Files that are out of reach.
 
     def __bool__(self) -> bool:

@@ -102,13 +102,15 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
 def _check_origin(folder: Path, manifest: Manifest, review: Review) -> None:
     dataset, store = review.dataset, review.store
     label_set = name_today(store, manifest.label_set, since=manifest.split)
-    if label_set != dataset.label_set:
+    is_known = manifest.split in SPLITS_MADE.get(store)
+    has_its_images = is_known or all(dataset.image_path(image).is_file() for image in manifest.images)
+    if has_its_images and label_set != dataset.label_set:
         if label_set == USUAL_LABELS:
-            how = remedy("Collect it with no {}.", Option("hbb_dir"))
+            how = remedy("Collect it into the usual labels, with {} unset.", Option("hbb_dir"))
         else:
-            how = remedy("Collect it with {}.", Option("hbb_dir", label_set))
+            how = remedy("Collect it into those, with {}.", Option("hbb_dir", label_set))
         raise InputError(f"{folder} was split from other labels of {manifest.dataset}.", how)
-    if manifest.split not in SPLITS_MADE.get(store):
+    if not is_known:
         # The store may have been lost. The package fits if its images and labels are unchanged here.
         ours = set(dataset.iter_images())
         for image, (digest, labels, _) in manifest.images.items():

@@ -98,7 +98,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
     "Review": (
         Command("accept", "Accept the finding", ("Return", "E"), _T.DECIDES),
         Command("reject", "Reject the finding", ("X",), _T.DECIDES),
-        Command("flag", "Flag it for later, with a note", ("S",), _T.DECIDES),
+        Command("flag", "Flag it for later; on the canvas, with a note", ("S",), _T.DECIDES),
         Command("accept_extras", "Accept the extras shown", ("Shift+Return",), _T.DECIDES | _T.NEW_SECTION),
         Command("reject_extras", "Reject the remaining extras", ("Shift+X",), _T.DECIDES),
         Command("mark_checked", "Mark the image as checked", ("M",), _T.DECIDES),

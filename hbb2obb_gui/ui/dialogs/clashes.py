@@ -1,15 +1,20 @@
 """Ask which side wins where the annotator and another program changed one object."""
 
+import math
 from collections.abc import Collection
+from textwrap import shorten
 
 from PySide6.QtWidgets import QButtonGroup, QRadioButton, QWidget
 
+from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.dataset.labels.objects import Key, LabelObject
 from hbb2obb_gui.dataset.names.choice import ClassNames
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.ui.dialogs.base import Dialog, Scrolling
 from hbb2obb_gui.ui.widgets import column, named, plain_label, without_mnemonics
+
+_MOST_QUOTED = 600  # Characters of a label.
 
 
 class ClashDialog(Dialog):
@@ -26,6 +31,7 @@ class ClashDialog(Dialog):
             was = f"was: {_in_words(each.before, each.keys, names)}" if each.before else "is new"
             heading = each.place[0].upper() + each.place[1:]
             lines.addWidget(plain_label(f"{heading} {was}", "heading"))
+            look_alike = _in_words(each.ours, each.keys, names) == _in_words(each.theirs, each.keys, names)
             for ours, who, side in (
                 (True, "Back to" if undoing else "Yours", each.ours),
                 (False, "The other program's", each.theirs),
@@ -34,6 +40,8 @@ class ClashDialog(Dialog):
                 choice = named(QRadioButton(without_mnemonics(text)), f"{heading}, {text}")
                 sides.addButton(choice, ours)
                 lines.addWidget(choice)
+                if side and look_alike:  # As two polygons in one box do.
+                    lines.addWidget(plain_label(shorten(side.line, _MOST_QUOTED), "muted", wrap=True))
         lines.addStretch()
         scroller = Scrolling(lines, "Objects that both changed")
         self._allow_saving()
@@ -61,6 +69,9 @@ def _in_words(side: LabelObject | None, keys: Collection[Key], names: ClassNames
         return "deleted"
     words = [side.in_words(keys)]
     if side.box:
-        xc, yc, width, height, _ = side.box.frame
-        words.insert(0, f"{names.label(side.box.class_id)}, {width:.0f} × {height:.0f} at {xc:.0f}, {yc:.0f}")
+        xc, yc, width, height, angle = side.box.frame
+        place = f"{width:.0f} × {height:.0f} at {xc:.0f}, {yc:.0f}"
+        if side.box.form is Form.ORIENTED:
+            place += f", turned by {round(math.degrees(angle))}°"
+        words.insert(0, f"{names.label(side.box.class_id)}, {place}")
     return "; ".join(filter(None, words))

@@ -159,7 +159,7 @@ class ClassEditor(Dialog):
         also = f", and into {counted(files, 'label file')}" if files else ""
         point, notices = self._review.store.history.points()[-1], self._review.dataset.names.notices
         self._announce(
-            " ".join([f"Written{also}. Restore point {point.number} has the names of before.", *notices])
+            " ".join([f"Written{also}. Restore point {point.number} has the old names.", *notices])
         )
 
     def _discard(self) -> None:

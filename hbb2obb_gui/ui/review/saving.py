@@ -39,6 +39,7 @@ class Saving(QObject):
         self._watch.timeout.connect(self._large.go_on)
         controller.left.connect(self._image_left)
         controller.changed.connect(self._check_store)
+        controller.changed.connect(self._drop_past_failure)
 
     def save_soon(self, asked: bool = True, but: str | None = None) -> None:
         """At once, unless that would hold the window up."""
@@ -85,6 +86,12 @@ class Saving(QObject):
             choices = {"Try again": self.save, "Save copies elsewhere…": self.save_copies}
             self._banners.post(_SAVE, joined(" ", [failure, "Your changes are not lost."]), "error", choices)
         self._failure = failure
+
+    def _drop_past_failure(self) -> None:
+        """An undo may have left nothing to save."""
+        if self._failure and not self._review.documents.dirty:
+            self._failure = None
+            self._banners.clear(_SAVE)
 
     def save_copies(self) -> bool:
         folder = QFileDialog.getExistingDirectory(self._parent, "Save copies of the changed label files in")
