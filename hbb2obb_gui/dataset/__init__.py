@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import Option, as_keyword
+from hbb2obb_gui.core.messages import Command, Option, as_keyword
 from hbb2obb_gui.dataset.labels.classes import (
     build_class_index_mapping,
     map_class_ids,
@@ -54,10 +54,13 @@ def merge_datasets(
             for path in paths
         ]
     except InputError as error:
-        own: dict[object, Option] = {Option("hbb_dir"): Option("hbb_dirs")}
-        raise InputError(error.message.worded(lambda part: as_keyword(own.get(part, part)))) from None
+        raise InputError(error.message.worded(_as_keyword_of_merge)) from None
     plan = plan_merge(datasets, rename or {}, options, SILENT)
     for warning in (*notices, *plan.outcome.warnings):
         warnings.warn(warning, stacklevel=2)
     plan.write(options.out, SILENT)
     return plan.collection.names
+
+
+def _as_keyword_of_merge(control: Option | Command) -> str:
+    return "`hbb_dirs`" if control == Option("hbb_dir") else as_keyword(control)

@@ -47,7 +47,7 @@ def labels_elsewhere(dataset: Dataset) -> UnreadLabels:
     for path in folders:
         what = f"{sets[path].title} annotations" if sets[path].names_classes else "box files named like them"
         place = root if path == root else dataset.relative(path)
-        found.append(advice(f"{place} holds {what}:", "choose it with {}.", Option("hbb_dir")))
+        found.append(advice(f"{place} holds {what}:", "choose it as {}.", Option("hbb_dir")))
     needs_import = format is not None and not isinstance(format, EditableFormat)
     if format and needs_import:
         found.append(

@@ -189,7 +189,7 @@ def test_files_as_editors_save_them(tmp_path, encoding):
         source = write_files(tmp_path / f"in-{name}", {name: text.encode(encoding), "a.jpg": None})
         stated = None if encoding.startswith("utf") else encoding
         if stated:  # Neither XML nor JSON allows it undeclared.
-            with pytest.raises(InputError, match="Save it as UTF-8, or pass"):
+            with pytest.raises(InputError, match="Save it as UTF-8, or name its code page"):
                 import_dataset(source, tmp_path / name)
         import_dataset(source, tmp_path / name, encoding=stated)
         assert rounded(boxes_of(tmp_path / name)) == {"a.jpg": [("café", *CAT[1:])]}
