@@ -61,7 +61,7 @@ def main():
         ("peak memory with the child, MiB", "peak", max),
     ):
         yolo, coco = (summary(run[name]) for run in runs)
-        ratio = f"{coco / yolo:7.1f}" if yolo else ""  # A quick launch may have no stall.
+        ratio = f" {coco / yolo:6.1f}" if yolo else ""  # A quick launch may have no stall.
         print(f"{title:42}{yolo:9.1f}{coco:9.1f}{ratio}")
 
 
