@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from msgspec import structs
+
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, as_keyword
 from hbb2obb_gui.dataset.labels.classes import (
@@ -63,4 +65,5 @@ def merge_datasets(
 
 
 def _as_keyword_of_merge(control: Option | Command) -> str:
-    return "`hbb_dirs`" if control == Option("hbb_dir") else as_keyword(control)
+    """`merge_datasets` takes a label folder for each dataset, so its keyword is a plural."""
+    return as_keyword(structs.replace(control, name="hbb_dirs") if control == Option("hbb_dir") else control)
