@@ -64,9 +64,8 @@ class Comparison(Context):
     def _box_kinds(self, left_out: Mask) -> Indices:
         kinds = np.where(self.box_match != NONE, MATCHED, np.where(self.box_compared, UNMATCHED, UNCHECKED))
         kinds[self.twin[self.twin != NONE]] = self.kind[self.twin != NONE]
-        drawn = np.flatnonzero((self.box != NONE) & ~self.weak)[
-            ::-1
-        ]  # A box's first finding gives its colour.
+        # Reversed, so that a box's first finding gives its colour.
+        drawn = np.flatnonzero((self.box != NONE) & ~self.weak)[::-1]
         kinds[self.box[drawn]] = self.kind[drawn]
         kinds[left_out[self.box_image]] = UNCHECKED
         return kinds

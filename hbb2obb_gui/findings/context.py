@@ -132,9 +132,8 @@ class Context:
         compared = self._per_image(self.box_image[self.box_compared])
         shown = self._per_image(self.detection_image[self.confident & ~self.in_region])
         conflicts = self._per_image(self.box_image[box[self.differs]])
-        self.counts = np.column_stack(
-            [matched, compared - matched, shown - matched, conflicts]
-        )  # As COUNTED.
+        # In the order of COUNTED.
+        self.counts = np.column_stack([matched, compared - matched, shown - matched, conflicts])
 
     def _per_image(self, image: Indices) -> Indices:
         return np.bincount(image, minlength=len(self.images))

@@ -87,9 +87,8 @@ class Kind(int):
     # Ranking
     priority: Priority = Priority.CHANCE
     causes: tuple[Cause, ...] = (Cause.FAILED_CHECK,)  # What may have gone wrong, if anything has.
-    prior: float | Callable[["Facts"], Floats] = (
-        0.5  # The chance of a failed check's error, before any answer.
-    )
+    # The chance of a failed check's error, before any answer.
+    prior: float | Callable[["Facts"], Floats] = 0.5
     is_undetected: bool = False  # Its box is one that the detector failed to find.
     suspicion: str = "a wrong label"  # As in "Likely a wrong label".
     reason: str | Callable[["Facts"], str] = ""  # May also hold {iou} and {remark}. By default, the meaning.

@@ -173,7 +173,8 @@ class Draft:
 
         Nobody asked about the others: the annotator has edited a box that was never in doubt.
         """
-        added, removed = [*self._added, *self._dismissals()], list(self._removed)
+        dismissals = list(self._dismissals())
+        added, removed = [*self._added, *dismissals], list(self._removed)
         superseded = dict[Decision, None]()  # An ordered set: two findings at one place may share an answer.
         for finding, (verdict, was_error) in self.answers.items():
             if dispute := self._found.disputes.get(finding):
@@ -191,7 +192,7 @@ class Draft:
             superseded |= dict.fromkeys(each for each in earlier if each.is_answer_by_edit)
         if listed is not None:
             removed += superseded
-            added += self._retractions()
+            added += self._retractions(dismissals)
         empty_on_purpose = not self._document.exists and (self._checks or self._rejects_all_that_was_open())
         exists, labels = True if empty_on_purpose else None, self._labels
         return Change(
@@ -228,9 +229,9 @@ class Draft:
             _replaced_ids(self.compared.answers_to(finding)),
         )
 
-    def _retractions(self) -> Iterable[Decision]:
+    def _retractions(self, dismissals: Iterable[Decision]) -> Iterable[Decision]:
         """Deleting the box of an accepted extra says that it was no error after all."""
-        dismissed = {each.box for each in self._dismissals()}
+        dismissed = {each.box for each in dismissals}
         for fix in self.compared.fixed if dismissed else ():
             if fix.answer and fix.kind and Kind.named(fix.kind).accept is Accept.ADD and fix.box in dismissed:
                 answer = structs.replace(fix.answer, was_error=False, replaces=(fix.answer_id,))

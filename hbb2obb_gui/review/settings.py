@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from hbb2obb_gui.core.errors import message_of
+from hbb2obb_gui.core.files import typed_path
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
@@ -142,7 +143,7 @@ def _remembered_detector(store: Store, root: Path, of_fits: bool) -> DetectorSet
 
 def anchored_model(model: str) -> str:
     """A local file gets its absolute path. A link keeps its name, since its target's may have no suffix."""
-    path = Path(os.path.expanduser(model))  # noqa: PTH111  # Path.expanduser raises for an unknown user.
+    path = typed_path(model)
     if model in (*SUPPORTED_DETECTORS, NO_MODEL, "") or not os.path.lexists(path):
         return model
     return str(path.parent.resolve() / path.name if path.is_file() else path.resolve())

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.files import typed_path
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, is_text, same_file, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.registry import shared_format
@@ -44,7 +45,7 @@ class Location(NamedTuple):
 
 def absolute(path: Path) -> Path:
     """Links stay unresolved: `images` may be a link to another disk, with the labels beside the link."""
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+    return Path(os.path.abspath(typed_path(path)))  # noqa: PTH100
 
 
 def split_named(name: str) -> str | None:
@@ -210,7 +211,7 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
 
 
 def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text.strip().replace("\\", "/")))  # noqa: PTH111
+    return typed_path(text.strip().replace("\\", "/"))
 
 
 def _existing(path: Path, bases: list[Path], folders: Folders) -> Path | None:

@@ -227,12 +227,8 @@ class Indexer:
 
 def _settings_digest(review: Review) -> bytes:
     """Of all that a record depends on besides its own image's files."""
-    dataset, comparer, style, rules = (
-        review.dataset,
-        review.comparer,
-        review.dataset.style,
-        review.comparer.rules,
-    )
+    dataset, comparer = review.dataset, review.comparer
+    style, rules = dataset.style, comparer.rules
     classes = [
         None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
     ]

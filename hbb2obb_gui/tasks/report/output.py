@@ -1,4 +1,4 @@
-"""Choose a report's file_format, and put it where it can do no harm."""
+"""Choose a report's format, and put it where it can do no harm."""
 
 import io
 from collections.abc import Iterator

@@ -68,9 +68,8 @@ def html_pieces(
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """The rows as CSV that is safe in a spreadsheet, each ended by a line feed. None is an empty cell."""
     lines: list[str] = []
-    writer = csv.writer(
-        SimpleNamespace(write=lines.append)
-    )  # Only its default CRLF makes it quote a lone CR.
+    # Only its default CRLF makes the writer quote a lone CR.
+    writer = csv.writer(SimpleNamespace(write=lines.append))
     writer.writerows(map(_safe_cell, row) for row in rows)
     return "".join(line.removesuffix("\r\n") + "\n" for line in lines)
 

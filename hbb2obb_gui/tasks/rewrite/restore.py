@@ -125,9 +125,8 @@ def plan_restore(
     keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
     files = {file: key for file, key in keys.items() if file in owners or not owners}
     labels = [file for file in files if not batch.holds_names(dataset, file)]
-    labels += files.keys() & {
-        f"{folder}/classes.yaml" for folder in store.journal.label_sets()
-    }  # Of `orient`.
+    # The names files that `orient` writes belong to their label folders.
+    labels += files.keys() & {f"{folder}/classes.yaml" for folder in store.journal.label_sets()}
     others = of_other_sets(dataset, store, labels)
     # A names file inside a label folder that has gone is that folder's.
     others |= {

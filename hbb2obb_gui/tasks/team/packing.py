@@ -99,7 +99,7 @@ class Packer:
         """A data.yaml isn't copied, since its paths may lead back to the dataset."""
         dataset, names, task = self._dataset, self._dataset.names, self._dataset.style.task
         lines = [f"task: {name}" for name, form in TASK_FORMS.items() if task.stated and form is task.form]
-        if shape := dataset.style.task.keypoints:
+        if shape := task.keypoints:
             lines.append(f"kpt_shape: {list(shape)}")
         if flip := PoseKeys(dataset).flip:
             lines.append(f"flip_idx: {list(flip)}")

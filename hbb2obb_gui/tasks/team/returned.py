@@ -103,8 +103,8 @@ def _check_origin(folder: Path, manifest: Manifest, review: Review) -> None:
     dataset, store = review.dataset, review.store
     label_set = name_today(store, manifest.label_set, since=manifest.split)
     is_known = manifest.split in SPLITS_MADE.get(store)
-    has_its_images = is_known or all(dataset.image_path(image).is_file() for image in manifest.images)
-    if has_its_images and label_set != dataset.label_set:
+    images = map(dataset.image_path, manifest.images)
+    if label_set != dataset.label_set and (is_known or all(path.is_file() for path in images)):
         if label_set == USUAL_LABELS:
             how = remedy("Collect it into the usual labels, with {} unset.", Option("hbb_dir"))
         else:

@@ -31,16 +31,15 @@ class ClashDialog(Dialog):
             was = f"was: {_in_words(each.before, each.keys, names)}" if each.before else "is new"
             heading = each.place[0].upper() + each.place[1:]
             lines.addWidget(plain_label(f"{heading} {was}", "heading"))
-            look_alike = _in_words(each.ours, each.keys, names) == _in_words(each.theirs, each.keys, names)
-            for ours, who, side in (
-                (True, "Back to" if undoing else "Yours", each.ours),
-                (False, "The other program's", each.theirs),
+            our_words, their_words = (_in_words(side, each.keys, names) for side in (each.ours, each.theirs))
+            for ours, text, side in (
+                (True, f"{'Back to' if undoing else 'Yours'}: {our_words}", each.ours),
+                (False, f"The other program's: {their_words}", each.theirs),
             ):
-                text = f"{who}: {_in_words(side, each.keys, names)}"
                 choice = named(QRadioButton(without_mnemonics(text)), f"{heading}, {text}")
                 sides.addButton(choice, ours)
                 lines.addWidget(choice)
-                if side and look_alike:  # As two polygons in one box do.
+                if side and our_words == their_words:  # As two polygons in one box do.
                     lines.addWidget(plain_label(shorten(side.line, _MOST_QUOTED), "muted", wrap=True))
         lines.addStretch()
         scroller = Scrolling(lines, "Objects that both changed")

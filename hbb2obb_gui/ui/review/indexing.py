@@ -88,8 +88,6 @@ class Indexing(QObject):
             self._restart_ms = FIRST_RESTART_MS
         self._restart.start(self._restart_ms)
         self._restart_ms = min(4 * self._restart_ms, LAST_RESTART_MS)
-        restarted, is_safe = (
-            "Comparing the dataset was interrupted, and is restarted.",
-            "Your work is not affected.",
-        )
+        restarted = "Comparing the dataset was interrupted, and is restarted."
+        is_safe = "Your work is not affected."
         self._banners.post("index", joined(" ", [restarted, cause, is_safe]))

@@ -91,12 +91,8 @@ class Opener(QObject):
         self, window: QWidget, dispatcher: Dispatcher, banners: Banners, may_leave: Callable[[], bool]
     ) -> None:
         super().__init__(window)
-        self._window, self._dispatcher, self._banners, self._may_leave = (
-            window,
-            dispatcher,
-            banners,
-            may_leave,
-        )
+        self._window, self._dispatcher = window, dispatcher
+        self._banners, self._may_leave = banners, may_leave
         self.current: Opened | None = None  # The dataset that the window shows.
         self.options = Request(Path())  # From a command line that named no dataset: for the next one opened.
         self._tried: Request | None = None  # What is being opened, or has failed to open.
