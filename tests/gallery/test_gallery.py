@@ -288,6 +288,29 @@ def test_crops_load_lazily_elsewhere_from_one_decode_into_a_bounded_cache(open_d
     assert sum(crop.sizeInBytes() for crop in list(driver.grid.loader.crops.values())) <= loader.CACHE_BYTES
 
 
+def test_a_crop_that_was_scrolled_away_from_while_it_was_cut_is_not_kept(open_driver, qtbot, monkeypatch):
+    driver, cutting, scrolled, cut = (
+        open_driver(CROWD),
+        threading.Event(),
+        threading.Event(),
+        loader.crop_picture,
+    )
+    driver.choose(int(EXTRA))
+    driver.loaded()
+    crops, items = driver.grid.loader, driver.grid.items
+    monkeypatch.setattr(
+        loader, "crop_picture", lambda *given: cutting.set() or scrolled.wait(10) and cut(*given)
+    )
+    crops.arrived.disconnect()
+    crops.forget()
+    crops.want(items, [0], 64, 1.0)
+    assert cutting.wait(10)
+    crops.want(items, [1], 64, 1.0)
+    scrolled.set()
+    qtbot.waitUntil(lambda: crops.get(1) is not None)
+    assert list(crops.crops) == [1]
+
+
 def test_crops_have_the_screens_pixels(open_driver, qtbot):
     driver = open_driver()
     driver.loaded()

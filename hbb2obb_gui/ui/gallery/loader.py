@@ -41,6 +41,7 @@ class CropLoader(QObject):
         self._lock, self._large = threading.Lock(), threading.Lock()
         self._request: _Request | None = None
         self.crops: OrderedDict[int, QImage] = OrderedDict()  # Least recently wanted first.
+        self._places: set[int] = set()  # Those that the cache has made room for.
         self._wanted: dict[str, list[int]] = {}
         self._busy: set[str] = set()
         self._jobs = [QtJob(self) for _ in range(_THREADS)]
@@ -68,7 +69,7 @@ class CropLoader(QObject):
         room = CACHE_BYTES // (4 * request.side**2)
         places = list(islice(places, room))
         with self._lock:
-            self._request, self._wanted = request, {}
+            self._request, self._places, self._wanted = request, set(places), {}
             for place in places:
                 crop = self.crops.get(place)
                 if crop is None or crop.width() not in (0, request.side):
@@ -111,7 +112,8 @@ class CropLoader(QObject):
                 request, place = wanted
                 crop = QImage() if pixels is None else crop_picture(pixels, place, *request)
                 with self._lock:
-                    if request == self._request:  # Otherwise the place may mean another item by now.
+                    # By now the place may mean another item, or have been scrolled away from.
+                    if request == self._request and place in self._places:
                         self.crops[place] = crop
                         places.append(place)
         return places
