@@ -16,6 +16,7 @@ from hbb2obb_gui.dataset.discovery.label_search import LabelChoice
 from hbb2obb_gui.dataset.discovery.splits import Splits, split_of_file
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import shared_format, shared_titles
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
@@ -54,6 +55,7 @@ def open_dataset(
     normalize: bool = False,
     precision: int | None = None,
     encoding: str | None = None,
+    columns: Columns | None = None,
     only_if_quick: bool = False,
 ) -> "Dataset":
     """Find the dataset that `data` names, from a bounded sample of its files."""
@@ -67,7 +69,7 @@ def open_dataset(
             raise InputError(f"{folder} can't be read: {cause}.")
         hint = "Check its train and val paths." if location.data_file else "Name the folder that holds them."
         raise InputError(f"Found no images ({IMAGE_FORMATS}) for {roots.absolute(data)}. {hint}")
-    wanted = WantedStyle(units and Units(units), normalize, precision, encoding)
+    wanted = WantedStyle(units and Units(units), normalize, precision, encoding, columns)
     return Dataset(location, folders, hbb_dir, map_path, wanted, only_if_quick)
 
 
@@ -166,7 +168,8 @@ class Dataset:
 
     def with_label_folder(self, hbb_dir: Path | None) -> "Dataset":
         """The same images, with another of their label folders. None gives the usual one."""
-        wanted = WantedStyle(self.style.units if self.style.forced else None, codec=self.style.codec)
+        style = self.style
+        wanted = WantedStyle(style.units if style.forced else None, codec=style.codec, columns=style.columns)
         return Dataset(
             self._location._replace(label_folder=None), self._folders, hbb_dir, self._map_path, wanted
         )

@@ -30,6 +30,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import shared_file_filter
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings, parse_class_map
@@ -106,6 +107,14 @@ ENCODING_OPTION = Spec(
     "guess it",
     "NAME",
 )
+COLUMNS_OPTION = Spec(
+    None,
+    Text(Columns.of),
+    "what the labels' fields are, as class,x1,y1,x2,y2",
+    "Columns",
+    "those that fit",
+    "LIST",
+)
 _dataset, _detector, _saving = (partial(option, group=group) for group in (DATASET, DETECTOR, SAVING))
 
 
@@ -147,6 +156,7 @@ class Request:
         unset="guess them",
     )
     encoding: str | None = declared(ENCODING_OPTION, DATASET)
+    columns: Columns | None = declared(COLUMNS_OPTION, DATASET)
     annotator: str | None = _dataset(
         None, Text(_name), "who decides; it is remembered", unset="your login", metavar="NAME"
     )
@@ -158,6 +168,14 @@ class Request:
         "ready-made detections, in place of a model: a folder, or a COCO results file",
         label="Predictions",
         metavar="DIR",
+    )
+    prediction_columns: Columns | None = _detector(
+        None,
+        Text(Columns.of),
+        "what the predictions' fields are, as class,conf,x1,y1,x2,y2",
+        label="Their columns",
+        unset="those that fit the labels",
+        metavar="LIST",
     )
     conf: float | None = _detector(
         None, SHARE, "the confidence threshold", label="Confidence", unset=str(ReviewSettings.conf)
@@ -193,7 +211,9 @@ class Request:
 
     def of_dataset(self) -> "Request":
         """Only the options that say where the dataset is and how to read it."""
-        return Request(self.data, self.hbb_dir, self.map_path, self.units, encoding=self.encoding)
+        return Request(
+            self.data, self.hbb_dir, self.map_path, self.units, encoding=self.encoding, columns=self.columns
+        )
 
     def dataset(self) -> Dataset:
         return open_dataset(
@@ -204,6 +224,7 @@ class Request:
             normalize=self.normalize,
             precision=self.precision,
             encoding=self.encoding,
+            columns=self.columns,
             only_if_quick=self.only_if_quick,
         )
 
@@ -408,8 +429,10 @@ def _settings(request: Request, root: Path, store: Store, of_fits: bool) -> Revi
         predictions = str(request.predictions.resolve())
         if predictions != settings.predictions:
             given.setdefault("classes", None)
+            settings = replace(settings, prediction_columns=None)
         settings = replace(settings, predictions=predictions, learned=None)
-    settings = replace(settings, detector=replace(settings.detector, **given))
+    columns = request.prediction_columns or settings.prediction_columns
+    settings = replace(settings, detector=replace(settings.detector, **given), prediction_columns=columns)
     class_map = (
         remembered_class_map(store, root, settings) if request.class_map is None else request.class_map
     )

@@ -11,6 +11,7 @@ from hbb2obb_gui.core.errors import message_of
 from hbb2obb_gui.core.files import typed_path
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings, is_harmless
@@ -35,6 +36,7 @@ class ReviewSettings:
     of_fits: bool = False  # The labels are `orient`'s, which remember a detector of their own.
     needs_no_model: bool = False  # They are, and no model was chosen for them. Never remembered.
     ignore_classes: tuple[str, ...] = ()  # Names or ids, besides REGION_NAMES.
+    prediction_columns: Columns | None = None
 
     @property
     def has_detector(self) -> bool:

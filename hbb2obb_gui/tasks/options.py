@@ -16,8 +16,9 @@ from hbb2obb_gui.core.options import (
     declared,
     option,
 )
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, export_formats, import_formats
-from hbb2obb_gui.review.opening import ENCODING_OPTION
+from hbb2obb_gui.review.opening import COLUMNS_OPTION, ENCODING_OPTION
 
 _TRAINING = "what goes to training"  # A group of options.
 _YOLO_TASKS = {"detect": "Boxes alone", "segment": "Polygons", "pose": "Keypoints"}
@@ -96,6 +97,7 @@ class ImportOptions(TrainingOptions):
         None, Choice(_IMPORTED), "which to read, where SRC holds several", label="Format", unset="find out"
     )
     encoding: str | None = declared(ENCODING_OPTION)
+    columns: Columns | None = declared(COLUMNS_OPTION)
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)
 
 

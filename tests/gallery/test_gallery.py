@@ -299,7 +299,7 @@ def test_a_crop_that_was_scrolled_away_from_while_it_was_cut_is_not_kept(open_dr
     driver.loaded()
     crops, items = driver.grid.loader, driver.grid.items
     monkeypatch.setattr(
-        loader, "crop_picture", lambda *given: cutting.set() or scrolled.wait(10) and cut(*given)
+        loader, "crop_picture", lambda *given: cutting.set() or (scrolled.wait(10) and cut(*given))
     )
     crops.arrived.disconnect()
     crops.forget()

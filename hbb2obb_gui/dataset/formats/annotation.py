@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Frame, Outline
+from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.masks import Segmentation
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.classes import class_name
@@ -44,6 +45,9 @@ class Annotation(NamedTuple):
     others: tuple[str, ...] = ()  # The names of its other fields that aren't empty.
     own_id: object = None
     place: str = ""  # Words for where it is in its file, for an import's notes.
+    # Where the file doesn't say what its four numbers are: what they may be, the likeliest first. The box's
+    # bounds then hold the numbers as they are written.
+    forms: tuple[BoxForm, ...] = ()
 
     @property
     def is_crowd(self) -> bool:

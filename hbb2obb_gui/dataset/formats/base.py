@@ -21,6 +21,7 @@ from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.formats.annotation import Annotation, Details
 from hbb2obb_gui.dataset.formats.collection import Collection, Notes
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
 from hbb2obb_gui.dataset.labels.classes import ClassIds
@@ -81,10 +82,11 @@ class Input(NamedTuple):
     notes: Notes
     progress: Progress
     voc_inclusive: bool = False
+    columns: Columns | None = None
 
     @property
     def context(self) -> Context:
-        return Context(self.file, self.codec)
+        return Context(self.file, self.codec, style=NewFileStyle(Units.PIXELS, columns=self.columns))
 
 
 class WriteOptions(NamedTuple):

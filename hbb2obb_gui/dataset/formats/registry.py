@@ -4,9 +4,16 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
 from hbb2obb_gui.dataset.formats.coco.format import Coco
+from hbb2obb_gui.dataset.formats.csv_table import CsvTable
 from hbb2obb_gui.dataset.formats.cvat import Cvat
+from hbb2obb_gui.dataset.formats.dota_results import DotaResults
+from hbb2obb_gui.dataset.formats.hugging_face import HuggingFace
 from hbb2obb_gui.dataset.formats.label_studio import LabelStudio
 from hbb2obb_gui.dataset.formats.labelme import Labelme
+from hbb2obb_gui.dataset.formats.mmdetection import MmDetection
+from hbb2obb_gui.dataset.formats.named_rows import NamedRows
+from hbb2obb_gui.dataset.formats.ndjson import Ndjson
+from hbb2obb_gui.dataset.formats.roboflow import Roboflow
 from hbb2obb_gui.dataset.formats.rows import Dota, Kitti, VisDrone
 from hbb2obb_gui.dataset.formats.shared import SharedFormat
 from hbb2obb_gui.dataset.formats.voc.format import Voc
@@ -18,11 +25,18 @@ FORMATS: list[Format] = [
     Coco(),
     Voc(),
     Labelme(),
+    HuggingFace(),
+    CsvTable(),
+    Ndjson(),
     Cvat(),
     LabelStudio(),
     Dota(),
     Kitti(),
     VisDrone(),
+    NamedRows(),
+    MmDetection(),
+    Roboflow(),
+    DotaResults(),
 ]
 
 

@@ -95,7 +95,7 @@ def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
     finder = _Images([absolute(folder)] if folder else _image_folders(source), options.encoding, progress)
-    given = Input("", options.encoding, notes, progress, options.voc_inclusive)
+    given = Input("", options.encoding, notes, progress, options.voc_inclusive, options.columns)
     annotations = read_annotations(source, given, import_formats().get(options.format or ""), finder.index)
     format, images = annotations.format, _with_files(annotations.images, finder, notes, progress)
     if format.many_images or is_folder(source):

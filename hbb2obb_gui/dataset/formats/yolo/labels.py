@@ -16,6 +16,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, clip, to_centres
 from hbb2obb_gui.core.messages import Message, Option, Place, advice, as_message
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.yolo.fields import LAST_FIELD, row_fields, row_with_fields, shape_and_rest
 from hbb2obb_gui.dataset.formats.yolo.grammar import (
     PUNCTUATION,
@@ -66,6 +67,7 @@ class NewFileStyle(NamedTuple):
     codec: str | None = None  # --encoding, for files that aren't Unicode.
     for_training: bool = False  # Whether a row that a trainer would refuse is a problem.
     task: Task = UNSTATED
+    columns: Columns | None = None  # As the user has stated them.
 
 
 class _Origin(Struct, frozen=True, dict=True):

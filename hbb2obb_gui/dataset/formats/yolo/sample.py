@@ -13,6 +13,7 @@ from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, advice
 from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.yolo.grammar import LONGEST_LINE, UNREAD, RowKind, read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.formats.yolo.notation import SCORE_DECIMALS, Notation
@@ -31,6 +32,7 @@ class WantedStyle(NamedTuple):
     normalize: bool = False
     precision: int | None = None
     codec: str | None = None
+    columns: Columns | None = None
 
 
 class LabelSample(Struct):
@@ -102,6 +104,7 @@ class LabelSample(Struct):
             wanted.codec,
             for_training=True,
             task=self.task,
+            columns=wanted.columns,
         )
 
     @property
