@@ -10,6 +10,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -17,17 +18,19 @@ from msgspec import Struct
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.numbers import number, spelt
 from hbb2obb_gui.dataset.labels.objects import FieldPath
-from hbb2obb_gui.dataset.text import decode
+from hbb2obb_gui.dataset.text import MEGABYTE, decode, excerpt
 
 ABSENT = object()  # Stands for a member that an object lacks, since None is JSON's null.
 _DECODER = json.JSONDecoder()
 _SPACE = re.compile(r"[ \t\r\n]*")
 _COLON = re.compile(r"[ \t\r\n]*:[ \t\r\n]*")
 _COMMA = re.compile(r"[ \t\r\n]*,[ \t\r\n]*")
+_LIST_START = re.compile(r'\[\s*[\[{"\d]')
 _FIRST_KEY = re.compile(r'\s*\{(\s*)"[^"]*"\s*:( ?)')
 _NEXT_KEY = re.compile(r',( ?)\s*"[^"]*"\s*:')
 _DEEPEST = 100  # Comparing or writing a deeper value could exhaust Python's stack.
 _JOINED_AT_ONCE = 2_000  # Other threads get their turn in between.
+_SAMPLED_BYTES = 32_768
 
 
 class JsonList(Struct):
@@ -92,6 +95,9 @@ class JsonText:
     def _cut(self, text: str, file: str, takers: Mapping[str, Callable[[Any], object]]) -> None:
         done, at = 0, _skip(text, 0)
         if not text.startswith("{", at):
+            if (start := text.find("{", at)) > 0 and not _LIST_START.match(text, at):
+                stray = excerpt(text[at:start].replace("\ufeff", "a byte-order mark "))
+                raise InputError(f"{file} has stray text before its first “{{”: {stray}. Remove it.")
             _DECODER.raw_decode(text, at)
             self._between.append(text)
             return
@@ -139,6 +145,18 @@ class JsonText:
                 raise json.JSONDecodeError("Expecting ',' delimiter", text, at)
         found.gap = found.gap or f",{found.opening or self._space}"
         return found, at + 1
+
+
+def text_from(file: Path, key: re.Pattern[bytes], limit: int) -> bytes:
+    """A sample like `head_and_tail`'s, from a key on that may be anywhere. Empty if it is nowhere."""
+    with contextlib.suppress(OSError), file.open("rb") as stream:
+        text = b""
+        while file.stat().st_size <= limit and (piece := stream.read(MEGABYTE)):
+            text = text[-_SAMPLED_BYTES:] + piece.replace(b"\0", b"")
+            if found := key.search(text):
+                text += stream.read(4 * _SAMPLED_BYTES).replace(b"\0", b"")
+                return text[found.start() :][:_SAMPLED_BYTES]
+    return b""
 
 
 @contextlib.contextmanager

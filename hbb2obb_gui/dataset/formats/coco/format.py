@@ -36,6 +36,7 @@ from hbb2obb_gui.dataset.formats.collection import (
     with_unique_names,
     write_new,
 )
+from hbb2obb_gui.dataset.formats.json_text import text_from
 from hbb2obb_gui.dataset.formats.shared import SharedFormat
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.text import head_and_tail, one_line
@@ -43,8 +44,11 @@ from hbb2obb_gui.dataset.text import head_and_tail, one_line
 _DECIMALS = 3
 _KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
 _FIELD = re.compile(rb'"(file_name|coco_url|category_id)"\s*:')
-# COCO's own download holds these beside instances_*.json, for the same images.
-_OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_info_")
+_IMAGES = re.compile(rb'"images"\s*:\s*\[')
+_ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*(\[\s*\{)?')  # The group is for a list that has any.
+_SHAPE = re.compile(rb'"(bbox|segmentation)"\s*:')
+_STRAY_TEXT = re.compile(rb'(?!\[\s*[\[{"\d])[^{]+\{\s*"')
+_WITHOUT_BOXES = ("captions_", "panoptic_", "image_info_")  # Datumaro writes them even if they are empty.
 
 
 class Coco(SharedFormat):
@@ -58,16 +62,31 @@ class Coco(SharedFormat):
     own_options = ("by_split",)
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
-        """False for a list of a detector's results."""
-        sample = head_and_tail(path)
-        return bool(sample.startswith(b"{") and _KEY.search(sample) and _FIELD.search(sample))
+        """False for a list of a detector's results. Stray text doesn't count, so that `open` names it."""
+        return bool(self._sample(path))
 
     def holds_labels(self, path: Path) -> bool:
-        """A file with scores is a detector's, unless its path denies it."""
-        if path.name.startswith(_OTHER_TASKS) or not super().holds_labels(path):
-            return False
+        """Not for a task without boxes. With scores it is a detector's, unless its path denies it."""
+        sample = self._sample(path) if self.has_suffix(path.name) else b""
+        if sample and not _SHAPE.search(sample):
+            sample += text_from(path, _ANNOTATIONS, self.max_bytes)
+            annotations = _ANNOTATIONS.search(sample)
+            if not annotations or path.name.startswith(_WITHOUT_BOXES):
+                return False
+            if annotations[1] and not _SHAPE.search(sample):
+                return False
         is_so_called = re.search("annotation|instances", f"{path.parent.name}/{path.name}", re.IGNORECASE)
-        return bool(is_so_called) or b'"score"' not in head_and_tail(path)
+        is_panoptic = b'"segments_info"' in sample
+        return bool(sample) and not is_panoptic and (bool(is_so_called) or b'"score"' not in sample)
+
+    def _sample(self, path: Path) -> bytes:
+        """Enough of the file to tell what it holds, wherever its lists are. Empty if it isn't COCO."""
+        sample = head_and_tail(path)
+        if not (sample.startswith(b"{") or (self.has_suffix(path.name) and _STRAY_TEXT.match(sample))):
+            return b""
+        if not (_KEY.search(sample) and _FIELD.search(sample)):
+            sample += text_from(path, _IMAGES, self.max_bytes)
+        return sample if _KEY.search(sample) and _FIELD.search(sample) else b""
 
     def open(self, content: bytes, context: Context) -> CocoFile:
         return CocoFile(self, content, context)
