@@ -11,12 +11,14 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Frame, Outline
 from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.masks import Segmentation
+from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.labels.objects import says_something
 
 IS_CROWD = "iscrowd"
 MARKS = ("difficult", "truncated", "occluded", IS_CROWD)
+SCORES = ("score", "confidence", "conf")
 OWN_ID = "class_id"  # Our own field, which an export adds where a class's name is ambiguous.
 BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
 NO_SHAPE = "has no box"
@@ -39,7 +41,7 @@ class Annotation(NamedTuple):
     """With no box and no fault, it is a point or a line."""
 
     name: str
-    box: Box | None  # Its class is 0.
+    box: Box | None  # Its class is 0. Its score is as stated, and only predictions use it.
     fault: str = ""
     details: Details = NO_DETAILS
     others: tuple[str, ...] = ()  # The names of its other fields that aren't empty.
@@ -57,7 +59,7 @@ class Annotation(NamedTuple):
         """A quarter turn leaves an upright box, which shouldn't make its dataset an oriented one."""
         outline = self.box and self.box.outline
         if outline and outline.oriented and abs(math.remainder(outline.frame.angle, math.pi / 2)) < 1e-9:
-            return self._replace(box=Box(0, outline.bounds))
+            return self._replace(box=self.box and Box(0, outline.bounds, self.box.score))
         return self
 
 
@@ -67,7 +69,7 @@ def annotation_of(
     """`fields` are those besides the name and the shape. A frame with an angle is always `oriented`."""
     marks = {key: says_something(fields[key]) for key in MARKS if fields.get(key) not in (None, "")}
     others = tuple(key for key in fields if key not in (*MARKS, OWN_ID) and says_something(fields[key]))
-    box, fault = None, ""
+    box, fault, score = None, "", _score_in(fields)
     if not class_name(name):
         fault = NO_NAME
     elif shape is None:
@@ -75,15 +77,22 @@ def annotation_of(
     elif not all(map(math.isfinite, chain(*shape.points) if isinstance(shape, Outline) else shape)):
         fault = BAD_NUMBER
     elif isinstance(shape, Outline):
-        box = Box(0, shape.bounds, outline=shape)
+        box = Box(0, shape.bounds, score, shape)
     elif min(shape.width, shape.height) < 0:
         fault = NEGATIVE
     else:
-        box = Box(0, np.array(shape[:4]))
+        box = Box(0, np.array(shape[:4]), score)
         if oriented or shape.angle:
             box = box.with_outline(shape.outline)
     details = Details(marks) if marks else NO_DETAILS
     return Annotation("" if name is None else str(name), box, fault, details, others, fields.get(OWN_ID))
+
+
+def _score_in(fields: Mapping[str, Any]) -> float:
+    for key, value in fields.items():
+        if str(key).lower() in SCORES and not math.isnan(score := number(value)):
+            return score
+    return _score_in(inner) if isinstance(inner := fields.get("attributes"), dict) else math.nan
 
 
 def frame_between(edges: Iterable[float], degrees: float = 0) -> Frame:

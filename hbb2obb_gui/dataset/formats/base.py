@@ -2,8 +2,8 @@
 
 | to be | subclass |
 |---|---|
-| imported | `Format`, with `read` |
-| also reviewed in place, exported from and read as predictions | `named.NamedFormat` |
+| imported, and read as predictions | `Format`, with `read` |
+| also reviewed in place, and exported from | `named.NamedFormat` |
 | all that, with many images in one file | `shared.SharedFormat` |
 
 Any of them can be exported to, once it has an `export_title` and `write`.
@@ -83,6 +83,7 @@ class Input(NamedTuple):
     progress: Progress
     voc_inclusive: bool = False
     columns: Columns | None = None
+    as_predictions: bool = False  # Of a file that holds both, the predictions are wanted.
 
     @property
     def context(self) -> Context:

@@ -257,7 +257,7 @@ class NamedLabels(Labels):
 
     def _box(self, annotation: Annotation | None, crowd: bool = False) -> Box | None:
         if annotation and annotation.box and annotation.is_crowd == crowd:
-            return annotation.box._replace(class_id=self.context.classes.id_of(annotation.name))
+            return annotation.box._replace(class_id=self.context.classes.id_of(annotation.name), score=np.nan)
         return None
 
     def _examples(self) -> list[tuple[str, Box]]:

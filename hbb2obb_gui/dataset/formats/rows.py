@@ -95,7 +95,7 @@ class Kitti(RowFormat):
         if not words or len(values) not in (14, 15):
             raise InputError("a KITTI row is a class name and 14 or 15 numbers")
         marks = {"truncated": values[0] > 0, "occluded": values[1] in (1, 2)}  # 3 is "unknown".
-        others = {"3D box": values[7] > 0, "score": values[14:]}
+        others = {"3D box": values[7] > 0, "score": values[14] if values[14:] else None}
         return annotation_of(" ".join(words), frame_between(values[3:7]), marks | others)
 
 
@@ -123,7 +123,8 @@ class VisDrone(RowFormat):
             raise InputError(f"“{odd}” should be whole pixels, without a mark for thousands")
         name = self._names[int(category)]
         is_ignored = score == 0 and name in self.usual_names  # As VisDrone's evaluation has it.
-        stated = {"truncated": truncation, "occluded": occlusion, "score": score % 1, "category": is_ignored}
+        confidence = score % 1 or None  # Labels have 0 or 1 here.
+        stated = {"truncated": truncation, "occluded": occlusion, "score": confidence, "category": is_ignored}
         return annotation_of(
             self._names[0] if is_ignored else name, frame_between((x, y, x + width, y + height)), stated
         )
