@@ -22,7 +22,10 @@ from hbb2obb_gui.review.settings import remembered_class_map
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 
 _REQUEST = Flags(
-    request_options(DATASET, DETECTOR, without=("predictions", "appearance", "ignore_classes")), make_request
+    request_options(
+        DATASET, DETECTOR, without=("predictions", "prediction_columns", "appearance", "ignore_classes")
+    ),
+    make_request,
 )
 
 

@@ -180,10 +180,11 @@ class Dataset:
     def iter_images(self) -> Iterator[str]:
         return self._tree.images()
 
-    def index_images(self, by_number: bool = False) -> ImageIndex:
-        """The images under review, to find them by name. This walks the dataset."""
+    def index_images(self, by_number: bool = False, *, whole: bool = False) -> ImageIndex:
+        """The images under review, or with `whole` those of all splits, by name. This walks the dataset."""
         folders = map("/".join, self._search.tree.image_folders())
-        return ImageIndex(self.root, self.iter_images(), folders, by_number=by_number)
+        images = self._search.tree.images() if whole else self.iter_images()
+        return ImageIndex(self.root, images, folders, by_number=by_number)
 
     def image_path(self, image: str) -> Path:
         return self.root / image

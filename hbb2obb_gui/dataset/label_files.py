@@ -61,6 +61,10 @@ class LabelFiles:
     def refresh(self) -> None:
         """Read the files that are kept in memory again, where they have changed."""
 
+    def parsed(self) -> dict[Path, SharedFile]:
+        """Those of the files of many images that can be read."""
+        return {}
+
     def take_new_images(self) -> None:
         """The dataset has gained or lost images."""
 

@@ -92,6 +92,10 @@ class SharedFiles(LabelFiles):
             if stale or not self._is_matched:
                 self._take({path: self._load(path)[0] for path in stale})
 
+    def parsed(self) -> dict[Path, SharedFile]:
+        files = self._current().files.items()
+        return {path: each.file for path, each in files if isinstance(each.file, SharedFile)}
+
     def take_new_images(self) -> None:
         self._is_matched = False
 

@@ -51,6 +51,7 @@ class Opened:
             self.request,
             detector={"trust_model": self.review.settings.detector.trust_model},
             predictions=None,
+            prediction_columns=None,
             class_map=None,
             conf=None,
             merge_iou=None,

@@ -19,18 +19,19 @@ NOTHING_KEPT = {-1: -1}  # An empty class map would mean matching by name, or by
 class SourceClasses(NamedTuple):
     names: Mapping[int, str]
     kept: Collection[int] | None
+    class_map: Mapping[int, int] | None = None  # As `Source.class_map`.
 
 
 def source_classes(review: Review) -> SourceClasses | None:
     """The classes of the dataset's source of detections. None where it has none, or that can't be opened."""
-    if review.comparer.source:
-        return SourceClasses(review.comparer.source.names, review.comparer.source.kept_classes)
+    if source := review.comparer.source:
+        return SourceClasses(source.names, source.kept_classes, source.class_map)
     if _was_matched_by_id(review) is None and not review.settings.learned:
         return None
     source = make_source(review.settings, review.dataset, review.store, SILENT, interactive=False)
     try:
         source.prepare(allow_download=False)
-        return SourceClasses(source.names, source.kept_classes)
+        return SourceClasses(source.names, source.kept_classes, source.class_map)
     except (ReviewError, OSError):
         return None
     finally:
@@ -65,7 +66,7 @@ def remapped_class_maps(
         return maps, [warning] if lost else []
     # The source has no class map. It gets one unless matching it afresh would give the same pairs.
     source = source or SourceClasses({}, None)
-    before = match_classes(source.names, old_names, None, source.kept).mapping
+    before = match_classes(source.names, old_names, source.class_map, source.kept).mapping
     wanted = dict(mapping) if before is None else chained(before, mapping) or NOTHING_KEPT
     if _may_share_names(review) or match_classes(source.names, names, None, source.kept).mapping != wanted:
         maps[key] = wanted
