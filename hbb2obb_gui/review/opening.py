@@ -164,8 +164,8 @@ class Request:
     detector: dict[str, Any] = field(default_factory=dict)  # The options of DetectorSettings that were given.
     predictions: Path | None = _detector(
         None,
-        Location(shared_file_filter()),
-        "ready-made detections, in place of a model: a folder, or a COCO results file",
+        Location("All files (*)"),
+        "ready-made detections, in place of a model: a folder or a file, in any format that is read",
         label="Predictions",
         metavar="DIR",
     )
@@ -431,6 +431,8 @@ def _settings(request: Request, root: Path, store: Store, of_fits: bool) -> Revi
             given.setdefault("classes", None)
             settings = replace(settings, prediction_columns=None)
         settings = replace(settings, predictions=predictions, learned=None)
+    if request.prediction_columns and not settings.predictions:
+        raise InputError("", remedy("{} needs {}.", Option("prediction_columns"), Option("predictions")))
     columns = request.prediction_columns or settings.prediction_columns
     settings = replace(settings, detector=replace(settings.detector, **given), prediction_columns=columns)
     class_map = (

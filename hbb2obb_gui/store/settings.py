@@ -87,6 +87,7 @@ IGNORED_CLASSES = Setting("ignore_classes", list[str], [])
 # Where the detections come from.
 DETECTOR = Setting("detector", dict[str, Any], {})  # Fields of `DetectorSettings`.
 PREDICTIONS = Setting("predictions", str, "")
+PREDICTION_COLUMNS = Setting("prediction_columns", str, "")
 LEARNED = Setting("learned", str, "")  # The fingerprint of held-out detections.
 MODEL_NAME = Setting("model_name", list[str], [])  # A name such as `geotrax`, and the file that it led to.
 CLASS_MAPS = Setting("class_maps", dict[str, dict[int, int]], {})  # By the source's key.

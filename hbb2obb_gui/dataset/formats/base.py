@@ -110,6 +110,7 @@ class Format:
     suffixes: ClassVar[tuple[str, ...]]  # New files get the first.
     sign: ClassVar[bytes]  # A pattern that is found near the start or the end of each file.
     many_images: ClassVar[bool] = False  # One file lists many images.
+    names_classes: ClassVar[bool] = True  # Otherwise its files hold ids, which a names file explains.
     max_bytes: ClassVar[int] = MAX_LABEL_BYTES
 
     can_import: ClassVar[bool] = True
@@ -168,7 +169,6 @@ class EditableFormat(Format, ABC):
 
     folders: ClassVar[tuple[str, ...]]  # Where its files usually are, by precedence.
     is_recognisable: ClassVar[bool] = True  # Otherwise any file that is named like an image counts.
-    names_classes: ClassVar[bool] = True  # Otherwise its files hold ids, which a names file explains.
 
     @abstractmethod
     def parse(self, content: bytes | None, context: Context) -> Labels:
