@@ -39,13 +39,19 @@ class LabelStudio(Format):
         tasks, entries = _entries([document] if isinstance(document, dict) else document), []
         for index, task in enumerate(tracked(tasks, f"Reading {given.file}", given.progress), 1):
             place = one_line(f"{given.file}, task {task.get('id', index)}")
-            if entry := _image_of(task, place, given.notes):
+            if entry := _image_of(_as_predicted(task) if given.as_predictions else task, place, given.notes):
                 entries.append(entry)
             else:
                 given.notes.add("Tasks that name no image, left out", place)
         if not entries:
             raise InputError(f"{given.file} is not Label Studio's JSON: no task in it names an image.")
         return Contents(entries)
+
+
+def _as_predicted(task: _Entry) -> _Entry:
+    """With a model's predictions, if it has any, in place of its annotations."""
+    predictions = [each for each in _entries(task.get("predictions")) if "result" in each]
+    return task | {"annotations": predictions[-1:]} if predictions else task
 
 
 def _image_of(task: _Entry, place: str, notes: Notes) -> ImageEntry | None:
@@ -68,7 +74,9 @@ def _image_of(task: _Entry, place: str, notes: Notes) -> ImageEntry | None:
         else:
             lists = (region.get(key) for key in _LABEL_KEYS)
             names = next((each for each in lists if isinstance(each, list) and each), [None])
-            annotation = annotation_of(names[0], _shape(region, *size or (100, 100)), {})
+            annotation = annotation_of(
+                names[0], _shape(region, *size or (100, 100)), {"score": region.get("score")}
+            )
             annotations.append(annotation.straightened()._replace(place=place))
             notes.add("Regions with several labels, given the first", place, len(names) > 1)
             notes.add(
