@@ -78,9 +78,8 @@ class Dota(RowFormat):
         if not words or number_in(words[0]) is not None:
             raise InputError("a DOTA row is eight numbers, a class name and perhaps a difficulty")
         name = " ".join(words if difficult is None else words[:-1])
-        return annotation_of(
-            name, Outline.of(_numbers(corners), oriented=True), {"difficult": bool(difficult)}
-        )
+        stated = {"score": difficult} if difficult and difficult % 1 else {"difficult": bool(difficult)}
+        return annotation_of(name, Outline.of(_numbers(corners), oriented=True), stated)
 
 
 class Kitti(RowFormat):
