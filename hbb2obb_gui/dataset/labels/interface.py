@@ -1,7 +1,7 @@
 """The labels of an image, whatever their format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Self
 
@@ -79,6 +79,10 @@ class Labels(ABC):
 
     def edited(self, edits: Iterable[LineEdit]) -> "Labels":
         return self.with_lines(replayed(self.lines, edits))
+
+    def own_edits(self, edits: Sequence[LineEdit], size: Size) -> Sequence[LineEdit]:
+        """Edits from the journal, which an earlier release may have made for lines that it cut otherwise."""
+        return edits
 
     def edit_with_class_ids(self, edit: LineEdit, new_ids: Mapping[int, int]) -> LineEdit:
         old, new = (line and self.with_lines([line]).with_class_ids(new_ids).lines[0] for line in edit[1:])
