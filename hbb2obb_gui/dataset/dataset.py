@@ -22,10 +22,11 @@ from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample, WantedStyle
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
-from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
+from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS, image_header
 from hbb2obb_gui.dataset.image_index import ImageIndex
-from hbb2obb_gui.dataset.images import UNREAD_SUFFIXES, image_size
+from hbb2obb_gui.dataset.images import UNREAD_SUFFIXES
 from hbb2obb_gui.dataset.label_files import LabelFiles, split_image
+from hbb2obb_gui.dataset.label_readings import LabelReadings
 from hbb2obb_gui.dataset.labels.classes import ClassIds, class_name
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.dataset.names.choice import (
@@ -120,6 +121,7 @@ class Dataset:
         self.style = self._read_style(files, place, wanted)
         self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
         self.names = self._read_names()
+        self.readings = LabelReadings(self)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_template"}
@@ -142,7 +144,7 @@ class Dataset:
     @property
     def notices(self) -> list[str]:
         unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
-        return [*self._notices, *self.files.notices, *self.names.notices, *unreadable]
+        return [*self._notices, *self.files.notices, *self.readings.notices, *self.names.notices, *unreadable]
 
     def remarks(self) -> list[str]:
         """Further notices, which are slow to find, since the dataset's folders must be walked."""
@@ -251,11 +253,12 @@ class Dataset:
             return self.format.parse(content, Context(file, self.style.codec, style=self.style))
         picture = self.image_facts(image, file) if image else None
         context = Context(file, self.style.codec, self.classes, picture, self._template, self.style)
-        return self.format.parse(content, context)
+        return self.format.parse(content, context._replace(reading=self.readings.of(image)))
 
     def image_facts(self, image: str, file: str) -> ImageFacts | None:
         with contextlib.suppress(InputError):  # An unreadable image is locked, with that message.
-            return self.files.image_facts(image, file, image_size(self.image_path(image)))
+            header = image_header(self.image_path(image))
+            return self.files.image_facts(image, file, header.size)._replace(orientation=header.orientation)
         return None
 
     def remove_training_caches(self, label_files: Iterable[Path]) -> None:

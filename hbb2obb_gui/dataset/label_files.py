@@ -128,6 +128,15 @@ class LabelFiles:
         path = os.path.relpath(dataset.image_path(image), dataset.path_of(file).parent)
         return ImageFacts(Path(path).as_posix(), size)
 
+    def labelled_images(self) -> dict[str, list[str]]:
+        """Those of the whole dataset, sorted, by their file of many images if they have one."""
+        tree, suffix, images = self._search.tree, self._search.format.suffix, list[str]()
+        for parts in tree.image_folders():
+            listing, lead = tree.listing(parts), "".join(f"{part}/" for part in parts)
+            names = tree.folders[self._search.places[parts].folder].ending_in(suffix)
+            images += (lead + image for name in names for image in listing.images_called(stem(name)))
+        return {"": sorted(images)}
+
     def class_names(self) -> list[str]:
         """Those that the files state. This reads them all."""
         return sorted(self._dataset.format.names_in(self.paths(), self._dataset.style.codec))

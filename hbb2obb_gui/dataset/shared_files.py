@@ -132,6 +132,15 @@ class SharedFiles(LabelFiles):
         stated_size = None if image_id is None else parsed.images[image_id].size
         return ImageFacts(self._name_for(image), size, stated_size, parsed.skeletons)
 
+    def labelled_images(self) -> dict[str, list[str]]:
+        state, images = self._current(), dict[Path, list[str]]()
+        files = {path: each.file for path, each in state.files.items() if isinstance(each.file, SharedFile)}
+        annotated = {path: set(file.annotated_images()) for path, file in files.items()}
+        for image, claim in state.claims.items():
+            if claim.image_id in annotated.get(claim.path, ()):
+                images.setdefault(claim.path, []).append(image)
+        return {self._dataset.relative(path): sorted(each) for path, each in images.items()}
+
     def class_names(self) -> list[str]:
         return [name for each in self._readable() for name in each.class_names()]
 

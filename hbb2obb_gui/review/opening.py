@@ -6,7 +6,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import clear_partials
@@ -55,15 +55,18 @@ from hbb2obb_gui.review.sources import make_source
 from hbb2obb_gui.review.upgrade import name_old_label_set, stamp_old_check_marks
 from hbb2obb_gui.store import Store, guest_store, open_store
 from hbb2obb_gui.store.settings import (
+    COLUMNS,
     ENCODING,
     HBB_DIR,
     IGNORED_CLASSES,
     LAST_OPENED,
     MAP_PATH,
     OWN_ANNOTATOR,
+    READINGS,
     Setting,
 )
 
+_T = TypeVar("_T")
 DATASET, SAVING = "dataset", "saving"  # Groups of options, beside DETECTOR.
 _ENCODINGS = {
     "cp1252": "Western European",
@@ -107,6 +110,13 @@ ENCODING_OPTION = Spec(
     "guess it",
     "NAME",
 )
+UNITS_OPTION = Spec(
+    None,
+    Choice({Units.PIXELS: "Pixels", Units.NORMALIZED: "Normalised, 0 to 1"}),
+    "the labels' units",
+    "Units",
+    "guess them",
+)
 COLUMNS_OPTION = Spec(
     None,
     Text(Columns.of),
@@ -148,13 +158,7 @@ class Request:
         metavar="FILE",
         short="-mp",
     )
-    units: Units | None = _dataset(
-        None,
-        Choice({Units.PIXELS: "Pixels", Units.NORMALIZED: "Normalised, 0 to 1"}),
-        "the labels' units",
-        label="Units",
-        unset="guess them",
-    )
+    units: Units | None = declared(UNITS_OPTION, DATASET)
     encoding: str | None = declared(ENCODING_OPTION, DATASET)
     columns: Columns | None = declared(COLUMNS_OPTION, DATASET)
     annotator: str | None = _dataset(
@@ -260,6 +264,7 @@ def begin_review(
             dataset = _with_remembered_folders(request, as_requested, store)
         _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
+        _remember_readings(dataset, store)
         recall_class_ids(dataset, store)
         stamp_old_check_marks(dataset, store)
         take_samples(dataset, store)
@@ -288,13 +293,14 @@ def options_in_use(request: Request, review: Review) -> Request:
         hbb_dir=dataset.chosen,
         map_path=names if is_remembered else request.map_path,
         encoding=dataset.style.codec,
+        columns=dataset.style.columns,
         ignore_classes=review.settings.ignore_classes,
     )
 
 
 def forget_unset_options(request: Request, store: Store) -> None:
     """So that the next opening doesn't fill them in again."""
-    for setting in (HBB_DIR, MAP_PATH, ENCODING):
+    for setting in (HBB_DIR, MAP_PATH, ENCODING, COLUMNS):
         if not getattr(request, setting.name):
             setting.set(store, "")
 
@@ -365,21 +371,32 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
 
     if request.encoding:
         ENCODING.set(store, request.encoding)
+    if request.columns:
+        COLUMNS.set(store, str(request.columns))
     has_rows = dataset.has_labels and not dataset.format.names_classes
     complete = replace(
         request,
-        encoding=request.encoding or _remembered_encoding(store),
+        encoding=request.encoding or _remembered(ENCODING, _codec, store),
+        columns=request.columns or _remembered(COLUMNS, Columns.of, store),
         hbb_dir=remembered(HBB_DIR, request.hbb_dir, dataset.chosen, has_rows),
         map_path=remembered(MAP_PATH, request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
-    return dataset if complete == request else complete.dataset()
+    dataset = dataset if complete == request else complete.dataset()
+    dataset.readings.recall(READINGS.get(store).get(dataset.label_set, {}))
+    return dataset
 
 
-def _remembered_encoding(store: Store) -> str | None:
+def _remembered(setting: Setting[str], parse: Callable[[str], _T], store: Store) -> _T | None:
     try:
-        return _codec(ENCODING.get(store))
+        return parse(setting.get(store))
     except ValueError:
         return None
+
+
+def _remember_readings(dataset: Dataset, store: Store) -> None:
+    """Raises where several fit. Stated units hold for one launch, and so does what follows from them."""
+    if dataset.format.names_classes and (found := dataset.readings.stored) and not dataset.style.forced:
+        READINGS.set(store, READINGS.get(store) | {dataset.label_set: found})
 
 
 def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[str, ...]:

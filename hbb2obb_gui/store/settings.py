@@ -82,6 +82,9 @@ class ClassStyles(TypedDict, total=False):
 HBB_DIR = Setting("hbb_dir", str, "")
 MAP_PATH = Setting("map_path", str, "")
 ENCODING = Setting("encoding", str, "")
+COLUMNS = Setting("columns", str, "")
+# What the boxes' numbers were found to mean, by label set and file: the fields of a `Reading`.
+READINGS = Setting("readings", dict[str, dict[str, tuple[str, bool, dict[str, bool]]]], {})
 IGNORED_CLASSES = Setting("ignore_classes", list[str], [])
 
 # Where the detections come from.

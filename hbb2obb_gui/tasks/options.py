@@ -18,7 +18,8 @@ from hbb2obb_gui.core.options import (
 )
 from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, export_formats, import_formats
-from hbb2obb_gui.review.opening import COLUMNS_OPTION, ENCODING_OPTION
+from hbb2obb_gui.dataset.labels.interface import Units
+from hbb2obb_gui.review.opening import COLUMNS_OPTION, ENCODING_OPTION, UNITS_OPTION
 
 _TRAINING = "what goes to training"  # A group of options.
 _YOLO_TASKS = {"detect": "Boxes alone", "segment": "Polygons", "pose": "Keypoints"}
@@ -97,6 +98,7 @@ class ImportOptions(TrainingOptions):
         None, Choice(_IMPORTED), "which to read, where SRC holds several", label="Format", unset="find out"
     )
     encoding: str | None = declared(ENCODING_OPTION)
+    units: Units | None = declared(UNITS_OPTION)
     columns: Columns | None = declared(COLUMNS_OPTION)
     voc_inclusive: bool = declared(_VOC_INCLUSIVE)
 

@@ -10,7 +10,8 @@ from hbb2obb_gui.review.index.entries import Entries
 from tests.every_kind import DATASET
 from tests.support import write_files
 
-DIGESTS = {2: "6bded835cf3249f7"}  # Once a version is released, add a line for the next one, and change none.
+# Once a version is released, add a line for the next one, and change none.
+DIGESTS = {2: "6bded835cf3249f7", 3: "6bded835cf3249f7"}
 FAULTY = "0 50 50 0 20\n0 395 50 40 40\n7 150 150 40 40\nno box\n"
 
 

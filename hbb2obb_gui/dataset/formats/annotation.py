@@ -50,6 +50,9 @@ class Annotation(NamedTuple):
     # Where the file doesn't say what its four numbers are: what they may be, the likeliest first. The box's
     # bounds then hold the numbers as they are written.
     forms: tuple[BoxForm, ...] = ()
+    # In place of those: the form that the format prescribes, in which the bounds are read, and then the ones
+    # that people write by mistake.
+    prescribed: tuple[BoxForm, ...] = ()
 
     @property
     def is_crowd(self) -> bool:

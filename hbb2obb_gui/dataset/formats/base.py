@@ -22,6 +22,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.formats.annotation import Annotation, Details
 from hbb2obb_gui.dataset.formats.collection import Collection, Notes
 from hbb2obb_gui.dataset.formats.columns import Columns
+from hbb2obb_gui.dataset.formats.readings import Reading, Stated
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
 from hbb2obb_gui.dataset.labels.classes import ClassIds
@@ -44,6 +45,7 @@ class ImageFacts(NamedTuple):
     size: Size
     stated_size: Size | None = None  # As its entry in a file of many images has it.
     skeletons: Mapping[str, Skeleton] = {}  # Those of that file's classes, by `class_name`, where known.
+    orientation: int = 1  # EXIF's. `size` is that of the upright image.
 
 
 class Context(NamedTuple):
@@ -55,6 +57,7 @@ class Context(NamedTuple):
     picture: ImageFacts | None = None
     template: Labels | None = None  # Other labels of the dataset, whose layout new objects copy.
     style: NewFileStyle = NewFileStyle(Units.PIXELS)
+    reading: Reading | None = None  # None leaves the numbers as they are written.
 
 
 class ImageEntry(NamedTuple):
@@ -179,6 +182,10 @@ class EditableFormat(Format, ABC):
         self, labels: Labels, size: Size, file: str, notes: Notes, skeleton_of: SkeletonOf
     ) -> Exported:
         """What is left behind goes into the notes, under the name `file`."""
+
+    def stated(self, content: bytes | None, context: Context) -> Stated | None:
+        """One image's boxes as they are written, if the format leaves their reading to `readings`."""
+        return None
 
     def names_in(self, paths: Iterable[Path], codec: str | None) -> set[str]:
         """The class names in these files of one image each."""

@@ -1,6 +1,5 @@
 """A COCO annotation's `segmentation`: kept as it is for COCO, and made one polygon for YOLO."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -51,10 +50,6 @@ class Segmentation(Struct, frozen=True):
         tolerance = np.minimum(box.bounds[2:] / 4, 1)  # Some tools round one of the two to whole pixels.
         is_off = np.abs(np.abs(points - box.bounds[:2]) - box.bounds[2:] / 2) > tolerance
         return bool(is_off.any()) or len(np.unique(points, axis=0)) != 4
-
-    def moved(self, move: Callable[[Floats], Floats]) -> "Segmentation":
-        """For `outline` alone: a hole becomes a polygon of its own, which COCO would read as filled."""
-        return Segmentation([move(ring).ravel().tolist() for ring in self.rings()])
 
 
 def _polygons(stated: list[Any]) -> list[Floats]:

@@ -4,7 +4,7 @@ import copy
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
-from hbb2obb_gui.core.messages import Message, Place
+from hbb2obb_gui.core.messages import Message, Option, advice, with_flags
 from hbb2obb_gui.dataset.formats.annotation import Annotation
 from hbb2obb_gui.dataset.formats.base import (
     Contents,
@@ -27,8 +27,13 @@ from hbb2obb_gui.dataset.formats.base import (
     SkeletonOf,
 )
 from hbb2obb_gui.dataset.formats.collection import Notes
+from hbb2obb_gui.dataset.formats.columns import BoxForm
+from hbb2obb_gui.dataset.formats.numbers import spelling
+from hbb2obb_gui.dataset.formats.placement import Placement
+from hbb2obb_gui.dataset.formats.readings import ImageReading, Mismatch, Stated, form_among, in_form
+from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.labels.classes import UNLISTED, class_name, names_after
-from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
     SHAPE,
@@ -43,17 +48,32 @@ from hbb2obb_gui.dataset.labels.objects import (
 from hbb2obb_gui.dataset.text import excerpt
 
 MASKED = "This box has a mask, which wouldn't follow. Change both in the tool that drew them."
+_NORMALISED_PARTS = (
+    "This box is normalised, and its mask, keypoints or parts wouldn't follow. Export the dataset, which "
+    "gives pixels, and change it there."
+)
+_NOT_WRITABLE = (
+    "This file's numbers are scaled to the image, and can't hold that shape. Export the dataset, which "
+    "gives the image's own pixels, and change it there."
+)
 KEYFRAME = ("attributes", "keyframe")  # On import, CVAT drops a track's boxes that aren't keyframes.
 _SHARED_IDS = ("track_id", "group_id")  # Objects of one image that share one are parts of one thing.
+_AS_WRITTEN = ImageReading(Placement((1, 1), (1, 1)))
 
 
 class NamedLabels(Labels):
+    """A format gives and takes boxes in its file's own units. The public methods have the image's pixels.
+
+    For an object with `forms`, the format's bounds are the four numbers as written.
+    """
+
     image_name = ""  # As the file states it, if it does.
     stated_size: Size | None = None
 
     def __init__(self, content: bytes | None, context: Context) -> None:
         """No content gives the labels of a file yet to be made."""
         self.context, self._known = context, dict[str, Annotation | None]()
+        self._formed: dict[str, Annotation | None] = {}
         self._as_read = self._read(content)
         self._take(self._as_read)
 
@@ -105,6 +125,28 @@ class NamedLabels(Labels):
         return line
 
     @property
+    def stated(self) -> Stated | None:
+        """The boxes as they were read. None if the image can't be."""
+        if not (picture := self.context.picture):
+            return None
+        width, height = picture.size
+        header = Header(
+            "", (height, width) if picture.orientation >= 5 else picture.size, picture.orientation
+        )
+        return Stated.of(map(self._as_written, self._as_read), self.stated_size, header)
+
+    @cached_property
+    def reading(self) -> ImageReading:
+        stated, style, chosen = self.stated, self.context.style, self.context.reading
+        units = style.units if style.forced else None
+        return ImageReading.of(stated, chosen, units) if stated and chosen else _AS_WRITTEN
+
+    @property
+    def box_form(self) -> BoxForm | None:
+        """Of the objects that have `forms`. None is the first of those."""
+        return self.context.reading.form if self.context.reading else None
+
+    @property
     def form(self) -> Form:
         forms = Counter(box.form for _, box in self._examples())
         return max(forms, key=forms.__getitem__, default=Form.UPRIGHT)
@@ -112,9 +154,6 @@ class NamedLabels(Labels):
     @property
     def problems(self) -> list[Message]:
         context, found = self.context, []
-        if context.picture and self.stated_size and self.stated_size != context.picture.size:
-            stated, real = ("×".join(map(str, size)) for size in (self.stated_size, context.picture.size))
-            found.append(f"it says {stated} for an image of {real}. Check that the boxes fit.")
         for line, annotation in enumerate(self.annotations):
             if annotation and annotation.fault:
                 found.append(f"{self.place_of(line)} {annotation.fault}. It is kept as it is.")
@@ -122,7 +161,28 @@ class NamedLabels(Labels):
                 found.append(
                     f"the class {excerpt(annotation.name)} is new. Open the dataset again to list it."
                 )
-        return [Message(text, Place(context.file)) for text in dict.fromkeys(found)]
+        texts = [*self._of_reading(), *map(Message, dict.fromkeys(found))]
+        return [each.at(context.file) for each in texts]
+
+    def _of_reading(self) -> Iterator[Message]:
+        """What was assumed for this image, and that the dataset's notices don't say."""
+        reading, chosen, picture = self.reading, self.context.reading, self.context.picture
+        if reading.shares and not (reading.is_forced or (chosen and chosen.normalised)):
+            text = "its boxes would be specks in pixels, so they are read as normalised, 0 to 1."
+            yield advice(text, "If they are pixels, give {}.", Option("units", Units.PIXELS))
+        says = ""
+        if picture and self.stated_size and self.stated_size != picture.size:
+            stated, real = ("×".join(map(str, size)) for size in (self.stated_size, picture.size))
+            says = f"it says {stated} for an image of {real}"
+        if reading.pixels.orientation != 1:
+            text = f"{says or 'its image has an EXIF orientation'}, so its boxes are turned upright with it."
+        elif reading.pixels.moves and not reading.writes_shares:
+            text = f"{says}, so its boxes are scaled."
+        else:
+            if says and not (reading.mismatch is Mismatch.SCALED and reading.writes_shares):
+                yield Message(f"{says}. Check that the boxes fit.")
+            return
+        yield advice(text, "To take them as they are written, give {}.", Option("units", Units.PIXELS))
 
     def boxes(self, size: Size) -> Boxes:
         return Boxes.of(list(filter(None, map(self._box, self.annotations))))
@@ -161,13 +221,13 @@ class NamedLabels(Labels):
                 line = self._with_field(line, self._new(original.line, original.box), path)
         inside = box.bounds if box.outline else to_centres(clip(box.corners, size))
 
-        def placed(line: str, old: Box) -> str:
-            return self.changed_line(self._placed(line, old, box), size, bounds=inside)
+        def placed(line: str) -> str:
+            return self.changed_line(self._moved(line, box), size, bounds=inside)
 
         with suppress(InputError):
-            if self._fits_image(line, size):
-                return placed(line, original.box)
-        return placed(self._with_movable_shape(line, original.box), original.box)
+            if self._fits_image(line, self.reading.pixels.source if self.reading.moves else size):
+                return placed(line)
+        return placed(self._with_movable_shape(line, self._stated_box(line) or original.box))
 
     def with_class_ids(self, new_ids: Mapping[int, int]) -> Self:
         changed = copy.copy(self)
@@ -203,7 +263,12 @@ class NamedLabels(Labels):
             box = Box(box.class_id, to_centres(clip(box.corners, size)))
         else:
             box = box.outlined(form)
-        return self._classed(self._new(like.get(form), box), self.context.classes.name_of(box.class_id))
+
+        def made(box: Box) -> str:
+            return self._classed(self._new(like.get(form), box), self.context.classes.name_of(box.class_id))
+
+        # Only a line of the format's own making tells whether it takes bounds or four numbers.
+        return self._written(box, self.reading.for_new, self._as_written(made(box)), made)
 
     def changed_line(
         self,
@@ -219,13 +284,39 @@ class NamedLabels(Labels):
         if class_id is not None and class_id != old.class_id:
             line = self._classed(line, self.context.classes.name_of(class_id))
         if outline:
-            return self._placed(line, old, old.turned_to(outline))
+            return self._moved(line, old.turned_to(outline))
         if bounds is None or np.allclose(bounds, old.bounds, rtol=0, atol=1e-6):
             return line
         new = old.placed(np.asarray(bounds, np.float64))
         if size and not old.outline and old.shift_to(new.bounds) is None:
             new = new._replace(bounds=to_centres(clip(new.corners, size)))
-        return self._placed(line, old, new)
+        return self._moved(line, new)
+
+    def _moved(self, line: str, new: Box) -> str:
+        annotation, own = self._as_written(line), self._stated_box(line)
+        assert annotation and annotation.box and own
+        placement = self.reading.placement(own.bounds)
+        if placement is self.reading.shares and self.object_of(line, (1, 1)).paths_of(Role.ATTACHED):
+            raise InputError(_NORMALISED_PARTS)
+        old = annotation.box if annotation.forms else own
+        return self._written(new, placement, annotation, lambda box: self._placed(line, old, box))
+
+    def _written(
+        self, box: Box, placement: Placement, like: Annotation | None, write: Callable[[Box], str]
+    ) -> str:
+        """The line that `write` makes of the box in the file's units, unless it would be read as another."""
+        stated, is_share = placement.inverse.box(box), placement is self.reading.shares
+        if like and like.forms:
+            numbers = form_among(like.forms, self.box_form).numbers(stated.bounds.tolist())
+            stated = stated._replace(bounds=np.array(numbers))
+        with spelling(shares=is_share):
+            line = write(stated)
+        if self.reading.moves:
+            read = self.object_of(line, (1, 1)).box
+            rounding = 1.5 * max(1, 0 if is_share else placement.scale.max())
+            if not read or np.abs(read.corners - box.corners).max() > rounding:
+                raise InputError(_NOT_WRITABLE)
+        return line
 
     def place_of(self, line: int) -> str:
         return f"object {sum(map(bool, self.annotations[: line + 1]))}"
@@ -250,26 +341,42 @@ class NamedLabels(Labels):
             [bool(each and each.box and not each.is_crowd) for each in self.annotations]
         )
 
-    def _annotation_of(self, line: str) -> Annotation | None:
+    def _as_written(self, line: str) -> Annotation | None:
         if line not in self._known:
             self._known[line] = self._annotation(line)
         return self._known[line]
 
+    def _annotation_of(self, line: str) -> Annotation | None:
+        """With true bounds, in the file's units. With no reading yet, as for an import, it is as written."""
+        if line not in self._formed:
+            annotation, reading = self._as_written(line), self.context.reading
+            self._formed[line] = in_form(annotation, reading.form) if annotation and reading else annotation
+        return self._formed[line]
+
+    def _stated_box(self, line: str) -> Box | None:
+        annotation = self._annotation_of(line)
+        return annotation.box if annotation else None
+
     def _box(self, annotation: Annotation | None, crowd: bool = False) -> Box | None:
         if annotation and annotation.box and annotation.is_crowd == crowd:
-            return annotation.box._replace(class_id=self.context.classes.id_of(annotation.name), score=np.nan)
+            box = self.reading.box(annotation.box)
+            return box._replace(class_id=self.context.classes.id_of(annotation.name), score=np.nan)
         return None
 
     def _examples(self) -> list[tuple[str, Box]]:
-        """The boxes as they were read, else those of the template."""
-        own = [(line, box) for line in self._as_read if (box := self._box(self._annotation_of(line)))]
-        template = self.context.template
-        return own or (template._examples() if isinstance(template, NamedLabels) else [])
+        """The boxes as they were read, else those of the template. They are in the file's units."""
+        for labels in (self, self.context.template):
+            if isinstance(labels, NamedLabels):
+                written = ((line, labels._as_written(line)) for line in labels._as_read)
+                read = ((line, in_form(each, self.box_form)) for line, each in written if each)
+                if found := [(line, each.box) for line, each in read if each.box and not each.is_crowd]:
+                    return found
+        return []
 
     @cached_property
     def names(self) -> list[str]:
         """The boxes' class names, as they were read."""
-        return [each.name for each in map(self._annotation_of, self._as_read) if each and each.box]
+        return [each.name for each in map(self._as_written, self._as_read) if each and each.box]
 
 
 class NamedFormat(EditableFormat):
@@ -299,14 +406,18 @@ class NamedFormat(EditableFormat):
             if each.box is None:
                 unboxed += 1
                 continue
-            boxes.append(each.box._replace(class_id=labels.context.classes.id_of(each.name)))
-            details.append(each.details)
+            box = labels.reading.box(each.box)
+            boxes.append(box._replace(class_id=labels.context.classes.id_of(each.name)))
+            details.append(labels.reading.details(each.details))
             has_others = any(key != "pose" or not each.details.view for key in each.others)
             notes.add("Boxes with further fields, written without them", file, has_others)
         notes.add("Points, lines and faulty objects, left out", file, unboxed)
         for problem in labels.problems:
-            notes.add("Problems in the label files", str(problem).rstrip("."))
+            notes.add("Problems in the label files", with_flags(problem).rstrip("."))
         return Exported(Boxes.of(boxes), details, not unboxed)
+
+    def stated(self, content: bytes | None, context: Context) -> Stated | None:
+        return self.parse(content, context).stated
 
     def names_in(self, paths: Iterable[Path], codec: str | None) -> set[str]:
         """For speed, only a file that seems to have a new name is parsed."""

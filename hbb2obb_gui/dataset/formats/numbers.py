@@ -2,7 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -11,6 +13,22 @@ from hbb2obb_gui.core.geometry import Floats, Size
 
 LARGEST = 1e9  # No class id or coordinate is this large, and areas of such numbers stay finite.
 _HALF_UP = 0.5005  # So that a half rounds up, also after float arithmetic has made it 0.4999.
+_MOST_DECIMALS = 6
+_ARE_SHARES = ContextVar("are_shares", default=False)
+
+
+@contextmanager
+def spelling(*, shares: bool) -> Iterator[None]:
+    """Within it, new numbers that are `shares` of an image's sides get six decimals, whatever the old had."""
+    token = _ARE_SHARES.set(shares)
+    try:
+        yield
+    finally:
+        _ARE_SHARES.reset(token)
+
+
+def enough_decimals(for_pixels: int) -> int:
+    return _MOST_DECIMALS if _ARE_SHARES.get() else for_pixels
 
 
 def number(value: object) -> float:
@@ -51,13 +69,14 @@ def whole_offset(offset: Floats, whole: bool) -> Floats:
 
 
 def are_whole(numbers: Iterable[object]) -> bool:
-    """Whether they are written without a decimal point."""
-    return not re.search("[.eE]", "".join(map(str, numbers)))
+    """Whether they are written without a decimal point, and new ones may be rounded to match."""
+    return not _ARE_SHARES.get() and not re.search("[.eE]", "".join(map(str, numbers)))
 
 
 def spelt(value: float, like: str, decimals: int = 2) -> str:
     """A number in the form of the one that it replaces, which stays if it is the same."""
     if abs(value - number(like)) < 1e-6:
         return like
-    value = round(value, min(max(len(like.partition(".")[2]), decimals), 6)) + 0.0
+    decimals = max(len(like.partition(".")[2]), enough_decimals(decimals))
+    value = round(value, min(decimals, _MOST_DECIMALS)) + 0.0
     return str(int(value)) if value.is_integer() and are_whole([like]) else repr(value)

@@ -27,7 +27,7 @@ from hbb2obb_gui.store.cache import CacheKind, Entry
 
 IMAGES_AT_ONCE = 250
 _PAIRS_AT_ONCE = 1_000_000  # Pairs of boxes that might overlap. It bounds the memory of one comparison.
-VERSION = 2  # Of the cached records. Raise it when the same labels and detections would give other ones.
+VERSION = 3  # Of the cached records. Raise it when the same labels and detections would give other ones.
 _COMPARED, _CHECKED, _SAMPLED = (CacheKind(name, VERSION) for name in ("compared", "checked", "sampled"))
 
 
@@ -233,7 +233,8 @@ def _settings_digest(review: Review) -> bytes:
         None if each is None else sorted(each) for each in (rules.detectable, rules.known, rules.ignored)
     ]
     comparing = rules.conf, rules.match_iou, classes, comparer.classes.mapping, comparer.appearances.key
-    reading = style.forced and style.units, style.usual_units, style.usual_shapes, style.codec, style.task
+    rows = style.forced and style.units, style.usual_units, style.usual_shapes, style.codec, style.task
+    reading = rows, style.columns, dataset.readings.by_file
     folder = dataset.relative(dataset.label_folder), dataset.label_set  # The problems in a record name it.
     layout = comparer.source and comparer.source.layout
     # With the kinds among these, a new kind of finding needs no new VERSION.

@@ -17,6 +17,7 @@ from hbb2obb_gui.dataset.formats import annotation
 from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
 from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import NO_AREA, Notes, class_key
+from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, import_formats, imported_format
 from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
@@ -48,6 +49,8 @@ class StatedImage:
     classes: list[str] = field(default_factory=list)  # Of each box, as `class_key` gives them.
     details: list[Details] = field(default_factory=list)
     found: Path | None = None  # The image's file, once it has been looked for.
+    forms: tuple[BoxForm, ...] = ()  # This and the next are as in `Stated`.
+    is_prescribed: bool = False
 
 
 class Annotations(NamedTuple):
@@ -96,6 +99,8 @@ def _stated_image(file: Path, entry: ImageEntry, format: Format, given: Input) -
     image = _listed(file, entry) if format.many_images else _named_like(file, given.file, entry)
     notes, boxes, labelled = given.notes, [], entry.labelled
     for each in entry.annotations:
+        if forms := each.forms or each.prescribed:
+            image.forms, image.is_prescribed = forms, bool(each.prescribed)
         if each.box is None or not all(each.box.bounds[2:].tolist()):
             fault = NO_AREA if each.box else _FAULTS.get(each.fault, "Shapes of an unknown type, left out")
             notes.add(fault, each.place)

@@ -2,17 +2,11 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from hbb2obb_gui.core import geometry
-from hbb2obb_gui.core.boxes import Boxes, Outline
+from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.core.messages import Command, Option, advice, joined, remedy
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import listed
@@ -35,12 +29,12 @@ from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.text import one_line
 from hbb2obb_gui.tasks.exchange.annotation_files import Annotations, StatedImage, read_annotations
 from hbb2obb_gui.tasks.exchange.exporting import header_or_note, inner_name
+from hbb2obb_gui.tasks.exchange.imported_boxes import ImportedBoxes
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
 from hbb2obb_gui.tasks.exchange.writing import NewDataset
 from hbb2obb_gui.tasks.options import ImportOptions
 
 _IMAGES = Option("images", command="import")
-_Move = Callable[[Floats], Floats]  # Takes points, with x and y on the last axis. Upright boxes stay upright.
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 
 
@@ -101,10 +95,11 @@ def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
     if format.many_images or is_folder(source):
         images += _unmentioned(images, format, finder, notes)
     class_ids, items = {name: class_id for class_id, name in enumerate(annotations.classes)}, []
+    placed = ImportedBoxes(images, annotations.format, options, notes)
     for stated in tracked(images, "Checking images", progress):
         if stated.found:
             stated.split = finder.split_of(stated.found, stated.split, format.many_images)
-        if item := _item(stated, class_ids, notes):
+        if item := _item(stated, class_ids, placed, notes):
             items.append(item)
     if not items:
         raise InputError(joined("\n", [f"{source} has no image to import.", *notes.lines()]))
@@ -216,76 +211,32 @@ def _unmentioned(
     return others
 
 
-def _item(stated: StatedImage, class_ids: dict[str, int], notes: Notes) -> LabelledImage | None:
-    path, details = stated.found, stated.details
-    boxes = stated.boxes.with_classes([class_ids[name] for name in stated.classes])
-    labelled = bool(len(boxes)) or stated.entry.labelled
+def _item(
+    stated: StatedImage, class_ids: dict[str, int], placed: ImportedBoxes, notes: Notes
+) -> LabelledImage | None:
+    path = stated.found
     *folders, name = stated.paths[0]
     if stated.entry.name is None:  # The folders are the label file's own.
         folders = [each for each in folders if not split_of_folder(each)]
     if path:
         if (header := header_or_note(path, notes)) is None:
             return None
-        size = header.size
-        if len(boxes) and (move := _to_upright_image(stated, header, notes)):
-            boxes = _mapped(boxes, move)
-            details = [each._replace(mask=each.mask and each.mask.moved(move)) for each in details]
         # Of the stated folders, those that the image really lies in. The rest are another machine's.
         real = {fold(part) for part in path.parts[-len(folders) - 2 : -1]}
         name, folders = path.name, [each for each in folders if fold(each) in real]
     elif stated.entry.size:
         notes.add("Images not found, whose labels were written without them", stated.origin)
-        size = stated.entry.size
+        header = Header("", stated.entry.size)
         name, folders = name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.jpg", folders[-1:]
     else:
         notes.add("Images not found and of unknown size, left out with their boxes", stated.origin)
         return None
     inner = inner_name([*folders, name], stated.split)
-    return LabelledImage(stated.origin, path, inner, stated.split, size, boxes, labelled, details=details)
-
-
-def _to_upright_image(stated: StatedImage, header: Header, notes: Notes) -> _Move | None:
-    """How the boxes must move, if at all. The stated size tells which pixels they were drawn on."""
-    size, (width, height) = stated.entry.size, header.size
-    if stated.entry.in_percent:
-        return lambda points: points * header.size / 100
-    if size is None or size == header.size:
-        if header.orientation != 1 and (size is None or header.stored_size == header.size):
-            notes.add(
-                "Images with an EXIF orientation, whose boxes were taken as drawn upright", stated.origin
-            )
-        return None
-    if size == header.stored_size:
-        notes.add("Images labelled without their EXIF orientation, whose boxes were turned", stated.origin)
-        return lambda points: _turned(points, header)
-    sizes = f"{stated.origin} is {width}×{height}, not {size[0]}×{size[1]}"
-    if _is_resized(size, header.size):
-        notes.add("Images resized since they were labelled, whose boxes were scaled", sizes)
-        return lambda points: points * header.size / size
-    notes.add("Images of another shape than stated, whose boxes keep their pixels; check them", sizes)
-    return None
-
-
-def _is_resized(stated: Size, real: Size) -> bool:
-    return abs(stated[0] * real[1] - stated[1] * real[0]) <= max(*stated, *real)  # To a pixel's rounding.
-
-
-def _mapped(boxes: Boxes, move: _Move) -> Boxes:
-    corners = np.sort(move(boxes.corners.reshape(-1, 2, 2)), axis=1).reshape(-1, 4)
-    outlines = boxes.outlines
-    if outlines is not None:
-        moved = [
-            each and replace(each, points=Outline.of(move(np.array(each.points)), oriented=False).points)
-            for each in outlines
-        ]
-        outlines = np.array(moved, object)
-    return Boxes(boxes.classes, geometry.to_centres(corners), boxes.scores, outlines)
-
-
-def _turned(points: Floats, header: Header) -> Floats:
-    """From stored pixels to upright ones, for the orientations 5 to 8 that swap width and height."""
-    mirrored = header.orientation in (6, 7), header.orientation in (7, 8)
-    return np.where(mirrored, header.size - points[..., ::-1], points[..., ::-1])
+    boxes, details = placed.of(stated, [class_ids[name] for name in stated.classes], header)
+    labelled = bool(len(boxes)) or (stated.entry.labelled and not len(stated.boxes))
+    return LabelledImage(
+        stated.origin, path, inner, stated.split, header.size, boxes, labelled, details=details
+    )
 
 
 def _class_table(collection: Collection, annotations: Annotations) -> list[list[str]]:

@@ -18,6 +18,7 @@ from hbb2obb_gui.core.boxes import Box, Form, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.dataset.formats.annotation import BAD_NUMBER, MARKS, Annotation, annotation_of, frame_between
+from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.json_text import (
     blanked,
     dumps_like,
@@ -29,7 +30,8 @@ from hbb2obb_gui.dataset.formats.json_text import (
 )
 from hbb2obb_gui.dataset.formats.masks import Segmentation
 from hbb2obb_gui.dataset.formats.named import KEYFRAME, MASKED, NamedLabels
-from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number
+from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, enough_decimals, number
+from hbb2obb_gui.dataset.formats.readings import in_form
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.labels.objects import (
@@ -45,6 +47,7 @@ from hbb2obb_gui.dataset.labels.objects import (
 
 Entry = dict[str, Any]  # An annotation, an image or a category, as `json` gives it.
 ORIENTED = "oriented"  # Our own key in an annotation: its polygon is the corners of an oriented box.
+_BBOX_FORMS = (BoxForm.LEFT_TOP, BoxForm.CORNERS, BoxForm.CENTRE)
 _UNDERSTOOD = ("id", "image_id", "category_id", "bbox", "area")
 _NEW = {"id": None, "image_id": None, "category_id": None, "bbox": [0.0] * 4, "area": 0.0, "iscrowd": 0}
 _ROLES: dict[FieldPath, Role] = {
@@ -98,12 +101,12 @@ class CocoLabels(NamedLabels):
         return any(lines)
 
     def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
-        old, entry = self.object_of(line, size).box, _entry(line)
+        (old, new), entry = map(self._stated_box, (line, source.line)), _entry(line)
         line = super().with_fields(line, source, keys, size)
         changed = _entry(line)
         is_left_behind = SHAPE in keys and changed.get("segmentation") == entry.get("segmentation")
-        if is_left_behind and old and source.box and not (old.outline or _mask(entry).is_more_than(old)):
-            _put_mask_on_corners(changed, old, source.box.corners.tolist())
+        if is_left_behind and old and new and not (old.outline or _mask(entry).is_more_than(old)):
+            _put_mask_on_corners(changed, old, new.corners.tolist())
             return _with_entry(line, changed)
         return line
 
@@ -198,15 +201,20 @@ class CocoLabels(NamedLabels):
         by_corners = new.outline if _corners(entry) else None
         upright = new._replace(outline=None) if by_corners else new
         x1, y1, x2, y2 = edges_of(upright, are_whole(entry["bbox"] or [0.0]))
-        entry["bbox"] = with_numbers(entry["bbox"], [x1, y1, x2 - x1, y2 - y1])
+        entry["bbox"] = with_numbers(entry["bbox"], self._bbox(new, (x1, y1, x2, y2)))
         if by_corners:
             _set_numbers(entry, "segmentation", np.ravel(by_corners.points).tolist())
             _set_numbers(entry, "area", [by_corners.area])
             return _with_entry(line, entry)
         if old.outline and new.outline and new.frame.angle != old.frame.angle:
             _set_numbers(entry["attributes"], "rotation", [math.degrees(new.frame.angle) % 360])
-        written = coco_annotation("_", entry).box
+        written = in_form(coco_annotation("_", entry), self.box_form).box
         assert written
+        if self.reading.placement(old.bounds).source == (1, 1):  # Its area may be in pixels, or be a share.
+            growth = written.bounds[2:].prod() / (old.bounds[2:].prod() or math.nan)
+            _set_numbers(entry, "area", [np.nan_to_num(number(entry.get("area")) * growth)])
+            _put_mask_on_corners(entry, old, [x1, y1, x2, y2])
+            return _with_entry(line, entry)
         offset, points = old.shift_to(written.bounds), _mask(entry).points()
         if offset is not None and points is not None:
             _set_numbers(entry, "segmentation", (points + offset).ravel().tolist())
@@ -222,10 +230,14 @@ class CocoLabels(NamedLabels):
             _set_numbers(entry, "keypoints", keypoints.ravel().tolist())
         return _with_entry(line, entry)
 
+    def _bbox(self, box: Box, edges: Sequence[float]) -> Sequence[float]:
+        form = None if box.form is Form.ORIENTED else self.box_form
+        return (form or BoxForm.LEFT_TOP).numbers(frame_between(edges)[:4])
+
     def _new(self, like: str | None, box: Box) -> str:
         like = like or next((line for line, _ in self._examples()[-1:]), None)
         template: Entry = _entry(like) if like else _NEW
-        entry = blanked(template)
+        entry, drawn = blanked(template), box
         entry |= {key: 0 for key in ("iscrowd", "ignore", "num_keypoints") if key in template}
         entry |= {key: None for key in ("id", "image_id", "category_id") if key in template}
         if isinstance(template.get("keypoints"), list):
@@ -238,7 +250,9 @@ class CocoLabels(NamedLabels):
             box = Box(box.class_id, np.array(box.frame[:4]))
         elif not box.outline and says_something(template.get("segmentation")):
             box = box.outlined(Form.POLYGON)
-        entry |= shape_fields(box, None if are_whole(template["bbox"] or [0.0]) else 2)
+        entry |= shape_fields(box, None if are_whole(template["bbox"] or [0.0]) else enough_decimals(2))
+        x, y, width, height = entry["bbox"]
+        entry["bbox"] = with_numbers(entry["bbox"], self._bbox(drawn, (x, y, x + width, y + height)))
         if "area" not in template:
             del entry["area"]
         entry = {key: value for key, value in entry.items() if value is not None or key in _UNDERSTOOD}
@@ -289,7 +303,8 @@ def coco_annotation(name: str | None, entry: Entry) -> Annotation:
         return annotation._replace(fault=BAD_NUMBER) if stated else annotation
     x, y, width, height = map(number, stated)
     degrees = degrees if math.isfinite(degrees) else 0
-    return annotation_of(name, frame_between((x, y, x + width, y + height), degrees), fields)
+    annotation = annotation_of(name, frame_between((x, y, x + width, y + height), degrees), fields)
+    return annotation if degrees else annotation._replace(prescribed=_BBOX_FORMS)
 
 
 def with_mask_and_keypoints(
