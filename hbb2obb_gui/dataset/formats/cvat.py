@@ -1,18 +1,22 @@
 """CVAT's XML, for images and for video. A box is turned about its centre, clockwise, in degrees."""
 
+import math
 from collections.abc import Iterator
 
 from hbb2obb_gui.core.boxes import Frame, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import tracked
-from hbb2obb_gui.dataset.formats.annotation import annotation_of, frame_between, polygon
+from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, frame_between, polygon
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Notes, class_key
+from hbb2obb_gui.dataset.formats.groups import GROUP, Keypoint, Shape, whole_objects
 from hbb2obb_gui.dataset.formats.numbers import number, stated_size
 from hbb2obb_gui.dataset.formats.xml_text import Element, decode_xml, elements, parse_xml, text_at, text_of
 from hbb2obb_gui.dataset.text import MEGABYTE, one_line
 
-_Shape = tuple[str | None, Element, str]  # Its class name, its element, and words for its place.
+_Shape = tuple[
+    Element, Element, str
+]  # The element with its label and group, its own, and words for its place.
 
 
 class Cvat(Format):
@@ -48,7 +52,7 @@ def _images(root: Element, work: Element, given: Input) -> Iterator[ImageEntry]:
             given.notes.add("Images without a name, left out", f"{given.file}, image {index}")
             continue
         shapes = [
-            (shape.get("label"), shape, f"{given.file}, {one_line(name)}, shape {count}")
+            (shape, shape, f"{given.file}, {one_line(name)}, shape {count}")
             for count, shape in enumerate(elements(image), 1)
         ]
         entry = ImageEntry(name, size, split=image.get("subset") or text_at(work, "subset"))
@@ -69,25 +73,50 @@ def _frames(root: Element, work: Element, given: Input) -> Iterator[ImageEntry]:
             name = f"frame_{shape.get('frame', ''):0>6}"
             _, shapes = frames.setdefault(name, (ImageEntry(name, size, split=split), []))
             if shape.get("outside") != "1":
-                shapes.append((track.get("label"), shape, f"{place}, {name}"))
+                shapes.append((track, shape, f"{place}, {name}"))
     return (_with_shapes(entry, shapes, given.notes) for entry, shapes in frames.values())
 
 
 def _with_shapes(entry: ImageEntry, shapes: list[_Shape], notes: Notes) -> ImageEntry:
-    annotations = []
-    for name, shape, place in shapes:
+    found = []
+    boxed = {_group(owner) for owner, shape, _ in shapes if _geometry(shape) is not None} - {""}
+    for owner, shape, place in shapes:
+        name, group, geometry, points = owner.get("label"), _group(owner), _geometry(shape), _keypoints(shape)
+        if seen := [each[1:3] for each in points if each.visibility]:
+            if group in boxed:
+                named = [each._replace(name=each.name or name or "") for each in points]
+                found.append(Shape(Annotation(name or "", None, place=place), group, keypoints=tuple(named)))
+                continue
+            if shape.tag == "skeleton":  # CVAT's own exports give it this box too.
+                geometry = Frame._make([*Outline.of(seen, oriented=False).bounds.tolist(), 0])
         if shape.tag == "tag":
             notes.add("Tags of whole images, left out", place)
-        elif (geometry := _geometry(shape)) is None:
-            notes.add(f"Shapes of the kind “{shape.tag}”, left out", place)
-            entry = entry._replace(labelled=False)
-        else:
+        elif geometry is not None:
             fields = {each.get("name", ""): text_of(each) for each in shape.iterfind("attribute")}
             fields["occluded"] = shape.get("occluded", "")
-            annotations.append(annotation_of(name, geometry, fields).straightened()._replace(place=place))
+            annotation = annotation_of(name, geometry, fields).straightened()._replace(place=place)
+            found.append(Shape(annotation, group, shape.tag in ("polygon", "mask"), tuple(points)))
             is_boxed = shape.tag in ("mask", "ellipse")
             notes.add(f"Shapes of the kind “{shape.tag}”, written as boxes", place, is_boxed)
-    return entry._replace(annotations=annotations)
+        elif shape.tag != "skeleton" or not points:  # Otherwise all of it is outside the image.
+            notes.add(f"Shapes of the kind “{shape.tag}”, left out", place)
+            entry = entry._replace(labelled=False)
+    return entry._replace(annotations=whole_objects(found))
+
+
+def _group(owner: Element) -> str:
+    return owner.get(GROUP, "").strip().lstrip("0")  # 0 is none.
+
+
+def _keypoints(shape: Element) -> list[Keypoint]:
+    points = []
+    for each in shape.iter("points"):
+        for pair in each.get("points", "").split(";"):
+            x, y = map(number, pair.partition(",")[::2])
+            is_placed = each.get("outside") != "1" and math.isfinite(x + y)
+            seen = 0.0 if not is_placed else 1.0 if each.get("occluded") == "1" else 2.0
+            points.append(Keypoint(each.get("label", ""), x, y, seen))
+    return points
 
 
 def _geometry(shape: Element) -> Frame | Outline | None:
