@@ -75,9 +75,10 @@ class JsonText:
         with json_faults(name):
             self._cut(text, name, takers)
 
-    def to_bytes(self, items: Mapping[str, Sequence[str]]) -> bytes:
-        """With these items in place of the lists' own."""
-        pieces = [self.encoding.encode(self._between[0])]
+    def to_bytes(self, items: Mapping[str, Sequence[str]], added: Mapping[str, bool] = {}) -> bytes:
+        """With these items in place of the lists' own. The `added` members come first."""
+        members = (f'{self._lead}"{key}":{self._space}{json.dumps(value)},' for key, value in added.items())
+        pieces = [self.encoding.encode(self._between[0].replace("{", "".join(("{", *members)), 1))]
         unmarked = self.encoding._replace(mark="")
         for (key, each), after in zip(self.lists.items(), self._between[1:], strict=True):
             pieces += map(unmarked.encode, (*each.pieces(items.get(key, each.items)), after))

@@ -8,9 +8,16 @@ from typing import Any, NamedTuple, Self
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, remedy
-from hbb2obb_gui.dataset.formats.annotation import OWN_ID
+from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, OWN_ID
 from hbb2obb_gui.dataset.formats.base import Context, ImageEntry, ImageFacts
-from hbb2obb_gui.dataset.formats.coco.labels import CocoLabels, Entry, line_of, name_and_annotation, part_of
+from hbb2obb_gui.dataset.formats.coco.labels import (
+    CocoLabels,
+    Entry,
+    is_region,
+    line_of,
+    name_and_annotation,
+    part_of,
+)
 from hbb2obb_gui.dataset.formats.json_text import (
     JsonText,
     blanked,
@@ -26,6 +33,7 @@ from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.labels.objects import says_something
 
 UNLABELLED = "unlabelled"  # Our own key in an image's entry: COCO can't tell "not seen" from "nothing here".
+CROWDS = "iscrowd_marks_regions"  # Our own key at the top, where the annotations alone would mislead.
 _OF_EVERY_IMAGE = ("id", "file_name", "width", "height", UNLABELLED)
 _LISTS = {"images": "an id and a file_name", "annotations": "an image_id", "categories": "an id and a name"}
 
@@ -90,8 +98,18 @@ class CocoFile(SharedFile):
                 f"{self.file} is not a COCO dataset: it has no “images”. Name the annotations file."
             )
         self.items = {key: each.items for key, each in self.text.lists.items()}
+        stated = self.text.values.get(CROWDS)
+        self._has_only_crowds = CROWDS not in self.text.values and _are_all_crowds(self.items)
+        self.crowds = stated if isinstance(stated, bool) else False if self._has_only_crowds else None
         if all(key.removeprefix("-").isdecimal() and len(key) < 30 for key in self.categories):
             self.categories = dict(sorted(self.categories.items(), key=lambda pair: int(pair[0])))
+
+    @property
+    def notices(self) -> list[str]:
+        text = f"{self.file} marks every annotation as a crowd, so they are taken for single objects."
+        return [
+            f'{text} If they are regions to ignore, add "{CROWDS}": true at its top.'
+        ] * self._has_only_crowds
 
     @property
     def unlisted_images(self) -> list[str]:
@@ -110,7 +128,7 @@ class CocoFile(SharedFile):
         lines = self.lines(image_id)
         if not (lines or self.images[image_id].labelled):
             return None
-        return part_of(lines, self._image_fields(image_id) or None)
+        return part_of(lines, self._image_fields(image_id) or None, self.crowds)
 
     def annotated_images(self) -> Iterable[str]:
         return filter(self.images.__contains__, self._places)
@@ -159,7 +177,12 @@ class CocoFile(SharedFile):
         return [named.get(key) for key, text in pairs if text]
 
     def to_bytes(self) -> bytes:
-        return self.text.to_bytes(self.items)
+        return self._bytes_with(self.items)
+
+    def _bytes_with(self, items: Mapping[str, list[str]]) -> bytes:
+        """No edit may turn objects into regions, or regions into objects."""
+        would_turn = CROWDS not in self.text.values and _are_all_crowds(items) != self._has_only_crowds
+        return self.text.to_bytes(items, {CROWDS: not self._has_only_crowds} if would_turn else {})
 
     def only(self, image_ids: Container[str | None]) -> bytes:
         """The file without its other images."""
@@ -171,7 +194,7 @@ class CocoFile(SharedFile):
             if image_id not in image_ids:
                 for at in places:
                     items["annotations"][at] = ""
-        return self.text.to_bytes(items)
+        return self._bytes_with(items)
 
     def with_parts(self, parts: Sequence[Part], others: Sequence[Self] = ()) -> tuple[Self, list[str]]:
         """A new category takes its id from `others`. An unlabelled image usually loses its entry."""
@@ -378,6 +401,16 @@ class CocoFile(SharedFile):
     def _not_a_list(self, key: str) -> InputError:
         text = f"“{key}” must be a list of objects, each with {_LISTS[key]}"
         return InputError(f"{self.file}: {text}. Export the file again.")
+
+
+def _are_all_crowds(items: Mapping[str, list[str]]) -> bool:
+    """Then they are objects: nobody labels only regions to ignore."""
+    has_regions = False
+    for entry in map(json.loads, filter(None, items.get("annotations", ()))):
+        if not says_something(entry.get(IS_CROWD)):
+            return False
+        has_regions |= is_region(entry)
+    return has_regions
 
 
 def _next_free_id(ids: Collection[str], least: int = 1) -> int:

@@ -17,12 +17,13 @@ from hbb2obb_gui.dataset.formats.base import (
     Input,
     WriteOptions,
 )
-from hbb2obb_gui.dataset.formats.coco.file import UNLABELLED, CocoFile, coco_id, skeleton_fields
+from hbb2obb_gui.dataset.formats.coco.file import CROWDS, UNLABELLED, CocoFile, coco_id, skeleton_fields
 from hbb2obb_gui.dataset.formats.coco.labels import (
     ORIENTED,
     CocoLabels,
     Entry,
     coco_annotation,
+    is_region,
     keypoint_fields,
     name_and_annotation,
     shape_fields,
@@ -96,6 +97,8 @@ class Coco(SharedFormat):
         for key, category in file.categories.items():
             place = one_line(f"{given.file}, category {key}")
             notes.add("Categories without a name, called by their id", place, not category.is_named)
+        for notice in file.notices:
+            notes.say(notice)
         for key in file.unlisted_images:
             place = one_line(f"{given.file}, image {key}")
             notes.add("Boxes of an image that the file doesn't list, left out", place, len(file.lines(key)))
@@ -119,12 +122,16 @@ class Coco(SharedFormat):
         for class_id, skeleton in collection.skeletons.items():
             categories[class_id] |= skeleton_fields(skeleton)
         for split, named in files.items():
+            entries = list(_entries([item for _, item in named], collection.skeletons, progress))
+            regions = [each for each in entries if each[IS_CROWD]]
+            would_mislead = regions and (len(regions) == len(entries) or not all(map(is_region, regions)))
             document = {
+                **({CROWDS: True} if would_mislead else {}),
                 "info": {},
                 "licenses": [],
                 "categories": categories,
                 "images": [_image_entry(index, *pair) for index, pair in enumerate(named, 1)],
-                "annotations": list(_entries([item for _, item in named], collection.skeletons, progress)),
+                "annotations": entries,
             }
             write_new(folder / split / "annotations.json", json.dumps(document) + "\n")
 
@@ -141,7 +148,9 @@ def _imported(file: CocoFile, key: str) -> ImageEntry:
         if not category and entry.get("category_id") is not None:
             fault = f"category {one_line(category_id)} is not among the file's categories"
             raise InputError(f"{place}: {fault}. Add it there.")
-        annotation = coco_annotation(name, entry)._replace(own_id=category and category.own_id, place=place)
+        annotation = coco_annotation(name, entry, file.crowds)._replace(
+            own_id=category and category.own_id, place=place
+        )
         if entry.get(ORIENTED) is not True:
             annotation = annotation.straightened()
         annotations.append(with_mask_and_keypoints(annotation, entry, file.skeletons))

@@ -17,7 +17,14 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Form, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size
-from hbb2obb_gui.dataset.formats.annotation import BAD_NUMBER, MARKS, Annotation, annotation_of, frame_between
+from hbb2obb_gui.dataset.formats.annotation import (
+    BAD_NUMBER,
+    IS_CROWD,
+    MARKS,
+    Annotation,
+    annotation_of,
+    frame_between,
+)
 from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.json_text import (
     blanked,
@@ -69,23 +76,28 @@ def name_and_annotation(line: str) -> tuple[str | None, str]:
     return json.loads(name), annotation
 
 
-def part_of(lines: Sequence[str], image: Mapping[str, Any] | None = None) -> bytes:
+def part_of(
+    lines: Sequence[str], image: Mapping[str, Any] | None = None, crowds: bool | None = None
+) -> bytes:
     """The bytes that the rest of the program treats as the image's own label file.
 
-    `image` has the further fields of the image's entry, if any.
+    `image` has the further fields of the image's entry, if any. `crowds` is as in `is_region`.
     """
-    return json.dumps(lines if image is None else [*lines, image], sort_keys=True).encode()
+    return json.dumps(
+        [*lines, *(each for each in (image, crowds) if each is not None)], sort_keys=True
+    ).encode()
 
 
 class CocoLabels(NamedLabels):
     def _read(self, content: bytes | None) -> tuple[str, ...]:
         self.stated_size = self.context.picture.stated_size if self.context.picture else None
         lines = json.loads(content or b"[]")
+        self._crowds: bool | None = lines.pop() if lines and isinstance(lines[-1], bool) else None
         self.image: dict[str, Any] | None = lines.pop() if lines and isinstance(lines[-1], dict) else None
         return tuple(lines)
 
     def to_bytes(self) -> bytes:
-        return part_of(self.lines, self.image)
+        return part_of(self.lines, self.image, self._crowds)
 
     @property
     def image_fields(self) -> Fields:
@@ -131,7 +143,7 @@ class CocoLabels(NamedLabels):
 
     def _annotation(self, line: str) -> Annotation | None:
         name, text = name_and_annotation(line)
-        return coco_annotation(name, json.loads(text))
+        return coco_annotation(name, json.loads(text), self._crowds)
 
     def _named(self, line: str, name: str) -> str:
         return line_of(name, name_and_annotation(line)[1])
@@ -192,6 +204,10 @@ class CocoLabels(NamedLabels):
     def _as_new(self, line: str) -> str:
         entry = _entry(line)
         entry |= {key: None for key in ("id", "image_id") if key in entry}
+        if says_something(
+            entry.get(IS_CROWD)
+        ):  # Its mask may become a polygon, which would then be a region.
+            entry[IS_CROWD] = 0
         return line_of(name_and_annotation(line)[0], json.dumps(entry))
 
     def _placed(self, line: str, old: Box, new: Box) -> str:
@@ -288,8 +304,25 @@ def _speller(decimals: int | None) -> Callable[[float], float]:
     return lambda value: round(float(value), decimals) + 0.0  # The sum turns -0.0 into 0.0.
 
 
-def coco_annotation(name: str | None, entry: Entry) -> Annotation:
+def is_region(entry: Entry, crowds: bool | None = None) -> bool:
+    """`crowds` tells whether `iscrowd` marks regions in its file, where that is known.
+
+    CVAT sets it for each brush mask, since COCO has run lengths for crowds alone.
+    """
+    if not says_something(entry.get(IS_CROWD)) or crowds is False:
+        return False
+    attributes = entry.get("attributes")
+    if crowds or not (isinstance(attributes, dict) and isinstance(entry.get("segmentation"), dict)):
+        return True
+    return "occluded" not in attributes or any(
+        says_something(attributes.get(key)) for key in (IS_CROWD, "is_crowd")
+    )
+
+
+def coco_annotation(name: str | None, entry: Entry, crowds: bool | None = None) -> Annotation:
     fields = {key: value for key, value in entry.items() if key not in _UNDERSTOOD}
+    if fields.get(IS_CROWD) and not is_region(entry, crowds):
+        fields[IS_CROWD] = 0
     stated, degrees = entry.get("bbox"), 0.0
     if isinstance(attributes := entry.get("attributes"), dict):  # CVAT's.
         degrees = number(attributes.get("rotation", 0))
