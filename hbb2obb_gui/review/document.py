@@ -125,7 +125,7 @@ class Document:
             raise StaleChange(f"The label file of {self.image} has changed its units meanwhile.")
         base, lines, edits = list(self.labels.lines), list(self.labels.lines), []
         origins: list[int | None] = list(range(len(base)))
-        for position, old, new in change.edits:
+        for position, old, new in self.labels.own_edits(change.edits, self.size):
             position = min(position, len(lines)) if old is None else self._find(lines, old, position)
             if old is not None:
                 del lines[position]

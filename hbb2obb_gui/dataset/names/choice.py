@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 MAX_NAMES_BYTES = MEGABYTE
 YAML_SUFFIXES = (".yaml", ".yml")
-REGION_NAMES = ("DontCare", "ignored regions")  # KITTI's and VisDrone's.
+REGION_NAMES = ("DontCare", "ignored regions", "__ignore__")  # KITTI's, VisDrone's and labelme's.
+_NO_CLASSES = ("__ignore__", "_background_")  # labelme's.
 DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
 TEXT_NAMES_FILES = ("classes.txt", "names.txt")
 USUAL_NAMES_FILES = (*DATA_FILES, "classes.yaml", "classes.yml", *TEXT_NAMES_FILES)  # By precedence.
@@ -96,7 +97,8 @@ def with_names(names: ClassNames, found: Iterable[str], earlier: Mapping[int, st
     by_id = {
         class_id: name
         for class_id, name in earlier.items()
-        if class_name(name) not in in_file and (class_name(name) in in_labels or not names.by_id)
+        if class_name(name) not in in_file
+        and (class_name(name) in in_labels or not (names.by_id or name in _NO_CLASSES))
     }
     by_id |= names.by_id
     known = set(map(class_name, by_id.values()))
@@ -253,7 +255,7 @@ def _label_studio_names(text: str, file: str) -> TextNames:
 def _parse(text: str, path: Path, shown: str = "") -> "TextNames | YamlNames":
     if path.name.lower() == "notes.json":
         return _label_studio_names(text, shown or str(path))
-    if path.name.lower() == "labels.txt" and text.startswith("__ignore__"):
+    if path.name.lower() == "labels.txt" and text.startswith(_NO_CLASSES):
         return TextNames("", "")  # labelme's, whose lines are not the ids.
     if path.suffix.lower() not in (*YAML_SUFFIXES, ".json"):
         return TextNames(text, shown or str(path))
