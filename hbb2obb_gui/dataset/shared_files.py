@@ -307,6 +307,7 @@ class SharedFiles(LabelFiles):
                 text = f"{shown} labels the same images, and is not used."
                 state.notices.append(advice(text, "To review it, give it as {}.", Option("hbb_dir")))
                 continue
+            state.notices += parsed.notices
             absent, converted = [], []
             for key, matches in found.items():
                 name, doubt = parsed.images[key].name, ""

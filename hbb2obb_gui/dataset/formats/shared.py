@@ -44,6 +44,11 @@ class SharedFile(ABC):
     @abstractmethod
     def to_bytes(self) -> bytes: ...
 
+    @property
+    def notices(self) -> list[str]:
+        """What had to be assumed in order to read it."""
+        return []
+
     def labels(self, image_id: str) -> NamedLabels:
         return self.format.parse(self.part(image_id), self.context)
 
