@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -135,6 +136,10 @@ class Dataset:
         self._names = names
         # A new name reaches the label files only once it is written.
         self.classes.use(names.by_id | names.written)
+
+    @property
+    def lines_hold_names(self) -> bool:
+        return self.format.names_classes and not self.classes.as_ids
 
     def recall_names(self, earlier: Mapping[int, str], more: Iterable[str]) -> None:
         """Keep the ids that the label files' classes had at an `earlier` launch, and add `more` names."""
@@ -381,6 +386,11 @@ class Dataset:
         if not self.format.names_classes:
             return names
         self._found_names = self.files.class_names()
+        files, used = self.files.shared, set(self._found_names)
+        of_ids = self.format.names_of_ids(used, names.by_id, files[0]) if files else None
+        self.classes.as_ids = of_ids is not None
+        if of_ids is not None:
+            return replace(names, by_id=of_ids)
         self._listed_names = names
         self.classes.spellings = {class_name(name): name for name in reversed(self._found_names)}
         return with_names(names, self._found_names, self._earlier_names)

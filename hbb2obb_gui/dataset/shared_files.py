@@ -260,7 +260,8 @@ class SharedFiles(LabelFiles):
         known = self._state.files.get(path)
         if known and isinstance(known.file, SharedFile) and known.key == bytes_hash(content):
             return known.file
-        return self._format.open(content, Context(self._shown(path), self._dataset.style.codec))
+        style = self._dataset.style
+        return self._format.open(content, Context(self._shown(path), style.codec, style=style, path=path))
 
     def _current(self) -> _State:
         if not (threading.get_ident() == self.gui_thread and self.is_large) and self.is_outdated:

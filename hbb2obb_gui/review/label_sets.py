@@ -91,7 +91,7 @@ def label_set_of(file: str, known: Collection[str]) -> str:
 
 def recall_class_ids(dataset: Dataset, store: Store) -> None:
     """For labels that name their classes. Decisions hold ids, so a new name must not move the others'."""
-    if not dataset.format.names_classes:
+    if not dataset.lines_hold_names:
         return
     # Ids are kept apart with and without a names file, as a remap makes one and a restore removes it again.
     slot, remembered = f"{dataset.label_set}:{bool(dataset.names.path)}", CLASS_IDS.get(store)

@@ -105,7 +105,7 @@ class Renumberings:
             return False
         with suppress(ReviewError), self._store.locks.writing():  # Another launch may be at it too.
             new_ids = self._moved_ids()
-            images = [] if self._review.dataset.format.names_classes else self._store.journal.images()
+            images = [] if self._review.dataset.lines_hold_names else self._store.journal.images()
             votes = ((each, self._votes(each, new_ids)) for each in self._unmoved or images)
             cast = dict(islice((each for each in votes if each[1]), _MOST_IMAGES_POLLED))
             self._unmoved = list(cast) if sum(cast.values()) < 0 else []
@@ -130,7 +130,7 @@ class Renumberings:
     def ids_in_lines_since(self, moment: str) -> dict[int, int] | None:
         """Today's id of each class in the lines of that moment, remaps included. None if all are the same."""
         dataset = self._review.dataset
-        if dataset.format.names_classes:  # Their lines hold names.
+        if dataset.lines_hold_names:  # Their lines hold names.
             return None
         return self._store.renumberings.ids_since(dataset.label_set, moment)
 
@@ -220,7 +220,7 @@ class Renumberings:
         fresh = {key: name for key, name in dataset.names.by_id.items() if name not in noted.values()}
         gone = {key for key, name in noted.items() if class_name(name) not in dataset.classes.spellings}
         renamed = {}
-        for image in self._store.journal.images() if dataset.format.names_classes and fresh and gone else ():
+        for image in self._store.journal.images() if dataset.lines_hold_names and fresh and gone else ():
             document = self._review.documents.read(image)
             was, now = _decided_boxes(document), Boxes.from_rows(document.boxes.rows())
             for a, b in match_boxes(was, now, None).items():

@@ -72,7 +72,7 @@ class FileWatcher:
     def _names_files(self) -> tuple[Path, ...]:
         """The names file, and those that would be read in its place if they appeared."""
         dataset = self._review.dataset
-        if dataset.format.names_classes:  # The label files hold their own names.
+        if dataset.lines_hold_names:  # The label files hold their own names.
             return ()
         return tuple(filter(None, (dataset.names.path, *(dataset.root / name for name in USUAL_NAMES_FILES))))
 

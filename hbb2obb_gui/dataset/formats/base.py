@@ -11,7 +11,7 @@ Any of them can be exported to, once it has an `export_title` and `write`.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -58,6 +58,7 @@ class Context(NamedTuple):
     template: Labels | None = None  # Other labels of the dataset, whose layout new objects copy.
     style: NewFileStyle = NewFileStyle(Units.PIXELS)
     reading: Reading | None = None  # None leaves the numbers as they are written.
+    path: Path | None = None  # Of a file of many images, which others beside it may explain.
 
 
 class ImageEntry(NamedTuple):
@@ -86,11 +87,14 @@ class Input(NamedTuple):
     progress: Progress
     voc_inclusive: bool = False
     columns: Columns | None = None
+    path: Path | None = None
     as_predictions: bool = False  # Of a file that holds both, the predictions are wanted.
 
     @property
     def context(self) -> Context:
-        return Context(self.file, self.codec, style=NewFileStyle(Units.PIXELS, columns=self.columns))
+        return Context(
+            self.file, self.codec, style=NewFileStyle(Units.PIXELS, columns=self.columns), path=self.path
+        )
 
 
 class WriteOptions(NamedTuple):
@@ -150,6 +154,10 @@ class Format:
     def read(self, content: bytes, given: Input) -> Contents:
         """A whole file, for an import. What is lost besides the annotations goes into the notes."""
         raise NotImplementedError
+
+    def names_of_ids(self, found: Set[str], names: dict[int, str], file: Path) -> dict[int, str] | None:
+        """None, unless the classes `found` in its files are ids. `names` are those of a names file."""
+        return None
 
     def fitted(self, collection: Collection, task: str | None, progress: Progress) -> Collection:
         """With boxes that it can hold. An export calls this before it selects the images."""

@@ -232,7 +232,9 @@ class NamedLabels(Labels):
     def with_class_ids(self, new_ids: Mapping[int, int]) -> Self:
         changed = copy.copy(self)
         changed.context = self.context._replace(classes=self.context.classes.renumbered(new_ids))
-        return changed
+        if not self.context.classes.as_ids:
+            return changed
+        return changed.renamed({old: str(new) for old, new in new_ids.items()})
 
     def line_classes(self) -> list[int | None]:
         """Points and lines have one too, if their name is a class."""

@@ -105,6 +105,8 @@ class SharedFormat(NamedFormat):
 
     def read(self, content: bytes, given: Input) -> Contents:
         file = self.open(content, given.context)
+        for notice in file.notices:
+            given.notes.say(notice)
         entries = (
             entry._replace(annotations=self._entry_of(file.labels(image_id), given).annotations)
             for image_id, entry in tracked(list(file.images.items()), f"Reading {given.file}", given.progress)

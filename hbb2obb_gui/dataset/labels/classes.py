@@ -24,6 +24,7 @@ class ClassIds:
     def __init__(self, names: Mapping[int, str]) -> None:
         self._ids: dict[str, int] = {}
         self.spellings: Mapping[str, str] = {}  # By `class_name`, as the label files have them.
+        self.as_ids = False  # The label files hold ids in place of names.
         self.use(names)
 
     def use(self, names: Mapping[int, str]) -> None:
@@ -39,22 +40,31 @@ class ClassIds:
 
     def outdated(self, names: Mapping[int, str]) -> dict[int, str]:
         """Those of `names` whose class had another name before, which files may still hold."""
+        if self.as_ids:
+            return {}
         return {key: names[key] for old, key in self._ids.items() if old != class_name(names.get(key, old))}
 
     def id_of(self, stated: str) -> int:
         name = class_name(stated)
         number = int(name) if name.isdecimal() and len(name) < 7 else UNLISTED
+        if self.as_ids and number != UNLISTED:
+            return number
         return self._ids.get(name, UNLISTED if number in self.names else number)
 
     def name_of(self, class_id: int) -> str:
         if class_id == UNLISTED:
             raise InputError("That class is new in the label files. Open the dataset again to use it.")
+        if self.as_ids:
+            return str(class_id)
         name = self.names.get(class_id, str(class_id))
         return self.spellings.get(class_name(name), name)
 
 
 def names_after(classes: ClassIds, mapping: Mapping[int, int]) -> dict[int, str | None]:
     """New names for the classes that a remap merges (the lowest id's name) or drops (None)."""
+    if classes.as_ids:
+        ids = classes.names.keys() | mapping.keys()
+        return {old: str(mapping[old]) if old in mapping else None for old in ids if mapping.get(old) != old}
     first = {new: old for old, new in sorted(mapping.items(), reverse=True)}
     return {
         old: classes.name_of(first[mapping[old]]) if old in mapping else None

@@ -15,7 +15,7 @@ from hbb2obb_gui.dataset.discovery.splits import Splits, first_split, split_of_f
 from hbb2obb_gui.dataset.folders import Folders, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.formats import annotation
 from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
-from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
+from hbb2obb_gui.dataset.formats.base import EditableFormat, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import NO_AREA, Notes, class_key
 from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, import_formats, imported_format
@@ -70,7 +70,7 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
         files.sort(key=lambda file: split_of_file(file) != "train")
     images, own_ids, errors = list[StatedImage](), dict[str, list[str]](), []
     for file in tracked(files, "Reading", given.progress):
-        this = given._replace(file=file.relative_to(top).as_posix())
+        this = given._replace(file=file.relative_to(top).as_posix(), path=file)
         try:
             entries, listed = format.read(format.read_bytes(file) or b"", this)
             images += [_stated_image(file, entry, format, this) for entry in entries]
@@ -89,7 +89,14 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
     used, known = {name for image in images for name in image.classes}, list(own_ids)
     if not format.many_images:
         _take_splits(images, top, given.codec)
+    if not format.many_images or isinstance(format, EditableFormat):
         known = known or _stated_names(_names_files(images, top), used, top, given)
+    names = {class_id: key.partition("\0")[0] for class_id, key in enumerate(known)}
+    if (of_ids := format.names_of_ids(used, names, files[0])) is not None:
+        ids = range(max([-1, *of_ids, *map(int, used)]) + 1)
+        known, used = [class_key(of_ids.get(each, str(each)), each) for each in ids], set()
+        for image in images:
+            image.classes = [known[int(name)] for name in image.classes]
     # Regions come last, so that dropping them changes no other id.
     others = sorted(used.difference(known), key=lambda name: (name in REGION_NAMES, name))
     return Annotations(format, images, known + others, own_ids)

@@ -151,7 +151,7 @@ def _plan_image(
     records = plan.collected.get(image) or collected_of(first.records, review.store)
     record, original = records.get(manifest.split, Collected()), manifest.images[image]
     base, new_ids = review.dataset.parse(image, original.labels), split_ids(manifest, review.dataset)
-    if review.dataset.format.names_classes:  # Its lines hold names, which have just been read as today's ids.
+    if review.dataset.lines_hold_names:  # Its lines hold names, which have just been read as today's ids.
         base = base.with_class_ids(new_ids)
     baseline = Baseline(base, document.size, manifest.split)
     known = [*original.records, *record.added_records]

@@ -123,7 +123,7 @@ def _check_origin(folder: Path, manifest: Manifest, review: Review) -> None:
     gone = (key for key, name in manifest.names.items() if name not in names.values())
     # A YOLO class may have a new name, as long as it has kept its id.
     if manifest.remap != store.renumberings.latest_key or any(
-        dataset.format.names_classes or key in moved for key in gone
+        dataset.lines_hold_names or key in moved for key in gone
     ):
         raise InputError(
             f"{folder} is from before a remap or a renaming of the classes here, so its ids would be wrong.",

@@ -59,7 +59,9 @@ def take_census(review: Review, progress: Progress = SILENT) -> Census:
                 if key is None and read_line(line).kind is RowKind.FAULT
             ]
     census.folders = list(dict.fromkeys(path.parent for path in paths.values()))
-    if is_named:
+    if dataset.classes.as_ids:
+        census.warnings.append("Other lists of the classes, such as a README's, keep the old ids. Mend them.")
+    elif is_named:
         census.warnings.append(
             f"{dataset.format.title} files name their classes, so only merged and dropped classes change "
             "them. The new ids go into the names file."

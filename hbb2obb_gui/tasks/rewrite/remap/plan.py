@@ -133,7 +133,7 @@ def plan_remap(review: Review, census: Census, given: Mapping[int, int], *, drop
         maps != CLASS_MAPS.get(store),
         renumbering_changes(review, mapping, drop_unlisted),
         warnings + preparation.unsaved_warnings(review),
-        dataset.format.names_classes,
+        dataset.lines_hold_names,
         following,
     )
 
