@@ -17,7 +17,15 @@ from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings, is_harmless
 from hbb2obb_gui.findings.context import Rules
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.settings import CLASS_MAPS, DETECTOR, LEARNED, MODEL_NAME, PREDICTIONS, THRESHOLDS
+from hbb2obb_gui.store.settings import (
+    CLASS_MAPS,
+    DETECTOR,
+    LEARNED,
+    MODEL_NAME,
+    PREDICTION_COLUMNS,
+    PREDICTIONS,
+    THRESHOLDS,
+)
 
 NO_MODEL = "none"
 # A store can come from a stranger, along with a dataset, so it never says that a model is trusted.
@@ -36,7 +44,7 @@ class ReviewSettings:
     of_fits: bool = False  # The labels are `orient`'s, which remember a detector of their own.
     needs_no_model: bool = False  # They are, and no model was chosen for them. Never remembered.
     ignore_classes: tuple[str, ...] = ()  # Names or ids, besides REGION_NAMES.
-    prediction_columns: Columns | None = None
+    prediction_columns: Columns | None = None  # What the predictions' fields are, in place of a guess.
 
     @property
     def has_detector(self) -> bool:
@@ -75,6 +83,8 @@ def remember_settings(store: Store, root: Path, settings: ReviewSettings) -> Non
     except TypeError:  # A model argument that JSON can't hold, such as a set.
         DETECTOR.of_fits(of_fits).set(store, detector | {"model_kwargs": {}})
     PREDICTIONS.of_fits(of_fits).set(store, _portable(settings.predictions or "", root))
+    columns = settings.predictions and settings.prediction_columns
+    PREDICTION_COLUMNS.of_fits(of_fits).set(store, str(columns or ""))
     LEARNED.of_fits(of_fits).set(store, settings.learned or "")
     maps = CLASS_MAPS.get(store) | {settings.source_key(root): settings.class_map}
     CLASS_MAPS.set(store, {source: mapping for source, mapping in maps.items() if mapping})
@@ -98,11 +108,13 @@ def names_model(store: Store, root: Path, name: str, model: str) -> bool:
 def remembered_settings(store: Store, root: Path, of_fits: bool = False) -> ReviewSettings:
     """Fits have no detector until one is named for them. The dataset's model then keeps its options."""
     has_own = of_fits and bool(DETECTOR.of_fits().get(store))
+    columns = PREDICTION_COLUMNS.of_fits(has_own).get(store)
     try:
         settings = ReviewSettings(
             _remembered_detector(store, root, has_own),
             _located(PREDICTIONS.of_fits(has_own).get(store), root) or None,
             LEARNED.of_fits(has_own).get(store) or None,
+            prediction_columns=Columns.of(columns) if columns else None,
             **THRESHOLDS.checked(store),
         )
     except (ValueError, msgspec.ValidationError) as error:

@@ -16,21 +16,22 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.messages import Command, Message, Option, advice, remedy
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout
+from hbb2obb_gui.findings.class_match import match_by_name
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
 
 if TYPE_CHECKING:
-    from hbb2obb_gui.dataset.formats.predictions.opening import Predictions
+    from hbb2obb_gui.dataset.formats.predictions.base import Predictions
     from hbb2obb_gui.review.review import Review
 
 SAMPLED_AMONG = 5_000
 CALIBRATION_IMAGES = 100
-_UNNAMED_CLASSES = range(1_000)
 
 
 class Detected(NamedTuple):
@@ -49,6 +50,7 @@ class Recipe(NamedTuple):
     fingerprint: str
     can_detect: bool
     layout: Layout | None
+    names: dict[int, str]
 
 
 class Source:
@@ -75,7 +77,7 @@ class Source:
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self.settings, self.title, self.fingerprint, self.can_detect, self.layout)
+        return Recipe(self.settings, self.title, self.fingerprint, self.can_detect, self.layout, self.names)
 
     def prepare(self, allow_download: bool) -> None:
         raise NotImplementedError
@@ -105,25 +107,38 @@ class PredictionSource(Source):
     _predictions: "Predictions"
 
     def prepare(self, allow_download: bool) -> None:
-        from hbb2obb_gui.dataset.formats.predictions.opening import counts_from_one
+        from hbb2obb_gui.dataset.formats.predictions.class_ids import better_class_map
 
         self.read_as(None)
-        are_ids_explained = self.names or self.settings.class_map or self.kept_classes
-        if not are_ids_explained and counts_from_one(self._predictions, self._dataset):
-            self.class_map = {each + 1: each for each in self._dataset.names.by_id or _UNNAMED_CLASSES}
-            self._predictions.notices.append(
+        predictions, ours = self._predictions, self._dataset.names.by_id
+        if self.settings.class_map:
+            return
+        if self.names and not predictions.are_names_assumed:
+            met = match_by_name(self.names, ours)
+            spare = [f"{key} {name}" for key, name in self.names.items() if key not in met]
+            if met and spare and predictions.names_only_those_found and not self.is_annotators:
+                text = f"Left out of {self.title}, as no class of the dataset matches by name: "
+                how = "To use them, pair the classes with {}."
+                predictions.notices.append(advice(f"{text}{listed(spare, 6)}.", how, Option("class_map")))
+        elif not self.kept_classes and (better := better_class_map(predictions, self._dataset)):
+            self.names, (self.class_map, words) = {}, better
+            theirs, own = next(((a, b) for a, b in self.class_map.items() if a != b), (0, 0))
+            predictions.notices.append(
                 advice(
-                    f"The classes in {self.title} fit the labels only if counted from 1, so 1 is read as 0.",
+                    f"The classes in {self.title} fit the labels only if {words}, "
+                    f"so {theirs} is read as {own}.",
                     "If that is wrong, pair the classes with {}.",
                     Option("class_map"),
                 )
             )
 
-    def read_as(self, layout: Layout | None) -> None:
+    def read_as(self, recipe: Recipe | None) -> None:
         from hbb2obb_gui.dataset.formats.predictions.opening import open_predictions
 
-        path = Path(self.settings.predictions or "")
-        self._predictions = open_predictions(path, self._dataset, layout)
+        path, columns = Path(self.settings.predictions or ""), self.settings.prediction_columns
+        self._predictions = open_predictions(path, self._dataset, columns, recipe and recipe.layout)
+        if recipe:  # Finding them may take every file, and more may have come since.
+            self._predictions.names = recipe.names
         self.title, self.layout = path.name, self._predictions.layout
         self.is_annotators = self._predictions.is_unscored
         if self.is_annotators and fold(path.name) in (*LABEL_FOLDERS, *ANNOTATION_FOLDERS):
@@ -267,10 +282,10 @@ def source_from(recipe: Recipe, dataset: Dataset, store: Store) -> Source:
     """Ready to look detections up. It never runs a model."""
     if recipe.settings.predictions:
         predictions = PredictionSource(recipe.settings, dataset, store)
-        predictions.read_as(recipe.layout)
+        predictions.read_as(recipe)
         return predictions
     source = _CachedSource(recipe.settings, dataset, store)
-    _, source.title, source.fingerprint, source.can_detect, _ = recipe
+    _, source.title, source.fingerprint, source.can_detect, _, source.names = recipe
     return source
 
 

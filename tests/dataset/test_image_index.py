@@ -104,8 +104,12 @@ def test_review_import_predictions_and_restore_agree(cli, tmp_path, name, meant)
     yolo = write_files(tmp_path / "yolo", dict.fromkeys(IMAGES))
     result = {"image_id": 99, "file_name": name, "category_id": 0, "bbox": [9, 9, 4, 4], "score": 0.9}
     (tmp_path / "r.json").write_text(json.dumps([result]))
-    predictions = open_predictions(tmp_path / "r.json", open_dataset(yolo))
-    assert [image for image in IMAGES if predictions.read(image, (400, 300))[0]] == meant
+    if meant:
+        predictions = open_predictions(tmp_path / "r.json", open_dataset(yolo))
+        assert [image for image in IMAGES if predictions.read(image, (400, 300))[0]] == meant
+    else:
+        with pytest.raises(ValueError, match="None of the predictions"):
+            open_predictions(tmp_path / "r.json", open_dataset(yolo))
 
     (yolo / "images/a.jpg").unlink()  # It would share its label file.
     with open_review(yolo, model="none") as review:

@@ -63,9 +63,8 @@ def test_a_second_annotators_dataset_stands_in(opened):
 def test_predictions_never_go_to_a_namesake(opened):
     twins = ("images/foo/0.jpg", "images/bar/0.jpg")
     assert rows(opened({"out/foo/0.txt": LINE}, images=twins), twins) == [[ROW], None]
-    found, (problem,) = opened({"flat/0.txt": LINE}, "flat", twins).read(twins[0], SIZE)
-    assert found is None
-    assert "images/bar/0.jpg" in problem.text
+    with pytest.raises(InputError, match=r"could be images/bar/0\.jpg, images/foo/0\.jpg"):
+        opened({"flat/0.txt": LINE}, "flat", twins)
 
 
 @pytest.mark.parametrize("name", ["predict", "predict/labels"])
@@ -88,7 +87,7 @@ def test_confidence_in_second_place_is_refused(opened, text):
     [("1 100 50 40 20 90\n", "from 0 to 1"), ("car 1 2 3 4\n", "class"), ("\0", "not text")],
 )
 def test_a_faulty_file_is_a_problem_and_not_an_empty_result(opened, text, cause):
-    found, (problem,) = opened({"out/007.txt": text}).read(A, SIZE)
+    found, (problem,) = opened({"out/007.txt": text, "out/c.txt": LINE, "out/t.001.txt": LINE}).read(A, SIZE)
     assert found is None
     assert cause in problem.text
 
@@ -201,9 +200,8 @@ def test_faulty_results_and_other_sizes_are_problems(opened):
         ({"a": 1}, "no COCO results"),
         ([1], "no COCO results"),
         ({"images": [3]}, "file_name"),
-        ([result(7, bbox=[0.1, 0.1, 0.5, 0.5])], "normalised"),
     ],
-    ids=range(6),
+    ids=range(5),
 )
 def test_other_json_is_refused(opened, content, cause):
     with pytest.raises(InputError, match=cause):

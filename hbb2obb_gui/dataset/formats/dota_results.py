@@ -1,11 +1,50 @@
-"""DOTA results."""
+"""A file for each class, with rows of an image, a confidence and a box: DOTA's and VOC's submissions."""
 
-from hbb2obb_gui.dataset.formats.base import Format
+import math
+import re
+from pathlib import Path, PurePosixPath
+
+from hbb2obb_gui.core.boxes import Outline
+from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, frame_between
+from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
+from hbb2obb_gui.dataset.formats.numbers import number
+from hbb2obb_gui.dataset.formats.yolo.grammar import is_punctuated, line_fields
+from hbb2obb_gui.dataset.text import MEGABYTE, decode, excerpt
+
+# What comes before the class in Task1_plane.txt and comp4_det_test_car.txt.
+_PREFIX = re.compile(
+    r"^(task[12]|(comp\d\w*?(_[0-9a-f-]{36})?_)?det_(test|train|val)[a-z\d-]*)_", re.IGNORECASE
+)
 
 
 class DotaResults(Format):
     key = "dota_results"
-    title = "DOTA results"
+    title = "DOTA's or VOC's results"
     suffixes = (".txt",)
-    sign = b"(?!)"
+    many_images = True
+    max_bytes = 256 * MEGABYTE
     can_import = False
+
+    def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
+        """By its name, since rows that start with a number look like YOLO's."""
+        oriented = path.with_name(path.name.replace("2_", "1_", 1))
+        is_repetition = path.name.lower().startswith("task2_") and oriented.is_file()
+        return bool(_PREFIX.match(path.name)) and not is_repetition
+
+    def read(self, content: bytes, given: Input) -> Contents:
+        name, by_image = _PREFIX.sub("", PurePosixPath(given.file).stem), dict[str, list[Annotation]]()
+        for count, line in enumerate(decode(content, given.file, given.codec)[0].splitlines(), 1):
+            fields = line_fields(line) if is_punctuated(line) else line.partition("#")[0].split()
+            values = [number(field.replace(",", ".")) for field in fields[1:][-9:]]
+            values = values if len(values) == 9 and not math.isnan(sum(values)) else values[-5:]
+            if len(values) >= 5 and not math.isnan(sum(values)):
+                score, *box = values
+                shape = frame_between(box) if len(box) == 4 else Outline.of(box, oriented=True)
+                found = annotation_of(name, shape, {"score": score})
+                image = " ".join(fields[: -len(values)])
+                by_image.setdefault(image, []).append(found._replace(place=f"{given.file}, line {count}"))
+            elif fields:
+                fault = "Lines that aren't an image, a confidence and two or four corners, left out"
+                given.notes.add(fault, f"{given.file}, line {count}: {excerpt(line)}")
+        entries = [ImageEntry(image, annotations=found) for image, found in by_image.items()]
+        return Contents(entries, {name: name})

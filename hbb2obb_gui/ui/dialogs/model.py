@@ -19,6 +19,7 @@ from hbb2obb_gui.ui.widgets import Chooser, button, column, holding, named, row
 
 # The model has a field of its own, with a list of purposes beside it.
 _SETTINGS = {name: spec for name, spec in options_of(DetectorSettings).items() if name != "model"}
+_OF_PREDICTIONS = ("predictions", "prediction_columns")
 _PURPOSES = {
     "": "Your own weights",
     **{name: f"{model.purpose} ({name})" for name, model in GENERAL_MODELS.items()},
@@ -31,8 +32,9 @@ class ModelDialog(Dialog):
         """`model` is filled in, in place of the present one."""
         super().__init__(parent, "Model and settings", "Detect", "model")
         settings = review.settings
-        specs = _SETTINGS | {"predictions": options_of(Request)["predictions"]}
-        self.fields = fields = Fields(specs, vars(settings.detector) | {"predictions": settings.predictions})
+        chosen = {name: getattr(settings, name) for name in _OF_PREDICTIONS}
+        specs = _SETTINGS | {name: options_of(Request)[name] for name in chosen}
+        self.fields = fields = Fields(specs, vars(settings.detector) | chosen)
         self._review, self.predictions = review, fields["predictions"]
         if model is None:
             is_unchosen = replace(settings, predictions=None, learned=None).has_default_model
@@ -47,7 +49,9 @@ class ModelDialog(Dialog):
         self.model.field.setPlaceholderText("A file, a link, or user/repository/file.pt")
         self.model.changed.connect(lambda: fields["trust_model"].setChecked(False))
         model_part = holding(column(row(self.purpose, self.model), self._settings_form()))
-        sources = self.use_model, model_part, self.use_predictions, self.predictions, self.use_learned
+        predictions_part = holding(column(self.predictions, fields.form("prediction_columns")))
+        self.predictions.changed.connect(fields["prediction_columns"].clear)
+        sources = self.use_model, model_part, self.use_predictions, predictions_part, self.use_learned
         offered = {"learn": True, "appearance": not review.comparer.appearances.is_wanted}
         other_ways = [
             button(COMMANDS[name].title, partial(self.run_instead, name))
@@ -55,7 +59,7 @@ class ModelDialog(Dialog):
             if is_offered and review.dataset.has_labels
         ]
         self.lay_out(Scrolling(column(*sources, row(*other_ways, None), None)), self.error)
-        for choice, part in ((self.use_model, model_part), (self.use_predictions, self.predictions)):
+        for choice, part in ((self.use_model, model_part), (self.use_predictions, predictions_part)):
             part.setContentsMargins(22, 0, 0, 0)
             part.setEnabled(choice.isChecked())
             choice.toggled.connect(part.setEnabled)
@@ -89,9 +93,10 @@ class ModelDialog(Dialog):
         if self.use_predictions.isChecked():
             path = self.fields.value("predictions")
             if path is None or not path.exists():
-                raise InputError("Choose the folder of predictions, or a COCO results file.")
+                raise InputError("Choose the folder or the file of the predictions.")
             detector = replace(settings.detector, classes=None)
             settings = replace(settings, detector=detector, predictions=str(path.resolve()), learned=None)
+            settings = replace(settings, prediction_columns=self.fields.value("prediction_columns"))
         elif self.use_model.isChecked():
             settings = replace(
                 settings, detector=self._detector(), predictions=None, learned=None, model_was_named=True

@@ -1,1 +1,1 @@
-"""Ready-made detections: the forms that only detectors write, and labels of any editable format."""
+"""Ready-made detections: YOLO text, COCO results, and the files of any other format."""

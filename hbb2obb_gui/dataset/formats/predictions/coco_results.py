@@ -1,14 +1,16 @@
 """Predictions from a COCO results list, or from a whole COCO file whose annotations have scores."""
 
 import contextlib
+import functools
 import json
 from array import array
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes, Form, Outline
 from hbb2obb_gui.core.errors import InputError
@@ -17,25 +19,22 @@ from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.outlines import bridged, polygon_outline, pose_outline, with_outlines
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import naturally_sorted, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.coco.file import CocoFile, coco_id
 from hbb2obb_gui.dataset.formats.coco.format import Coco
+from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
 from hbb2obb_gui.dataset.formats.json_text import json_faults
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
-from hbb2obb_gui.dataset.formats.predictions.layouts import (
-    CENTRE,
-    CORNERS,
-    LEFT_TOP,
-    Layout,
-    closeness,
-    labelled_sample,
-)
+from hbb2obb_gui.dataset.formats.predictions.base import Found, Predictions, in_pixels, not_used
+from hbb2obb_gui.dataset.formats.predictions.class_ids import COCO_80, has_coco_80, reviewed_categories
+from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, closeness, labelled_sample
 from hbb2obb_gui.dataset.image_index import Ambiguous, NamesByImage, StatedIn
 from hbb2obb_gui.dataset.text import decode, head_and_tail
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
-_COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
+_BY_CHANCE = 0.1  # The share of the labels that another image's results may fit.
 
 
 class _Shape(NamedTuple):
@@ -69,14 +68,12 @@ class _Document:
     The labels' reader, `coco_annotation`, takes five times as long, since it keeps every other field.
     """
 
-    keeps_shapes: bool
     numbers: dict[str, "array[float]"] = field(default_factory=dict)  # By image: rows of six.
     shapes: dict[str, dict[int, _Shape]] = field(default_factory=dict)  # By image and row.
     faults: dict[str, int] = field(default_factory=dict)
     file_names: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, Size] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
-    largest: float = 0.0
     scored: bool = False
     lists_images: bool = False
 
@@ -88,9 +85,7 @@ class _Document:
         if isinstance(name, str) and self.file_names.setdefault(image, name) != name:
             image = self.file_names[name] = name  # Ultralytics gives 1.jpg and 01.jpg one id.
         numbers = self.numbers.setdefault(image, array("d"))
-        wanted = "poly" in record or (
-            self.keeps_shapes and ("keypoints" in record or "segmentation" in record)
-        )
+        wanted = "poly" in record or "keypoints" in record or "segmentation" in record
         if (shape := _Shape.of(record) if wanted else None) and shape.form is Form.ORIENTED:
             record["bbox"] = [*shape.points.min(axis=0).tolist(), *np.ptp(shape.points, axis=0).tolist()]
         try:
@@ -106,7 +101,6 @@ class _Document:
             if shape:
                 self.shapes.setdefault(image, {})[len(numbers) // 6] = shape
             numbers.extend((category, x + w / 2, y + h / 2, w, h, score))
-            self.largest = max(self.largest, x, y, w, h)
             self.scored = self.scored or "score" in record
             if isinstance(name := record.get("category_name"), str) and name.strip():
                 self.names[int(category)] = name.strip()
@@ -115,8 +109,8 @@ class _Document:
         return _RESULT
 
 
-def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
-    format, document = Coco(), _Document(shapes)
+def _load(path: Path, codec: str | None) -> _Document:
+    format, document = Coco(), _Document()
     content = format.read_bytes(path) or b""
     no_results = InputError(
         f"{path} is no COCO results file: it needs a list of objects with image_id, category_id, "
@@ -136,190 +130,216 @@ def _load(path: Path, codec: str | None, *, shapes: bool = False) -> _Document:
     file = CocoFile(format, content, Context(str(path), codec), take)
     if not file.items.keys() & {"images", "annotations"}:
         raise no_results
-    categories = file.categories.items()
     has_numbered_classes = all(key.removeprefix("-").isdecimal() for key in file.categories)
     if not (has_numbered_classes and all(each.name for each in file.images.values())):
         raise InputError(
             f"{path}: every image needs an id and a file_name, and every category an id and a name."
         )
-    document.lists_images = bool(file.images)
-    document.file_names |= {key: each.name or "" for key, each in file.images.items()}
-    document.sizes = {key: each.size for key, each in file.images.items() if each.size}
-    document.names |= {int(key): each.name.strip() for key, each in categories}
+    document.file_names |= (own := _Annotations.of(path, file)).file_names
+    document.names |= own.names
+    document.lists_images, document.sizes = bool(file.images), own.sizes
     return document
 
 
-def _coco_files(folder: Path, codec: str | None, but: Path | None = None) -> dict[Path, _Document]:
-    documents = {}
-    for path in [folder / name for name in some_entries(folder) if name.lower().endswith(".json")][:20]:
-        if path != but:
-            with contextlib.suppress(InputError):
-                documents[path] = _load(path, codec)
-    return documents
+class _Annotations(Struct):
+    """What the file that some results were made for says of their ids. With no path, the ids are names."""
 
+    path: Path | None = None
+    file_names: dict[str, str] = {}
+    sizes: dict[str, Size] = {}
+    names: dict[int, str] = {}
 
-def results_file_in(folder: Path, codec: str | None) -> Path | None:
-    found = [path for path, document in _coco_files(folder, codec).items() if document.scored]
-    if len(found) > 1:
-        raise InputError(
-            f"{folder} holds several results files. Name one: {', '.join(p.name for p in found)}."
+    @classmethod
+    def of(cls, path: Path, file: CocoFile) -> "_Annotations":
+        return cls(
+            path,
+            {key: each.name for key, each in file.images.items() if each.name},
+            {key: each.size for key, each in file.images.items() if each.size},
+            {int(key): each.name.strip() for key, each in file.categories.items() if key.isdecimal()},
         )
-    return found[0] if found else None
 
 
-class CocoPredictions:
-    layout = Layout(LEFT_TOP)
+def holds_results(path: Path) -> bool:
+    sample = head_and_tail(path) if Coco().has_suffix(path.name) else b""
+    return all(key in sample for key in (b'"image_id"', b'"category_id"', b'"score"'))
 
+
+class CocoPredictions(Predictions):
     def __init__(self, path: Path, dataset: Dataset) -> None:
-        self._path, self._codec = path, dataset.style.codec
-        document = _load(path, self._codec, shapes=True)
-        self.notices, self.read_once = list[str](), [path]
-        self.is_unscored = not document.scored
-        by_ultralytics = (
-            not document.lists_images
-            and bool(document.file_names)
-            and all(_is_id_of(image, name) for image, name in document.file_names.items())
-        )
-        if not document.lists_images and not by_ultralytics:
-            self._resolve_beside(document)
-        self.names = dict(sorted(document.names.items()))
+        super().__init__()
+        self._path, self._dataset, self.read_once = path, dataset, [path]
+        self._index_images = functools.cache(dataset.index_images)
+        document = _load(path, dataset.style.codec)
+        self._is_scored, self.names = document.scored, dict(sorted(document.names.items()))
         self._boxes = {
             image: Boxes.from_rows(np.reshape(numbers, (-1, 6)))
             for image, numbers in document.numbers.items()
         }
-        self._faults, self._sizes, self._shapes = document.faults, document.sizes, document.shapes
-        if 0 < document.largest <= 1:
-            raise InputError(f"The boxes in {path} look normalised. COCO boxes are in pixels: scale them.")
-        self._name_images(document.file_names, dataset)
-        if not document.file_names and self._boxes:
-            self._resolve_by_fit(dataset)
+        self._faults, self._shapes = document.faults, document.shapes
+        own = _Annotations(path if document.file_names else None, document.file_names, document.sizes)
+        by_ultralytics = (
+            not document.lists_images
+            and bool(own.file_names)
+            and all(_is_id_of(image, name) for image, name in own.file_names.items())
+        )
+        source = own if document.lists_images or by_ultralytics else self._annotations_for(own)
+        self._name_images(source)
         if not self.names:
-            self._number_classes(dataset, by_ultralytics)
+            self._name_classes(source.names or reviewed_categories(dataset), by_ultralytics)
+        elif source.names:
+            self.names = dict(sorted((source.names | self.names).items()))
+
+    @property
+    def is_unscored(self) -> bool:
+        return not self._is_scored
 
     def other_layouts(self) -> Sequence[Layout]:
-        return Layout(CORNERS), Layout(CENTRE)
+        return [Layout(Columns(form.value)) for form in (BoxForm.CORNERS, BoxForm.CENTRE)]
 
-    def _name_images(self, file_names: dict[str, str], dataset: Dataset) -> None:
-        self._ids = {file_names.get(image, image): image for image in (*file_names, *self._boxes)}
-        self._names = NamesByImage(
-            self._ids, dataset.index_images, StatedIn(self._path), by_number=not file_names
-        )
+    def _name_images(self, source: _Annotations) -> None:
+        listed = source.file_names
+        if source.path in self._dataset.files.shared and 2 * len(self._boxes) < len(listed):
+            listed = {}  # The detector saw only a part of the dataset.
+        self._ids = {source.file_names.get(image, image): image for image in (*listed, *self._boxes)}
+        file, self._sizes = source.path or self._path, source.sizes
+        stated_in = StatedIn(file, split_of_file(file))
+        self._names = NamesByImage(self._ids, self._index_images, stated_in, by_number=not source.path)
 
-    def _resolve_by_fit(self, dataset: Dataset) -> None:
-        """Numbered ids may be the files' names, or come from an annotations file in the dataset."""
-        if not all(image.isdecimal() for image in self._boxes):
-            return
-        sample = labelled_sample(dataset, bool)
-        best, fits = None, closeness(sample, self.read).overlap
-        if sample and fits >= sum(len(labelled) for _, _, labelled in sample) / 2:
-            return
-        folders = (
-            dataset.root,
-            *(dataset.root / name for name in some_entries(dataset.root) if name.lower().startswith("annot")),
-        )
-        for folder in folders:
-            for path, other in self._files_listing(self._boxes.keys(), folder).items():
-                self._name_images(other.file_names, dataset)
-                if (overlap := closeness(sample, self.read).overlap) > fits:
-                    best, fits = (path, other), overlap
-        self._name_images(best[1].file_names if best else {}, dataset)
-        if best:
-            self.names = dict(sorted((best[1].names | self.names).items()))
-            self.read_once.append(best[0])
+    def _annotations_for(self, own: _Annotations) -> _Annotations:
+        """Image ids may be the files' names, or come from annotations beside them or in the dataset."""
+        dataset, ids = self._dataset, self._boxes.keys()
+        if beside := self._files_listing(self._path.parent):
+            readings = {tuple(map(each.file_names.get, ids)) for each in beside}
+            best, fit = self._best_of(beside) if len(beside) > 1 else (beside[0], None)
+            if len(readings) > 1 and (fit or 0) < _BY_CHANCE:
+                files = " and ".join(each.path.name for each in beside if each.path)
+                raise InputError(
+                    f"The image ids in {self._path} fit {files}, which name different images. Put the "
+                    "results in a folder with only their own annotations file."
+                )
+        elif own.path or not ids:
+            return own
+        else:
+            reviewed = sorted(self._reviewed(), key=lambda each: len(each.file_names))
+            whole = [each for each in reviewed if ids <= each.file_names.keys()]
+            partly = [each for each in reviewed if 0 < len(ids & each.file_names.keys()) < len(ids)]
+            best, fit = self._best_of([*whole, own, *partly[:20]])
+            if (fit or 0) < 0.5 and all(map(str.isdecimal, ids)):
+                folders = (name for name in some_entries(dataset.root) if name.lower().startswith("annot"))
+                others = (
+                    each for name in ("", *folders) for each in self._files_listing(dataset.root / name)
+                )
+                best, fit = self._best_of([best, *(each for each in others if each not in reviewed)])
+                if fit is not None and not best.path:
+                    self.notices.append(
+                        f"The image ids in {self._path.name} are taken for file names, and fit the labels "
+                        "poorly. If they come from an annotations file, put that beside it."
+                    )
+            if best.path:
+                source = dataset.relative(best.path)
+                self.notices.append(f"The ids in {self._path.name} are read by {source}.")
+        if best.path and best.path not in dataset.files.shared:  # Each save changes those.
+            self.read_once.append(best.path)
+        return best
+
+    def _best_of(self, sources: Sequence[_Annotations]) -> tuple[_Annotations, float | None]:
+        """With the share of the labels that it fits. None where it names no labelled image under review."""
+        fits = []
+        for source in sources:
+            self._name_images(source)
+            found = closeness(labelled_sample(self._dataset, self.stamp), self.read)
+            fits.append(found.overlap / found.boxes if found.boxes else None)
+        # The first may be another split's file, whose ids the one under review has too.
+        ranks = [fit or 0 for fit in fits]
+        ranks[0] = _BY_CHANCE if fits[0] is None and sources[0].path else ranks[0]
+        best = ranks.index(max(ranks))
+        return sources[best], fits[best]
+
+    def _reviewed(self) -> list[_Annotations]:
+        files = self._dataset.files.parsed().items()
+        return [_Annotations.of(path, file) for path, file in files if isinstance(file, CocoFile)]
+
+    def _files_listing(self, folder: Path) -> list[_Annotations]:
+        """The folder's annotations files that list all the results' images, the smallest first."""
+        format, parsed, found = Coco(), self._dataset.files.parsed(), []
+        for path in [folder / name for name in some_entries(folder) if format.has_suffix(name)][:20]:
+            with contextlib.suppress(InputError):
+                if path != self._path and format.recognises(path):
+                    context = Context(str(path), self._dataset.style.codec)
+                    file = parsed.get(path) or CocoFile(format, format.read_bytes(path) or b"", context, id)
+                    if (
+                        isinstance(file, CocoFile)
+                        and file.images
+                        and self._boxes.keys() <= file.images.keys()
+                    ):
+                        found.append(_Annotations.of(path, file))
+        return sorted(found, key=lambda each: len(each.file_names))
+
+    def _name_classes(self, categories: dict[int, str], by_ultralytics: bool) -> None:
+        """Results have only ids, which are usually those of the annotations' categories."""
+        ids = {number for found in self._boxes.values() for number in found.classes.tolist()}
+        known = self._dataset.names.by_id
+        if by_ultralytics and ids and 0 not in ids:
+            sparse = has_coco_80(known) and ids <= set(COCO_80)
+            for image, found in self._boxes.items():
+                classes = np.searchsorted(COCO_80, found.classes) if sparse else found.classes - 1
+                self._boxes[image] = found.with_classes(classes)
             self.notices.append(
-                f"The image ids in {self._path.name} are read by {dataset.relative(best[0])}."
+                f"{self._path.name} counts classes from 1, as Ultralytics does; 1 is read as 0."
             )
-        elif sample:
+        elif categories and not by_ultralytics:
+            if 0 in ids and 0 not in categories:
+                categories = dict(enumerate(name for _, name in sorted(categories.items())))
+                self.notices.append(f"{self._path.name} counts the categories from 0, so they are read so.")
+            self.names = dict(sorted(({each: str(each) for each in ids} | categories).items()))
+            self.are_names_assumed = True
+        elif ids and 0 not in ids and not ids <= known.keys():
             self.notices.append(
-                f"The image ids in {self._path.name} are taken for file names, and fit the labels poorly. "
-                "If they come from an annotations file, put that beside it."
+                advice(
+                    f"{self._path.name} has no class names, and its ids may count from 1.",
+                    "Put its annotations file beside it, or pair the classes with {}.",
+                    Option("class_map"),
+                )
             )
 
-    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Message]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> Found:
         try:
             entry = self._names.name_of(image)
         except Ambiguous as error:
-            return None, [Message(f"its predictions are not used: {error}", Place(image))]
+            return not_used(image, error)
         if entry is None:
             return None, []
-        key, messages = self._ids[entry], []
-        width, height = self._sizes.get(key, size)
-        if (width, height) != size:
-            messages.append(f"it gives {image} as {width} × {height}, but that is {size[0]} × {size[1]}")
+        key = self._ids[entry]
+        found = self._boxes.get(key, NO_BOXES)
+        if (columns := self.layout.columns) and columns.form is not BoxForm.LEFT_TOP:
+            bounds = np.array(columns.form.frame(BoxForm.LEFT_TOP.numbers(list(found.bounds.T)))[:4]).T
+            found = replace(found, bounds=bounds)[(bounds[:, 2:] >= 0).all(axis=1)]
+        elif shapes := self._shapes.get(key):
+            outlines = [each and each.outline for each in map(shapes.get, range(len(found)))]
+            found = with_outlines(found, outlines)
+        found, messages = in_pixels(found, self._sizes.get(key), size, self._dataset.image_path(image))
         if faults := self._faults.get(key):
             messages.append(
                 f"{counted(faults, 'result')} for {image} left out: each needs a category_id, "
                 "a bbox of x, y, width and height, and a score from 0 to 1"
             )
-        found = self._boxes.get(key, NO_BOXES)
-        if self.layout.shape != LEFT_TOP:
-            rows = np.column_stack([found.classes, found.corners[:, :2], found.sides, found.scores])
-            found = Boxes.of(list(filter(None, map(self.layout.box, rows.tolist()))))
-        elif shapes := self._shapes.get(key):
-            found = with_outlines(
-                found, [each and each.outline for each in map(shapes.get, range(len(found)))]
-            )
-        found = found.by_falling_score()
         problems = [Message(message, Place(self._path.as_posix())) for message in messages]
-        return None if faults and not len(found) else found, problems
+        return None if faults and not len(found) else found.by_falling_score(), problems
 
     def stamp(self, image: str) -> object:
-        found, problems = self.read(image, (0, 0))  # At size 0, a problem quotes the size in the file.
-        if found is None and not problems:
+        try:
+            key = self._ids.get(self._names.name_of(image) or "")
+        except Ambiguous as error:
+            return str(error)
+        if key is None:
             return None
-        return None if found is None else found.to_bytes(), ascii(problems)
+        shapes = [(row, each.points.tobytes()) for row, each in self._shapes.get(key, {}).items()]
+        return self._boxes.get(key, NO_BOXES).to_bytes(), shapes, self._sizes.get(key), self._faults.get(key)
 
     def unmatched(self, images: Iterable[str]) -> list[str]:
         used = self._names.names_of(images)
         strays = [name for name, key in self._ids.items() if key in self._boxes and name not in used]
         return naturally_sorted(strays)
-
-    def _files_listing(self, image_ids: Set[str], folder: Path) -> dict[Path, _Document]:
-        """The folder's annotations files that list all of these images."""
-        return {
-            path: other
-            for path, other in _coco_files(folder, self._codec, but=self._path).items()
-            if other.lists_images and image_ids <= other.file_names.keys()
-        }
-
-    def _resolve_beside(self, results: _Document) -> None:
-        """Take file and class names from the annotations file that the results were made for."""
-        fitting = self._files_listing(results.numbers.keys(), self._path.parent)
-        readings = {tuple(other.file_names[image] for image in results.numbers) for other in fitting.values()}
-        if len(readings) > 1:
-            raise InputError(
-                f"The image ids in {self._path} fit {' and '.join(path.name for path in fitting)}, which "
-                "name different images. Put the results in a folder with only their own annotations file."
-            )
-        if fitting:
-            best = min(fitting.values(), key=lambda other: len(other.file_names))
-            results.file_names, results.sizes = best.file_names, best.sizes
-            results.names = best.names | results.names
-            self.read_once += fitting
-
-    def _number_classes(self, dataset: Dataset, by_ultralytics: bool) -> None:
-        """Without names, ids are all there is, and COCO files usually count them from 1."""
-        ids = {number for found in self._boxes.values() for number in found.classes.tolist()}
-        known = dataset.names.by_id
-        if not ids or 0 in ids:
-            return
-        if by_ultralytics:
-            sparse = len(known) == len(_COCO_80) and known.get(0) == "person" and ids <= set(_COCO_80)
-            for image, found in self._boxes.items():
-                classes = np.searchsorted(_COCO_80, found.classes) if sparse else found.classes - 1
-                self._boxes[image] = found.with_classes(classes)
-            self.notices.append(
-                f"{self._path.name} counts classes from 1, as Ultralytics does; 1 is read as 0."
-            )
-        elif not known or not ids <= known.keys():
-            self.notices.append(
-                advice(
-                    f"{self._path.name} has no class names, and its ids may count from 1.",
-                    "They are used as they are: put its annotations file beside it, or pair the classes with "
-                    "{}.",
-                    Option("class_map"),
-                )
-            )
 
 
 def _is_id_of(image: str, file_name: str) -> bool:

@@ -1,37 +1,35 @@
 """The ways in which tools lay a prediction's numbers out, and which of them fits the labels."""
 
 import contextlib
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Boxes, Form
+from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Size, match_greedily, to_centres
+from hbb2obb_gui.core.geometry import Size, match_greedily
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, OTHER, BoxForm, Columns
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
 from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, field_spans, read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels, parse_labels
+from hbb2obb_gui.dataset.formats.yolo.poses import is_pose, pose_task
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, RowNumbers, Task, keypoints_by_flags
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.labels.interface import Units
 
-CENTRE, CORNERS, LEFT_TOP = "xc yc w h", "x1 y1 x2 y2", "left top w h"
 _TRIED_IMAGES, _SAMPLED_IMAGES = 2_000, 30
 _SAMPLED_LINES = 10  # Of each file.
 Sample = list[tuple[str, Size, Boxes]]  # Images, with their sizes and their labelled boxes.
 
 
 class Layout(NamedTuple):
-    shape: str = CENTRE
-    confidence: int | None = 5  # Its place in the row: second, after the box, last (-1), or None.
-    class_last: bool = False
+    columns: Columns | None = None  # None is the format's usual reading.
     surest: int = 1  # The confidence of a certain detection.
-    task: Task = UNSTATED  # What the usual layout holds after a box, or in its place.
-    tracked: bool = False  # The usual layout's rows end in a track id.
+    task: Task = UNSTATED  # What YOLO's usual rows hold after a box, or in its place.
+    tracked: bool = False  # They end in a track id.
 
     @classmethod
     def seen_in(
@@ -43,8 +41,7 @@ class Layout(NamedTuple):
         ids = [row[-1] for row in rows if _ends_in_an_id(row)]
         tracked = 2 * len(ids) > len(rows) and (of_a_tracker or max(ids) > 1)
         rows = [row[:-1] if tracked and _ends_in_an_id(row) else row for row in rows]
-        keypoints = _keypoints_in(rows, labelled.keypoints) if stated == UNSTATED else None
-        return cls(task=Task(Form.POSE, keypoints) if keypoints else stated, tracked=tracked)
+        return cls(task=pose_task(rows, stated, labelled.keypoints), tracked=tracked)
 
     def parse(self, content: bytes | None, name: str) -> YoloLabels:
         style = NewFileStyle(Units.PIXELS, task=self.task)
@@ -53,58 +50,64 @@ class Layout(NamedTuple):
             return parse_labels("".join(map(_without_id, labels.lines)).encode(), name, style)
         return labels
 
-    def __str__(self) -> str:
-        forms = {1: "conf {}", 5: "{} conf", -1: "{} … conf", None: "{}"}
-        fields = forms[self.confidence].format(self.shape) + ("%" if self.surest == 100 else "")
-        return f"{fields} class" if self.class_last else f"class {fields}"
-
-    @property
-    def is_usual(self) -> bool:
-        return self == Layout(task=self.task, tracked=self.tracked)
-
     def box(self, row: Sequence[float]) -> Box | None:
-        """None where the row can't be of this layout."""
-        row = [*row[-1:], *row[:-1]] if self.class_last else row
-        if len(row) < 5 or not (0 <= row[0] < LARGEST and row[0] % 1 == 0) or self._reads_a_keypoint(row):
-            return None
-        place = self.confidence
-        numbers = list(row[2:] if place == 1 else row[1:-1] if place == -1 else row[1:])
-        score = row[place] / self.surest if place is not None and place < len(row) else 1.0
-        if len(numbers) < 4 or not 0 <= score <= 1:
-            return None
-        a, b, c, d = numbers[:4]
-        if self.shape == LEFT_TOP:
-            c, d = a + c, b + d
-        bounds = np.array([a, b, c, d]) if self.shape == CENTRE else to_centres([a, b, c, d])
-        return Box(int(row[0]), bounds, score) if min(bounds[2:]) >= 0 else None
-
-    def _reads_a_keypoint(self, row: Sequence[float]) -> bool:
-        """Whether this layout would take a pose's keypoint for the confidence, which comes last if at all."""
-        if self.shape != CENTRE or self.confidence not in (5, -1) or len(row) < 8:
-            return False
-        return any(
-            _is_pose(row, step) or (self.confidence == 5 and _is_pose(row[:-1], step)) for step in (2, 3)
-        )
+        """None where the row can't have these columns. A field that is no number is NaN."""
+        assert self.columns
+        fields = dict(zip(self.columns.words, row, strict=False))
+        class_id = fields.get(CLASS, np.nan if CLASS in self.columns.words else 0)
+        score = fields.get(CONFIDENCE, self.surest) / self.surest
+        form = self.columns.form
+        bounds = np.array(form.frame([fields.get(word, np.nan) for word in form.value])[:4])
+        is_box = (np.abs(bounds) < LARGEST).all() and min(bounds[2:]) >= 0
+        if is_box and 0 <= class_id < LARGEST and class_id % 1 == 0 and 0 <= score <= 1:
+            return Box(int(class_id), bounds, score)
+        return None
 
 
 USUAL = Layout()
-OTHER_LAYOUTS = (
-    *(Layout(shape, place) for place in (5, 1) for shape in (CENTRE, CORNERS, LEFT_TOP)),
-    Layout(CENTRE, -1),
-    Layout(CENTRE, None),
-    *(Layout(shape, class_last=True) for shape in (CORNERS, CENTRE)),
-)
+
+
+def usual_columns(row: Sequence[float]) -> list[Columns]:
+    """Those in which tools write rows like this one, the likeliest first."""
+    words = [(CLASS, *form.value, CONFIDENCE) for form in BoxForm]
+    words += [(CLASS, CONFIDENCE, *form.value) for form in BoxForm]
+    centre, spare = (CLASS, *BoxForm.CENTRE.value), len(row) - 6
+    # A pose's keypoint must not be taken for the confidence, which comes last if at all.
+    if spare > 1 and any(is_pose(row[:-1], step) for step in (2, 3)):
+        del words[0]
+    if spare > 1 and any(is_pose(row, step) for step in (2, 3)):
+        words = [each for each in words if each[:5] != centre]
+    elif spare > 0:
+        words.append((*centre, *[OTHER] * spare, CONFIDENCE))
+    between = [CONFIDENCE, *[OTHER] * spare] if spare >= 0 else []
+    words += [centre, *((*form.value, *between, CLASS) for form in (BoxForm.CORNERS, BoxForm.CENTRE))]
+    return list(map(Columns, words))
+
+
+def surest_of(scores: Iterable[float]) -> int:
+    """100 where they are percentages."""
+    stated = [each for each in scores if np.isfinite(each)]
+    return 100 if stated and min(stated) >= 0 and np.quantile(stated, 0.8) > 1 and max(stated) <= 100 else 1
 
 
 class Closeness(NamedTuple):
     overlap: float  # The sum of the matches' IoU.
     classes: list[tuple[int, int]]  # Each match's labelled and predicted class.
+    boxes: int  # How many are labelled.
 
 
 def labelled_sample(dataset: Dataset, is_predicted: Callable[[str], object]) -> Sample:
-    """Images with labels and predictions. They are spread out, as the first are often of one class."""
-    sample, images = [], list(islice(dataset.iter_images(), _TRIED_IMAGES))
-    step = len(images) // _SAMPLED_IMAGES + 1
+    """Images with labels and predictions. Those may be for a split that comes after a large one."""
+    images = dataset.iter_images()
+    if sample := _sample_of(list(islice(images, _TRIED_IMAGES)), dataset, is_predicted):
+        return sample
+    later = list(images)
+    return _sample_of(later[:: len(later) // _TRIED_IMAGES + 1], dataset, is_predicted)
+
+
+def _sample_of(images: list[str], dataset: Dataset, is_predicted: Callable[[str], object]) -> Sample:
+    """They are spread out, as the first are often of one class."""
+    sample, step = [], len(images) // _SAMPLED_IMAGES + 1
     for image in filter(is_predicted, (each for start in range(step) for each in images[start::step])):
         with contextlib.suppress(InputError):
             size = image_size(dataset.image_path(image))
@@ -122,7 +125,7 @@ def closeness(sample: Sample, read: Callable[[str, Size], tuple[Boxes | None, ob
             ours, theirs, ious = match_greedily(boxes.corners, found[:1_000].corners, 0.5)
             overlap += float(ious.sum())
             classes += zip(boxes.classes[ours].tolist(), found.classes[theirs].tolist(), strict=True)
-    return Closeness(overlap, classes)
+    return Closeness(overlap, classes, sum(len(boxes) for _, _, boxes in sample))
 
 
 def _ends_in_an_id(row: RowNumbers) -> bool:
@@ -133,33 +136,3 @@ def _ends_in_an_id(row: RowNumbers) -> bool:
 
 def _without_id(line: str) -> str:
     return line[: field_spans(line)[-1][0]] + "\n" if _ends_in_an_id(read_line(line).numbers) else line
-
-
-def _keypoints_in(rows: Sequence[RowNumbers], labelled: tuple[int, int] | None) -> tuple[int, int] | None:
-    """Poses are all of one length, keep near their boxes, and cross themselves if read as polygons."""
-    if not rows or len(set(map(len, rows))) > 1 or len(rows[0]) < 7:
-        return None
-    spare = len(rows[0]) - 5
-    if labelled and spare - math.prod(labelled) in (0, 1):
-        return labelled
-    if all(keypoints_by_flags(row[:-1]) for row in rows):  # `detect --out` writes flags, then a confidence.
-        return spare // 3, 3
-    for step in (3, 2):
-        end = 5 + spare // step * step
-        if spare % step <= 1 and 2 * sum(_is_pose(row[:end], step) for row in rows) > len(rows):
-            import shapely
-
-            rings = np.array(rows)[:, 1 : (len(rows[0]) - 1) | 1].reshape(len(rows), -1, 2)
-            return (
-                (spare // step, step) if shapely.is_simple(shapely.linearrings(rings)).mean() < 0.5 else None
-            )
-    return None
-
-
-def _is_pose(row: Sequence[float], step: int) -> bool:
-    """A box, and points near it, each of `step` fields. An unseen point is 0 0."""
-    _, xc, yc, width, height, *rest = row
-    return len(rest) % step == 0 and all(
-        x == y == 0 or (abs(x - xc) <= width and abs(y - yc) <= height)
-        for x, y in zip(rest[::step], rest[1::step], strict=True)
-    )

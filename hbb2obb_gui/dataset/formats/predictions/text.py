@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes, Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, to_corners
-from hbb2obb_gui.core.messages import Message, Place
+from hbb2obb_gui.core.messages import Message, Option, Place, remedy
 from hbb2obb_gui.core.outlines import with_visibility_flags
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
@@ -29,7 +30,9 @@ from hbb2obb_gui.dataset.folders import (
     stem,
     walk,
 )
-from hbb2obb_gui.dataset.formats.predictions.layouts import OTHER_LAYOUTS, USUAL, Layout
+from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, Columns
+from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions, not_used
+from hbb2obb_gui.dataset.formats.predictions.layouts import USUAL, Layout, surest_of, usual_columns
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, line_fields, number_in, read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import (
@@ -49,8 +52,9 @@ _OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_h
 _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 
 
-class FolderPredictions:
+class FolderPredictions(Predictions):
     def __init__(self, folder: Path, dataset: Dataset) -> None:
+        super().__init__()
         self._dataset, self._top = dataset, folder
         self.layout, self._sample = _sample_files(folder, dataset)
         self.rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in self._sample)])
@@ -58,44 +62,64 @@ class FolderPredictions:
         self._run = _prediction_run(folder, self._is_scored)
         self._folder = self._run / "labels" if self._run else folder
         self._shown_folder = shown_from(dataset.root, self._folder)
-        names = choose_names([], _names_files(folder), folder.parent, dataset.style.codec)
+        names = choose_names([], names_files_for(folder), folder.parent, dataset.style.codec)
         self.names, self.notices = names.by_id, names.notices
+        self._ids = {fold(name): key for key, name in (self.names or dataset.names.by_id).items()}
         self.read_once = [names.path] if names.path else []
 
     @property
     def is_unscored(self) -> bool:
-        return len(self.rows) > 0 and self.layout.is_usual and not (self._is_scored or self._run)
+        return len(self.rows) > 0 and not (self.layout.columns or self._is_scored or self._run)
+
+    def layout_of(self, columns: Columns) -> Layout:
+        if len(columns.words) == 4 and any(len(row) > 4 for row in self._fields):  # They name the box alone.
+            columns = Columns((CLASS, *columns.words, CONFIDENCE))
+        place = columns.place_of(CONFIDENCE)
+        scores = [row[place] for row in self._fields if place is not None and place < len(row)]
+        return Layout(columns, surest_of(scores))
 
     def other_layouts(self) -> Sequence[Layout]:
-        sixth = self.rows[:, 5]
-        are_percentages = ((sixth >= 0) & (sixth <= 100)).all() and (sixth % 1).any()
+        if not self._fields:
+            return []
+        layouts = map(self.layout_of, usual_columns(sorted(self._fields, key=len)[len(self._fields) // 2]))
+        # Whole numbers are more likely a tracker's ids than percentages.
+        return [each for each in layouts if each.surest == 1 or self._has_fractions(each)]
+
+    def _has_fractions(self, layout: Layout) -> bool:
+        return any(box and round(box.score * 100, 6) % 1 for box in map(layout.box, self._fields))
+
+    @cached_property
+    def _fields(self) -> list[list[float]]:
+        rows = (self._numbers(line) for labels in self._sample for line in labels.lines[:100])
+        return [row for row in rows if np.isfinite(row).sum() >= 4]
+
+    def _numbers(self, line: str) -> list[float]:
+        """A class's name stands for its id, and any other word for NaN."""
+        fields = ((number_in(field), field) for field in line_fields(line))
         return [
-            Layout(surest=100) if are_percentages and not each.confidence else each for each in OTHER_LAYOUTS
+            self._ids.get(fold(field), math.nan) if number is None else number for number, field in fields
         ]
 
     def check_usual_layout(self) -> None:
-        """Refuses a whole folder in another tool's format, where every line would be misread."""
-        faults = [labels.problems[0] for labels in self._sample if labels.problems]
-        if not len(self.rows) and len(faults) > max(2, len(self._sample) / 2):
-            raise InputError(f"{self._top} holds no lines of {_FORM}. For example, {faults[0]}")
+        """Refuses a whole folder in another tool's layout, where every line would be misread."""
         are_boxes = all(each.form is Form.UPRIGHT for each in self._sample if len(each.box_lines))
         if are_boxes and _has_confidence_second(self.rows[np.isfinite(self.rows[:, 5])]):
             raise InputError(
-                f"The files in {self._top} have the confidence second (class conf …), and fit no labels. "
-                f"Rewrite them as {_FORM}, with the box's centre and size, or pass a COCO results file."
+                f"The files in {self._top} have the confidence second (class conf …), and fit no labels.",
+                remedy("Say what their fields are, as with {}.", Option(COLUMNS, "class,conf,x1,y1,x2,y2")),
             )
         if self.layout.tracked:
             self.notices.append(f"The last field in {self._top.name} is taken for a track id, and ignored.")
 
-    def read(self, image: str, size: Size, stamp: object = None) -> tuple[Boxes | None, list[Message]]:
+    def read(self, image: str, size: Size, stamp: object = None) -> Found:
         try:
             name, content = stamp if isinstance(stamp, tuple) else self._content(image)
             if content is None:
                 return None, []
             labels = self.layout.parse(content, name)
         except InputError as error:
-            return None, [Message(f"its predictions are not used: {error}", Place(image))]
-        if not self.layout.is_usual:
+            return not_used(image, error)
+        if self.layout.columns:
             return self._laid_out(labels.lines, name, size)
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
@@ -105,17 +129,13 @@ class FolderPredictions:
         found = with_visibility_flags(labels.boxes(size))
         return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
 
-    def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> tuple[Boxes | None, list[Message]]:
+    def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> Found:
         boxes, problems = [], []
         for number, line in enumerate(lines, start=1):
-            fields = map(number_in, line_fields(line))
-            row = [field or 0.0 for field in itertools.takewhile(lambda field: field is not None, fields)]
-            if box := self.layout.box(row):
+            if box := self.layout.box(self._numbers(line)):
                 boxes.append(box)
             elif read_line(line).kind is not RowKind.NOTHING:
-                problems.append(
-                    Message(f"this is not “{self.layout}”, as the other lines are", Place(name, number))
-                )
+                problems.append(Message(f"this is no box of “{self.layout.columns}”", Place(name, number)))
         found = Boxes.of(boxes).by_falling_score()
         if found.bounds.max(initial=0) <= LARGEST_NORMALIZED:
             found = replace(found, bounds=found.bounds * (*size, *size))
@@ -199,7 +219,7 @@ def _prediction_run(folder: Path, scored: bool) -> Path | None:
     return run if scored or _RUN_NAME.fullmatch(run.name) else None
 
 
-def _names_files(folder: Path) -> list[Path]:
+def names_files_for(folder: Path) -> list[Path]:
     homes = [folder, folder / "labels_hbb", folder / "labels"]
     if fold(folder.name) in ("labels", "labels_hbb"):
         homes.append(folder.parent)
@@ -220,7 +240,7 @@ def _sample_files(top: Path, dataset: Dataset) -> tuple[Layout, list[YoloLabels]
             with contextlib.suppress(InputError):  # It is reported when its image is read.
                 yield layout.parse(read_label_bytes(path), str(path))
 
-    sample, stated = list(parsed(USUAL)), stated_task(_names_files(top), dataset.style.codec)[0]
+    sample, stated = list(parsed(USUAL)), stated_task(names_files_for(top), dataset.style.codec)[0]
     of_a_tracker = any(name.startswith("track") for name in top.parts[-2:])
     layout = Layout.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
     return layout, sample if layout == USUAL else list(parsed(layout))

@@ -1,0 +1,71 @@
+"""Which class a predicted id means, where the predictions don't name it."""
+
+from collections.abc import Iterator, Mapping
+
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.formats.coco.file import CocoFile
+from hbb2obb_gui.dataset.formats.predictions.base import Predictions
+from hbb2obb_gui.dataset.formats.predictions.layouts import closeness, labelled_sample
+from hbb2obb_gui.dataset.labels.classes import class_name
+
+COCO_80 = [n for n in range(1, 91) if n not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]  # Their ids.
+_UNNAMED_CLASSES = range(1_000)
+
+
+def has_coco_80(names: Mapping[int, str]) -> bool:
+    return len(names) == len(COCO_80) and names.get(0) == "person"
+
+
+def reviewed_categories(dataset: Dataset) -> dict[int, str]:
+    """The class names by their ids in the COCO files under review."""
+    files = [each for each in dataset.files.parsed().values() if isinstance(each, CocoFile)]
+    pairs = (pair for file in reversed(files) for pair in file.categories.items())
+    return {int(key): each.name.strip() for key, each in pairs if key.isdecimal()}
+
+
+def better_class_map(predictions: Predictions, dataset: Dataset) -> tuple[dict[int, int], str] | None:
+    """Another meaning of the ids that fits the labels far better, with words for it."""
+    ours = {class_name(name): key for key, name in reversed(dataset.names.by_id.items())}
+
+    def by_name(names: Mapping[int, str]) -> dict[int, int]:
+        return {
+            key: ours[class_name(name)] for key, name in sorted(names.items()) if class_name(name) in ours
+        }
+
+    same = {each: each for each in dataset.names.by_id or _UNNAMED_CLASSES}
+    usual = by_name(predictions.names) if predictions.names else same
+    categories = by_name(reviewed_categories(dataset)) or (usual if predictions.names else {})
+    sample = labelled_sample(dataset, predictions.stamp)
+    pairs = closeness(sample, predictions.read).classes
+    found = (predictions.read(image, size)[0] for image, size, _ in sample)
+    has_zero = any(boxes and 0 in boxes.classes for boxes in found)
+    best, most = None, 0.0
+    for mapping, words in _numberings(same, categories, has_coco_80(dataset.names.by_id)):
+        fitting = [theirs for own, theirs in pairs if mapping.get(theirs) == own]
+        gained = [theirs for theirs in fitting if usual.get(theirs) != mapping[theirs]]
+        lost = sum(usual.get(theirs) == own != mapping.get(theirs) for own, theirs in pairs)
+        is_clear = len(gained) >= max(1 if categories else 2, 4 * lost) and len(fitting) >= 0.7 * len(pairs)
+        # One known class is no proof: the labels may be wrong.
+        is_proven = is_clear and (len(set(gained)) > 1 or gained[0] not in usual or not ours)
+        if is_proven and len(fitting) > most and not (has_zero and "from 1" in words):
+            best, most = (mapping, words), len(fitting)
+    return best
+
+
+def _numberings(
+    same: dict[int, int], categories: dict[int, int], is_coco_80: bool
+) -> Iterator[tuple[dict[int, int], str]]:
+    """The usual ways to number a dataset's classes, the likeliest first."""
+    yield categories, "they are the annotations' category ids"
+    in_order = list(categories.values())
+    among_80 = {at: categories[key] for at, key in enumerate(COCO_80) if key in categories}
+    for mapping, counted in (
+        (same, ""),
+        (dict(enumerate(in_order)), "the categories are "),
+        (among_80, "COCO's 80 classes are "),
+    ):
+        yield mapping, f"{counted}counted from 0"
+        yield {key + 1: each for key, each in mapping.items()}, f"{counted}counted from 1"
+    yield {key - 1: each for key, each in categories.items() if key}, "they are the category ids less 1"
+    if is_coco_80:
+        yield {key: at for at, key in enumerate(COCO_80)}, "they are COCO's category ids"
