@@ -419,7 +419,7 @@ def test_class_ids_outlast_the_last_box_of_a_class_a_revert_and_a_relaunch(tmp_p
 
 
 def test_a_new_object_spells_its_class_as_the_others_do_and_nested_objects_are_told(tmp_path):
-    nested = voc_of("x").replace("<annotation>", "<annotation><objects>").replace("</ann", "</objects></ann")
+    nested = voc_of("x").replace("<annotation>", "<annotation><things>").replace("</ann", "</things></ann")
     files = {
         A: None,
         B: None,
@@ -430,7 +430,7 @@ def test_a_new_object_spells_its_class_as_the_others_do_and_nested_objects_are_t
     with launch(write_files(tmp_path, files)) as session:
         act(session, A, "draw", (0, 50, 50, 10, 10))
         session.save()
-        assert "inside <objects>" in str(session.comparer.compare(B).problems[0])
+        assert "inside <things>" in str(session.comparer.compare(B).problems[0])
     assert (tmp_path / "images/a.xml").read_text("utf-8").count("red\xa0car") == 2
 
 

@@ -174,7 +174,9 @@ class LabelmeLabels(NamedLabels):
             line for line, each in zip(self.lines, self.annotations, strict=True) if _is(each, _IGNORED)
         )
         boxes = (_annotation(json.loads(line)).box for line in ignored)
-        return Boxes.of([box._replace(class_id=UNLISTED, score=math.nan) for box in boxes if box])
+        return Boxes.of(
+            [self.reading.box(box)._replace(class_id=UNLISTED, score=math.nan) for box in boxes if box]
+        )
 
     def detailed(self) -> Iterator[Annotation]:
         for line, annotation in zip(self.lines, self.annotations, strict=True):

@@ -57,15 +57,20 @@ def parse_xml(text: str, name: str) -> Element:
     return root
 
 
-def cut_children(text: str, name: str) -> tuple[str, tuple[str, ...], str]:
-    """Valid XML up to its root's start tag; each child or comment, with the space before it; the rest."""
-    cuts, depth = [], 0
+def cut_children(text: str, name: str, inside: str = "") -> tuple[str, tuple[str, ...], str]:
+    """Valid XML up to its root's start tag; each child or comment, with the space before it; the rest.
+
+    `inside` names a child of the root, which is then cut in its place.
+    """
+    cuts, depth = list[int](), 0
     for markup in _MARKUP.finditer(text):
         tag = markup[0]
         if tag[1] in "!?":
             if depth == 1 and tag.startswith("<!--"):
                 cuts.append(markup.end())
             continue
+        if depth == 1 and inside and re.match(rf"<{inside}[\s/>]", tag):
+            cuts, depth, inside = [], 0, ""
         if tag[1] == "/":
             depth -= 1
         elif tag[-2] != "/":
@@ -74,6 +79,8 @@ def cut_children(text: str, name: str) -> tuple[str, tuple[str, ...], str]:
             cuts.append(markup.end())
         elif depth > _DEEPEST:
             raise InputError(f"{name} is nested too deeply. Export it again.")
+        if not depth:
+            break
     lines = tuple(text[start:end] for start, end in pairwise(cuts))
     return text[: cuts[0]], lines, text[cuts[-1] :]
 

@@ -1,4 +1,7 @@
-"""A VOC file, with roLabelImg's `robndbox` and CVAT's rotation. A line is a child of `<annotation>`."""
+"""A VOC file, with roLabelImg's `robndbox` and CVAT's rotation. A line is a child of `<annotation>`.
+
+In FAIR1M's files, it is a child of `<objects>`.
+"""
 
 import math
 import re
@@ -21,6 +24,7 @@ from hbb2obb_gui.dataset.formats.annotation import (
 )
 from hbb2obb_gui.dataset.formats.named import KEYFRAME, MASKED, NamedLabels
 from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number, spelt, stated_size, whole_offset
+from hbb2obb_gui.dataset.formats.voc.corners import corners_of
 from hbb2obb_gui.dataset.formats.voc.fields import copy_field, set_attribute, xml_fields
 from hbb2obb_gui.dataset.formats.xml_text import (
     Element,
@@ -44,6 +48,9 @@ from hbb2obb_gui.dataset.text import one_line
 _EDGE_TAGS = ("xmin", "ymin", "xmax", "ymax")
 _FRAME_TAGS = ("cx", "cy", "w", "h", "angle")
 _SHAPES = ("name", "type", "bndbox", "robndbox")
+_NAMES = ("name", "possibleresult/name")
+_NESTED = "objects"
+_OF_FAIR1M = ("possibleresult", "coordinate")
 _BLANKS = dict.fromkeys(MARKS, "0") | {"pose": "Unspecified"}
 _ROLES: dict[FieldPath, Role] = {
     ("@id",): Role.ID,
@@ -72,18 +79,21 @@ class VocLabels(NamedLabels):
         root = parse_xml(text, file)
         if root.tag != "annotation":
             raise InputError(f"{file} is not Pascal VOC: it starts with <{root.tag}>, not <annotation>.")
-        self._head, lines, self._tail = cut_children(text, file)
+        is_nested = root.find("object") is None and len(root.findall(_NESTED)) == 1
+        self._parent = _NESTED if is_nested else root.tag
+        self._head, lines, self._tail = cut_children(text, file, _NESTED if is_nested else "")
         self._attributes = {str(name): str(value) for name, value in root.items()}
         self.stated_size = stated_size(text_at(root, "size/width"), text_at(root, "size/height"))
         self.image_name, self.is_segmented = text_at(root, "filename"), text_at(root, "segmented") == "1"
+        children = elements(root.findall(_NESTED)[0] if is_nested else root)
         of_elements = (line for line in lines if not line.endswith("-->"))
-        self._known |= zip(of_elements, map(_only_annotation, elements(root)), strict=True)
+        self._known |= zip(of_elements, map(_only_annotation, children), strict=True)
         return lines
 
     def to_bytes(self) -> bytes:
         head, tail = self._head, self._tail
         if self.lines and head.endswith("/>"):
-            head, tail = f"{head[:-2]}>", f"</annotation>{tail}"
+            head, tail = f"{head[:-2]}>", f"</{self._parent}>{tail}"
         return self.encoding.encode("".join((head, *self.lines, tail)), "xmlcharrefreplace")
 
     def every_box(self) -> Iterator[tuple[int, Annotation]]:
@@ -109,12 +119,14 @@ class VocLabels(NamedLabels):
         return {(name,): Field(value) for name, value in self._attributes.items()}
 
     def with_image_fields(self, values: Mapping[FieldPath, Any]) -> Self:
-        before, _, tag = self._head.rpartition("<")
+        start = cut_children(self._head, self.context.file)[0]
+        before, _, tag = start.rpartition("<")
         wrapper = parse_piece(f"<{tag.rstrip('/>')}/>")
         for (name,), value in values.items():
             set_attribute(wrapper[0], name, value)
         changed = self.with_lines(self.lines)
-        changed._head = before + piece_text(wrapper, "/>").removesuffix("/>") + tag[len(tag.rstrip("/>")) :]
+        rest = tag[len(tag.rstrip("/>")) :] + self._head[len(start) :]
+        changed._head = before + piece_text(wrapper, "/>").removesuffix("/>") + rest
         return type(self)(changed.to_bytes(), self.context)
 
     def holds_anything(self, lines: Iterable[str]) -> bool:
@@ -133,10 +145,11 @@ class VocLabels(NamedLabels):
         if element.tag != "object":
             own = () if element.tag in _WHEREABOUTS else xml_fields(wrapper)
             return {("",): Field(element.tag, Role.ID)} | {path: Field(value) for path, value in own}
+        of_box = corners.tags if (corners := corners_of(element)) else ()
         return {
-            path: Field(value, _ROLES.get(path, Role.PLAIN))
+            path: Field(value, Role.BOX if path[0] in of_box else _ROLES.get(path, Role.PLAIN))
             for path, value in xml_fields(element)
-            if path != ("name",)
+            if "/".join(path) not in _NAMES
         }
 
     def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
@@ -145,13 +158,13 @@ class VocLabels(NamedLabels):
         return self._line(wrapper, line)
 
     def _with_movable_shape(self, line: str, box: Box) -> str:
-        return self._with_field(line, None, ("polygon",))
+        return line if corners_of(parse_piece(line)[-1]) else self._with_field(line, None, ("polygon",))
 
     def _named(self, line: str, name: str) -> str:
         wrapper = parse_piece(line)
         # A file's own spelling of a class may have line breaks, which `one_line` would make part of the name.
         text = name.strip() if one_line(name) == name else one_line(class_name(name))
-        set_text(wrapper[-1].findall("name")[0], text)
+        set_text(_names(wrapper[-1])[0], text)
         return self._line(wrapper, line)
 
     def _placed(self, line: str, old: Box, new: Box) -> str:
@@ -169,6 +182,7 @@ class VocLabels(NamedLabels):
         element = wrapper[-1]
         element.attrib.clear()
         keeps_rotation = box.outline and element.find("robndbox") is None
+        kept = (*_SHAPES, *_OF_FAIR1M, *(corners.tags if (corners := corners_of(element)) else ()))
         for child in list(element):
             if child.tag in _BLANKS:
                 set_text(child, _BLANKS[child.tag])
@@ -176,8 +190,10 @@ class VocLabels(NamedLabels):
                 for attribute in child.findall("attribute"):
                     if text_at(attribute, "name") != "rotation":
                         remove(child, attribute)
-            elif child.tag not in _SHAPES:
+            elif child.tag not in kept:
                 remove(element, child)
+        for score in element.findall("possibleresult/probability"):
+            set_text(score, "1")
         _place(element, box, box)
         return self._line(wrapper, like)
 
@@ -185,7 +201,11 @@ class VocLabels(NamedLabels):
         path, size, *_ = self.context.picture or ("", (0, 0), None)
         template, wrapper = self.context.template, parse_piece("")
         indent, line_end = template._layout() if isinstance(template, VocLabels) else ("\t", "\n")
-        indented(add_root(wrapper, PurePosixPath(path).name, size), indent, line_end)
+        root = add_root(wrapper, PurePosixPath(path).name, size)
+        if isinstance(template, VocLabels) and template._parent == _NESTED:
+            add_children(new_child(root, "source"), filename=text_at(root, "filename"))
+            new_child(root, _NESTED)
+        indented(root, indent, line_end)
         return (piece_text(wrapper, line_end) + line_end).encode()
 
     def _layout(self) -> tuple[str, str]:
@@ -235,10 +255,18 @@ def indented(element: Element, indent: str, line_end: str) -> Element:
 
 def _place(element: Element, old: Box, new: Box) -> None:
     offset = old.shift_to(new.bounds)
-    if offset is None and element.find("polygon") is not None:
+    corners = corners_of(element)
+    attached = [
+        each
+        for each in element
+        if each.tag in ("polygon", "part") and not (corners and each is corners.holder)
+    ]
+    if offset is None and any(each.tag == "polygon" for each in attached):
         raise InputError(MASKED)
-    frame, rotation = element.find("robndbox"), _rotation(element)
-    if frame is not None:
+    frame, rotation = corners.holder if corners else element.find("robndbox"), _rotation(element)
+    if corners:
+        corners.place(element, new)
+    elif frame is not None:
         *parts, angle = (frame.findall(tag)[0] for tag in _FRAME_TAGS)
         for part, value in zip(parts, new.frame[:4], strict=True):
             _set_number(part, value)
@@ -253,7 +281,7 @@ def _place(element: Element, old: Box, new: Box) -> None:
             _set_number(edge, value)
     if offset is not None:
         offset = whole_offset(offset, whole and frame is None)
-        for inner in (*element.findall("polygon"), *element.findall("part")):
+        for inner in attached:
             for leaf in _leaves(inner):
                 axis, at = _COORDINATE.fullmatch(leaf.tag), number(text_of(leaf))
                 if axis and math.isfinite(at):
@@ -284,13 +312,16 @@ def _only_annotation(element: Element) -> Annotation | None:
 
 def _annotations(element: Element) -> list[Annotation]:
     """An `<object>` gives one for each of its boxes, and at least one."""
-    children = elements(element)
+    children, corners = elements(element), corners_of(element)
+    understood = (*_SHAPES, *_OF_FAIR1M, *((*corners.tags, "angle") if corners else ()))
     fields: dict[str, object] = {
         child.tag: dict(enumerate(map(text_of, _leaves(child)))) if len(child) else text_of(child)
         for child in children
-        if child.tag not in _SHAPES
+        if child.tag not in understood
     }
-    name = next((child.text for child in children if child.tag == "name"), None)
+    name = next((each.text for each in _names(element)), None)
+    if corners and text_at(element, "coordinate") not in ("", "pixel"):
+        return [annotation_of(name, None, fields)._replace(fault="has map coordinates, and no pixels")]
     degrees, view = 0.0, fields.get("pose")
     if "attributes" in fields:
         stated = {text_at(each, "name"): text_at(each, "value") for each in _attributes(element)}
@@ -298,10 +329,15 @@ def _annotations(element: Element) -> list[Annotation]:
         fields["attributes"], degrees = stated, number(rotation) if says_something(rotation) else 0
     frames = [Frame(*_numbers(child, _FRAME_TAGS)) for child in children if child.tag == "robndbox"]
     boxes = [frame_between(_numbers(each, _EDGE_TAGS), degrees) for each in children if each.tag == "bndbox"]
-    found = [annotation_of(name, shape, fields, oriented=bool(frames)) for shape in frames[:1] or boxes]
+    shapes = [corners.outline] if corners else frames[:1] or boxes
+    found = [annotation_of(name, shape, fields, oriented=bool(frames)) for shape in shapes]
     if isinstance(view, str) and says_something(view):
         found = [each._replace(details=each.details._replace(view=view)) for each in found]
     return found or [annotation_of(name, None, fields)]
+
+
+def _names(element: Element) -> list[Element]:
+    return element.findall(_NAMES[0]) or element.findall(_NAMES[1])
 
 
 def _numbers(element: Element, tags: Iterable[str]) -> list[float]:
