@@ -139,7 +139,8 @@ class LabelFiles:
 
     def class_names(self) -> list[str]:
         """Those that the files state. This reads them all."""
-        return sorted(self._dataset.format.names_in(self.paths(), self._dataset.style.codec))
+        style = self._dataset.style
+        return sorted(self._dataset.format.names_in(self.paths(), Context("", style.codec, style=style)))
 
     def declared_skeletons(self) -> list[tuple[str, Skeleton]]:
         """Those that the files state for their classes, with the classes' names."""
@@ -147,10 +148,10 @@ class LabelFiles:
 
     def template(self) -> Labels | None:
         """Some existing labels with a box, whose layout new files and objects copy."""
-        format = self._dataset.format
+        format, style = self._dataset.format, self._dataset.style
         for path in self.sample[:_TEMPLATES_TRIED]:
             with contextlib.suppress(InputError):
-                labels = format.parse(format.read_bytes(path), Context("", self._dataset.style.codec))
+                labels = format.parse(format.read_bytes(path), Context("", style.codec, style=style))
                 if len(labels.box_lines):
                     return labels
         return None

@@ -195,7 +195,7 @@ class EditableFormat(Format, ABC):
         """One image's boxes as they are written, if the format leaves their reading to `readings`."""
         return None
 
-    def names_in(self, paths: Iterable[Path], codec: str | None) -> set[str]:
+    def names_in(self, paths: Iterable[Path], context: Context) -> set[str]:
         """The class names in these files of one image each."""
         return set()
 

@@ -421,7 +421,7 @@ class NamedFormat(EditableFormat):
     def stated(self, content: bytes | None, context: Context) -> Stated | None:
         return self.parse(content, context).stated
 
-    def names_in(self, paths: Iterable[Path], codec: str | None) -> set[str]:
+    def names_in(self, paths: Iterable[Path], context: Context) -> set[str]:
         """For speed, only a file that seems to have a new name is parsed."""
         names, spellings, finder = set[str](), set[bytes](), re.compile(self.name_pattern or b"$")
         for path in paths:
@@ -429,7 +429,7 @@ class NamedFormat(EditableFormat):
                 content = self.read_bytes(path) or b""
                 found = set(finder.findall(content)) - {b""}
                 if not found or not found <= spellings:
-                    own = set(self.parse(content, Context(path.name, codec)).names)
+                    own = set(self.parse(content, context._replace(file=path.name)).names)
                     names |= own
                     if len(found) == len(own):
                         spellings |= found

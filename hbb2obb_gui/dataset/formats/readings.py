@@ -133,7 +133,8 @@ class ImageReading(NamedTuple):
             return cls(pixels, mismatch=mismatch)
         are_small = stated.boxes.bounds.max(axis=1) <= LARGEST_NORMALIZED
         writes_shares = bool(units or are_small.any() or not len(are_small))
-        return cls(pixels, pixels._replace(source=(1, 1)), bool(units), writes_shares, mismatch)
+        side = 100 if units is Units.PERCENT else 1
+        return cls(pixels, pixels._replace(source=(side, side)), bool(units), writes_shares, mismatch)
 
     @property
     def moves(self) -> bool:
@@ -239,7 +240,7 @@ class Choice(NamedTuple):
 
     def _is_normalised(self, images: Sequence[Stated]) -> bool:
         if self.units:
-            return self.units is Units.NORMALIZED
+            return self.units is not Units.PIXELS
         small = sum(int((each.boxes.bounds.max(axis=1) <= LARGEST_NORMALIZED).sum()) for each in images)
         is_most = 2 * small >= sum(len(each.boxes) for each in images)
         return is_most and any(_small_part(each).looks_normalised for each in images)
@@ -352,7 +353,9 @@ def _limits(stated: Stated, reading: ImageReading) -> Floats:
     other = stated.other_picture
     sides = np.maximum(stated.header.size, other[1].source if other else stated.size or 0)
     is_share = (stated.boxes.bounds.max(axis=1) <= LARGEST_NORMALIZED) | reading.is_forced
-    return np.where((is_share & bool(reading.shares))[:, None], 1.0, sides)
+    return np.where(
+        (is_share & bool(reading.shares))[:, None], (reading.shares or reading.pixels).source, sides
+    )
 
 
 def _overhang(corners: Floats, sides: Size | Floats) -> Floats:

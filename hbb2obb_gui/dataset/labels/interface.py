@@ -15,6 +15,7 @@ from hbb2obb_gui.dataset.labels.objects import FieldPath, Fields, Key, LabelObje
 class Units(StrEnum):
     PIXELS = "pixels"
     NORMALIZED = "normalized"
+    PERCENT = "percent"
 
 
 class Labels(ABC):

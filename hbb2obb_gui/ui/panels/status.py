@@ -50,7 +50,7 @@ class Status(QWidget):
     def _show_labels(self) -> None:
         dataset, document = self._controller.review.dataset, self._controller.cursor.compared.document
         path = dataset.label_path(document.image)
-        units = "pixels" if document.labels.units is Units.PIXELS else "normalised"
+        units = "normalised" if document.labels.units is Units.NORMALIZED else document.labels.units.value
         folder = dataset.relative(path.parent)
         place = (
             dataset.relative(path)
