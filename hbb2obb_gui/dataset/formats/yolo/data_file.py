@@ -26,7 +26,7 @@ _KEYPOINTS = re.compile(r"([1-9][0-9]{0,3}) ([23])")
 
 def stated_task(files: Iterable[Path | None], codec: str | None) -> tuple[Task, list[str]]:
     """From the first of the files that says anything, with a notice of a misspelt task."""
-    notices, known = [], ["detect", *TASK_FORMS]
+    notices, known, is_pose = [], ["detect", *TASK_FORMS], False
     for stated in _settings(files, codec, "task", "kpt_shape"):
         task = stated["task"] if isinstance(stated["task"], str) else "detect"
         if task.lower() not in known:
@@ -35,11 +35,12 @@ def stated_task(files: Iterable[Path | None], codec: str | None) -> tuple[Task, 
                 "are guessed. Mend it."
             ]
         form = TASK_FORMS.get(task.lower())
-        if form and form is not Form.POSE:  # A pose can be read only with its kpt_shape.
+        if form and form is not Form.POSE:
             return Task(form, stated=True), notices
         if shape := _KEYPOINTS.fullmatch(" ".join(text_list(stated["kpt_shape"]))):
             return Task(Form.POSE, (int(shape[1]), int(shape[2]))), notices
-    return UNSTATED, notices
+        is_pose |= form is Form.POSE
+    return Task(Form.POSE) if is_pose else UNSTATED, notices
 
 
 def _settings(files: Iterable[Path | None], codec: str | None, *keys: str) -> Iterator[dict[str, Any]]:

@@ -38,6 +38,7 @@ from hbb2obb_gui.dataset.formats.yolo.data_file import KPT_EDGES, TASK_FORMS, Po
 from hbb2obb_gui.dataset.formats.yolo.grammar import is_punctuated
 from hbb2obb_gui.dataset.formats.yolo.labels import YoloLabels, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.formats.yolo.notation import Notation
+from hbb2obb_gui.dataset.formats.yolo.ordered_labels import OrderedLabels
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.dataset.labels.interface import Labels
@@ -70,7 +71,8 @@ class Yolo(EditableFormat):
         return read_label_bytes(path)
 
     def parse(self, content: bytes | None, context: Context) -> YoloLabels:
-        return parse_labels(content, context.file, context.style)
+        kind = OrderedLabels if context.style.task.columns else YoloLabels
+        return parse_labels(content, context.file, context.style, kind)
 
     def skeleton_finder(self, dataset: "Dataset") -> SkeletonOf:
         return cache(PoseKeys(dataset).skeleton_of)

@@ -249,6 +249,11 @@ def with_numbers(line: str, wanted: Sequence[str]) -> str:
     return f"{fields} {line[line.index('#') :]}" if "#" in line else fields + line_end(line)
 
 
+def with_number(old: str, new: str) -> str:
+    """The field `new` in place of `old`, whose spelling stays if its number does."""
+    return old if _is_same_number(old, new) else new
+
+
 def _is_same_number(old: str, new: str) -> bool:
     """Float arithmetic changes the last digits of a number that has 17."""
     a, b = number_in(old), number_in(new)

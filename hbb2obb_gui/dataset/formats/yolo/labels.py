@@ -21,6 +21,7 @@ from hbb2obb_gui.dataset.formats.yolo.fields import LAST_FIELD, row_fields, row_
 from hbb2obb_gui.dataset.formats.yolo.grammar import (
     PUNCTUATION,
     UNREAD,
+    Row,
     RowKind,
     class_of,
     field_spans,
@@ -31,7 +32,8 @@ from hbb2obb_gui.dataset.formats.yolo.grammar import (
     with_fields,
     with_numbers,
 )
-from hbb2obb_gui.dataset.formats.yolo.notation import SCORE_DECIMALS, Notation
+from hbb2obb_gui.dataset.formats.yolo.notation import SCORE_DECIMALS, Notation, scale_of
+from hbb2obb_gui.dataset.formats.yolo.order import class_first, read_row
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, Table, Task, plain_table, table_of
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Fields, Key, LabelObject, Role
@@ -49,8 +51,8 @@ MAX_LABEL_LINES = 200_000
 LARGEST_NORMALIZED = 2.0
 MAX_LISTED_PROBLEMS = 1_000
 _SAMPLED_LINES = 200
-_NO_MOVE = 1e-6
-_UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised"}
+NO_MOVE = 1e-6
+UNITS_IN_WORDS = {Units.PIXELS: "in pixels", Units.NORMALIZED: "normalised", Units.PERCENT: "in percent"}
 
 
 class NewFileStyle(NamedTuple):
@@ -67,7 +69,7 @@ class NewFileStyle(NamedTuple):
     codec: str | None = None  # --encoding, for files that aren't Unicode.
     for_training: bool = False  # Whether a row that a trainer would refuse is a problem.
     task: Task = UNSTATED
-    columns: Columns | None = None  # As the user has stated them.
+    columns: Columns | None = None  # As the user has stated them. YOLO text is read by those of `task`.
 
 
 class _Origin(Struct, frozen=True, dict=True):
@@ -95,7 +97,7 @@ class _Origin(Struct, frozen=True, dict=True):
 
     @cached_property
     def units(self) -> Units:
-        if self.style.forced or not len(self.box_lines):
+        if self.style.forced or self.style.units is Units.PERCENT or not len(self.box_lines):
             return self.style.units
         largest = np.fmax.reduce(self.table.numbers[:, 1:5], axis=None)
         return Units.NORMALIZED if largest <= LARGEST_NORMALIZED else Units.PIXELS
@@ -119,7 +121,8 @@ class _Origin(Struct, frozen=True, dict=True):
     @cached_property
     def notation(self) -> Notation:
         if len(self.box_lines):
-            return Notation.of([self.lines[index] for index in self.box_lines[-_SAMPLED_LINES:]])
+            last = self.box_lines[-_SAMPLED_LINES:]
+            return Notation.of([class_first(self.lines[index], self.task.columns) for index in last])
         followed = self.style.notation if self.units is self.style.units else None
         notation = followed or Notation.usual(self.units)
         if self.style.precision is None:
@@ -171,7 +174,7 @@ class YoloLabels(Labels):
             if len(self.box_lines) < len(self.lines)
             else ()
         )
-        kinds = (read_line(self.lines[index]).kind for index in others)
+        kinds = (self._row(self.lines[index]).kind for index in others)
         return next(filter(None, map(UNREAD.get, kinds)), None)
 
     def boxes(self, size: Size) -> Boxes:
@@ -179,7 +182,7 @@ class YoloLabels(Labels):
         return self._in_pixels(Table(self.numbers, outlines), size)
 
     def box_of(self, line: str, size: Size) -> Box | None:
-        table = table_of([read_line(line)], self._origin.task)
+        table = table_of([self._row(line)], self._origin.task)
         return self._in_pixels(table, size).at(0) if len(table.box_lines) else None
 
     def object_of(self, line: str, size: Size) -> LabelObject:
@@ -195,7 +198,7 @@ class YoloLabels(Labels):
         origin = structs.replace(
             self._origin, style=self._origin.style._replace(units=Units(units), forced=True)
         )
-        return YoloLabels(origin, self.lines, self._table)
+        return type(self)(origin, self.lines, self._table)
 
     def with_fields(self, line: str, source: LabelObject, keys: Collection[Key], size: Size) -> str:
         if not source.box:
@@ -244,6 +247,16 @@ class YoloLabels(Labels):
     def _fields(self) -> Callable[[str], Fields]:
         return partial(row_fields, self._origin.task, self._origin.sixth_is_other)
 
+    def _row(self, line: str) -> Row:
+        return read_row(line, self._origin.task.columns)
+
+    def _class_of(self, line: str) -> int | None:
+        return class_of(line)
+
+    def _with_class(self, line: str, class_id: int) -> str:
+        first, _, rest = line.partition(" ")  # The usual line needs no parsing.
+        return f"{class_id} {rest}" if first.isdecimal() else with_class(line, class_id)
+
     def _is_too_plain(self, other: LabelObject) -> bool:
         """Whether it would be the only plain box among other shapes, for which a trainer drops the image."""
         outlines = self._origin.table.outlines
@@ -256,10 +269,11 @@ class YoloLabels(Labels):
 
     def _in_pixels(self, table: Table, size: Size) -> Boxes:
         numbers, outlines = table
-        if self.units is Units.NORMALIZED:
-            numbers = numbers * (1, *size, *size, 1)
+        if self.units is not Units.PIXELS:
+            scale = scale_of(size, self.units)
+            numbers = numbers * (1, *scale, *scale, 1)
             if outlines is not None:
-                outlines = np.array([each and each.scaled(*size) for each in outlines], object)
+                outlines = np.array([each and each.scaled(*scale) for each in outlines], object)
         boxes = Boxes.from_rows(numbers[:, :5] if self._origin.sixth_is_other else numbers)
         return (
             boxes if outlines is None or not any(outlines) else dataclasses.replace(boxes, outlines=outlines)
@@ -267,7 +281,9 @@ class YoloLabels(Labels):
 
     def line_classes(self) -> list[int | None]:
         of_boxes = dict(zip(self.box_lines.tolist(), self.numbers[:, 0].astype(int).tolist(), strict=True))
-        return [of_boxes[at] if at in of_boxes else class_of(line) for at, line in enumerate(self.lines)]
+        return [
+            of_boxes[at] if at in of_boxes else self._class_of(line) for at, line in enumerate(self.lines)
+        ]
 
     def unread_fields(self) -> int:
         """How many boxes carry more than a class and a shape."""
@@ -279,10 +295,7 @@ class YoloLabels(Labels):
             if old is None or mapping.get(old) == old:
                 lines.append(line)
             elif old in mapping:
-                first, _, rest = line.partition(" ")  # The usual line needs no parsing.
-                lines.append(
-                    f"{mapping[old]} {rest}" if first == str(old) else with_class(line, mapping[old])
-                )
+                lines.append(self._with_class(line, mapping[old]))
         return self.with_lines(lines)
 
     @cached_property
@@ -303,8 +316,8 @@ class YoloLabels(Labels):
         lines = tuple(lines)
         known = dict(zip(self.lines, range(len(self.lines)), strict=True))
         sources = np.array([known.get(line, -1) for line in lines], dtype=np.intp)
-        fresh = table_of([read_line(line) for line in lines if line not in known], self._origin.task)
-        return YoloLabels(self._origin, lines, self._table.rearranged(sources, fresh))
+        fresh = table_of([self._row(line) for line in lines if line not in known], self._origin.task)
+        return type(self)(self._origin, lines, self._table.rearranged(sources, fresh))
 
     def new_line(self, box: Box, size: Size) -> str:
         notation = self._origin.notation
@@ -353,7 +366,7 @@ class YoloLabels(Labels):
         if old.form in (Form.UPRIGHT, Form.POSE):
             written = self._origin.notation.box_fields(new.bounds, size, self.units)
             for axis in (0, 1):  # Clipping must leave the other axis alone.
-                if (np.abs(new.bounds - old.bounds)[axis::2] > _NO_MOVE).any():
+                if (np.abs(new.bounds - old.bounds)[axis::2] > NO_MOVE).any():
                     fields[1 + axis : 5 : 2] = written[axis::2]
         return with_numbers(line, fields[1:])
 
@@ -362,7 +375,7 @@ class YoloLabels(Labels):
         if not old.outline or not new.outline:
             return {}
         notation, moves = self._origin.notation, np.subtract(new.outline.points, old.outline.points)
-        is_turned = old.form is Form.ORIENTED and np.ptp(moves, axis=0).max() > _NO_MOVE
+        is_turned = old.form is Form.ORIENTED and np.ptp(moves, axis=0).max() > NO_MOVE
         if is_turned or Notation.of([line]).decimals > notation.decimals:
             notation = notation.finer(size, self.units)
         fields = notation.point_fields(_within(new.outline, size).points, size, self.units)
@@ -371,7 +384,7 @@ class YoloLabels(Labels):
             count = len(moves)
             has_flags = self._origin.task.keypoints != (count, 2) or len(field_spans(line)) > 6 + 2 * count
             first, step = 5, 3 if has_flags else 2
-        moved = np.flatnonzero(np.abs(moves) > _NO_MOVE).tolist()
+        moved = np.flatnonzero(np.abs(moves) > NO_MOVE).tolist()
         return {first + at // 2 * step + at % 2: fields[at] for at in moved}
 
     def scored_line(self, line: str, score: float) -> str:
@@ -394,8 +407,8 @@ class YoloLabels(Labels):
         problems = []
         if style.usual_units not in (None, self.units) and len(self._origin.box_lines):
             message: str = advice(
-                f"this file is {_UNITS_IN_WORDS[self.units]}, but the dataset's other files are "
-                f"{_UNITS_IN_WORDS[style.usual_units or self.units]};",
+                f"this file is {UNITS_IN_WORDS[self.units]}, but the dataset's other files are "
+                f"{UNITS_IN_WORDS[style.usual_units or self.units]};",
                 "if it is misread, set the units ({})",
                 Option("units"),
             )
@@ -426,7 +439,7 @@ class YoloLabels(Labels):
         name, problems = self._origin.name, list[Message]()
         first_box = self.box_lines[0] if len(self.box_lines) else len(self.lines)
         for index in np.flatnonzero(np.isnan(self._table.numbers[:, 0])).tolist():
-            read = read_line(self.lines[index])
+            read = self._row(self.lines[index])
             if read.kind is RowKind.NOTHING or (read.kind is RowKind.WORDS and index < first_box):
                 continue
             if len(problems) == MAX_LISTED_PROBLEMS:
@@ -468,19 +481,23 @@ def read_label_bytes(path: Path | str) -> bytes | None:
     return content
 
 
-def parse_labels(content: bytes | None, name: str, style: NewFileStyle) -> YoloLabels:
+def parse_labels(
+    content: bytes | None, name: str, style: NewFileStyle, kind: type[YoloLabels] = YoloLabels
+) -> YoloLabels:
+    """Only the `kind` OrderedLabels can edit the rows of a task with columns."""
     content = content or b""
     # Bare numbers are no text to guess at, and guessing takes several times as long as parsing them.
     is_numbers = not content.translate(None, b"0123456789.-+e \r\n")
     text, encoding = (content.decode(), Encoding()) if is_numbers else decode(content, name, style.codec)
-    table, task = plain_table(content), style.task
+    task = style.task
+    table = None if task.columns else plain_table(content)
     ends_bare = bool(text) and not text.endswith(("\n", "\r"))
     if ends_bare:
         text += usual_line_end(text, style.line_end)
     lines = tuple(split_lines(text) if table is None else text.splitlines(keepends=True))
     if table is None:
-        read = list(map(read_line, lines))
+        read = [read_row(line, task.columns) for line in lines]
         task = task.seen_in([line.numbers for line in read if line.kind is RowKind.POINTS])
         table = table_of(read, task)
     origin = _Origin(name, style, encoding, ends_bare, lines, table, task)
-    return YoloLabels(origin, lines, origin.table)
+    return kind(origin, lines, origin.table)

@@ -16,11 +16,18 @@ from hbb2obb_gui.core.geometry import Size, clip, to_corners
 from hbb2obb_gui.dataset.formats.yolo.grammar import field_spans, is_punctuated
 from hbb2obb_gui.dataset.labels.interface import Units
 
+Scale = tuple[float, float]
 SCORE_DECIMALS = 4
 # Ultralytics takes a keypoint without a flag as unlabelled if it is negative, but refuses any under -0.01.
 _UNLABELLED_COORDINATE = "-0.001"
-USUAL_DECIMALS = {Units.PIXELS: 2, Units.NORMALIZED: 6}
-_MOST_DECIMALS = {Units.PIXELS: 10, Units.NORMALIZED: 16}  # Beyond these, a float holds only noise.
+USUAL_DECIMALS = {Units.PIXELS: 2, Units.NORMALIZED: 6, Units.PERCENT: 4}
+_MOST_DECIMALS = {Units.PIXELS: 10, Units.NORMALIZED: 16, Units.PERCENT: 14}  # More would be noise.
+_IMAGE_SIDE = {Units.NORMALIZED: 1, Units.PERCENT: 100}
+
+
+def scale_of(size: Size, units: Units) -> Scale:
+    """The pixels in one of these units, across and down."""
+    return (1, 1) if units is Units.PIXELS else (size[0] / _IMAGE_SIDE[units], size[1] / _IMAGE_SIDE[units])
 
 
 class Notation(NamedTuple):
@@ -33,6 +40,7 @@ class Notation(NamedTuple):
     class_tail: str = ""  # ".0" where classes are written "3.0".
     score_decimals: int = SCORE_DECIMALS
     signed_zero: bool = False  # A small negative number rounds to "-0", as hbb2obb writes it.
+    unlabelled: str = _UNLABELLED_COORDINATE  # The trainers of faces and plates write -1.
 
     @classmethod
     def usual(cls, units: Units) -> "Notation":
@@ -46,10 +54,13 @@ class Notation(NamedTuple):
         score_places: list[int] = []
         separators: Counter[str] = Counter()
         padded = commas = False
+        unlabelled = _UNLABELLED_COORDINATE
         for line in box_lines:
             spans = field_spans(line)
             fields = [line[start:end].strip() for start, end in spans]
             places += map(_decimals, fields[1:5])
+            if fields[-1].startswith("-1") and fields[-1] == fields[-2]:
+                unlabelled = fields[-1]
             if len(fields) in (6, 10):
                 score_places += map(len, re.findall(r"[.,](\d+)$", fields[-1]))
             separators.update(line[spans[i][1] : spans[i + 1][0]].replace('"', "") for i in range(4))
@@ -67,14 +78,15 @@ class Notation(NamedTuple):
             quote='"' if quoted else "",
             class_tail=tail.group() if tail else "",
             score_decimals=min(max(*score_places, 2), 16) if score_places else SCORE_DECIMALS,
+            unlabelled=unlabelled,
         )
 
-    def row(self, box: Box, scale: Size = (1, 1), *, flags: bool = True, scored: bool = False) -> str:
+    def row(self, box: Box, scale: Scale = (1, 1), *, flags: bool = True, scored: bool = False) -> str:
         """The box as it is, with no line end. Its coordinates are divided by `scale`."""
         fields = [f"{box.class_id}{self.class_tail}", *self.shape_fields(box, scale, flags=flags)]
         return self.joined([*fields, self._spelt_score(box.score)] if scored else fields)
 
-    def shape_fields(self, box: Box, scale: Size, *, flags: bool = True) -> list[str]:
+    def shape_fields(self, box: Box, scale: Scale, *, flags: bool = True) -> list[str]:
         """With `flags`, each keypoint has its visibility."""
         if box.outline and box.border:
             return self._pairs(itertools.chain(*box.outline.points), scale)
@@ -84,14 +96,13 @@ class Notation(NamedTuple):
                 if flags:
                     fields += [*(self._pairs(point, scale) if seen else ("0", "0")), f"{seen:g}"]
                 else:
-                    unlabelled = _UNLABELLED_COORDINATE.replace(".", self.point)
+                    unlabelled = self.unlabelled.replace(".", self.point)
                     fields += self._pairs(point, scale) if seen else (unlabelled, unlabelled)
         return fields
 
-    def for_image(self, size: Size, units: Units) -> tuple["Notation", Size]:
+    def for_image(self, size: Size, units: Units) -> tuple["Notation", Scale]:
         """With enough decimals for that image, and the scale that gives those units."""
-        scale = size if units is Units.NORMALIZED else (1, 1)
-        return self._replace(decimals=self._decimals(size, units)), scale
+        return self._replace(decimals=self._decimals(size, units)), scale_of(size, units)
 
     def box_fields(self, box: ArrayLike, size: Size, units: Units) -> list[str]:
         """The text of xc yc w h for a box in pixels, clipped so that rounding leaves its edges inside."""
@@ -108,7 +119,7 @@ class Notation(NamedTuple):
 
     def finer(self, size: Size, units: Units) -> "Notation":
         """With decimals for a hundredth of a pixel. In whole pixels, a small rotation would bend a box."""
-        decimals = 2 + math.ceil(math.log10(max(size))) if units is Units.NORMALIZED else 2
+        decimals = 2 + math.ceil(math.log10(max(scale_of(size, units))))
         return self if self.decimals >= decimals else self._replace(decimals=decimals, trimmed=True)
 
     def score_field(self, score: float) -> str:
@@ -119,14 +130,14 @@ class Notation(NamedTuple):
 
     def _decimals(self, size: Size, units: Units) -> int:
         decimals = min(self.decimals, _MOST_DECIMALS[units])
-        if units is Units.NORMALIZED:
-            return max(decimals, math.ceil(math.log10(max(size) * 10)))  # A tenth of a pixel.
+        if units is not Units.PIXELS:  # A tenth of a pixel.
+            return max(decimals, math.ceil(math.log10(max(scale_of(size, units)) * 10)))
         return decimals
 
     def _spelt_score(self, score: float) -> str:
         return f"{score:.{self.score_decimals}f}".replace(".", self.point)
 
-    def _pairs(self, numbers: Iterable[float], scale: Size) -> list[str]:
+    def _pairs(self, numbers: Iterable[float], scale: Scale) -> list[str]:
         """From x y x y …."""
         spec = f".{self.decimals}f" if self.signed_zero else f"z.{self.decimals}f"
         texts = [format(number / side, spec) for number, side in zip(numbers, itertools.cycle(scale))]
@@ -148,7 +159,7 @@ def _decimals(field: str) -> int:
 
 def _steps(low: float, high: float, side: int, units: Units, decimals: int) -> tuple[int, int]:
     """Centre and length in whole steps of the last decimal, where edges can be compared exactly."""
-    limit = 10**decimals * (side if units is Units.PIXELS else 1)
+    limit = 10**decimals * _IMAGE_SIDE.get(units, side)
     scale = limit / side
     centre, length = min(round((low + high) / 2 * scale), limit), round((high - low) * scale)
     if high > low and limit > 1:  # Rounding must not make a sliver vanish.

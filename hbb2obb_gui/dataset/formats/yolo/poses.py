@@ -48,7 +48,7 @@ def pose_task(
         if spare >= step and spare % step <= ends_in_score
     }
     best = max(fits, key=lambda shape: (fits[shape], math.prod(shape)), default=None)
-    if best and (stated.form is Form.POSE or (fits[best] >= _MOST and _are_no_outlines(table))):
+    if best and (stated.form is Form.POSE or (fits[best] >= _MOST and _are_no_outlines(table, best))):
         return Task(Form.POSE, best)
     return stated
 
@@ -94,10 +94,13 @@ def _has_stray_size(table: Floats) -> Mask:
     return np.asarray((np.abs(table[:, 3:5] - table[:, 1:3]) > _REACH * table[:, 3:5]).any(axis=1))
 
 
-def _are_no_outlines(table: Floats) -> bool:
-    is_odd = _has_stray_size(table) | (table[:, 5:] == -1).all(axis=1)
-    if len(table) > 2:  # A hand-drawn outline crosses itself now and then.
-        is_odd |= cross_themselves(table)
+def _are_no_outlines(table: Floats, shape: tuple[int, int]) -> bool:
+    points = table[:, 5 : 5 + math.prod(shape)].reshape(len(table), *shape)[..., :2]
+    low, span = points.min(axis=1), np.ptp(points, axis=1)
+    is_centred = (np.abs(low + span / 2 - table[:, 1:3]) < span / 3).all(axis=1)
+    is_odd = _has_stray_size(table) | (points == -1).all(axis=2).any(axis=1)
+    is_odd |= is_centred & (span > _MOST * table[:, 3:5]).all(axis=1)
+    is_odd |= cross_themselves(table) & (is_centred | (len(table) > 2))  # A drawn one does so now and then.
     if table.shape[1] in (9, 10):  # A rectangle's corners may be listed row by row.
         for order in (range(9), (0, 1, 2, 3, 4, 7, 8, 5, 6), (0, 1, 2, 5, 6, 3, 4, 7, 8)):
             is_odd &= [not is_turned_rectangle(row) for row in table[:, order].tolist()]

@@ -14,9 +14,10 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, advice
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.formats.columns import Columns
-from hbb2obb_gui.dataset.formats.yolo.grammar import LONGEST_LINE, UNREAD, RowKind, read_line
-from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
+from hbb2obb_gui.dataset.formats.yolo.grammar import LONGEST_LINE, UNREAD, RowKind
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels, parse_labels
 from hbb2obb_gui.dataset.formats.yolo.notation import SCORE_DECIMALS, Notation
+from hbb2obb_gui.dataset.formats.yolo.order import class_first, read_row
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, Task
 from hbb2obb_gui.dataset.labels.interface import Units
 
@@ -45,16 +46,19 @@ class LabelSample(Struct):
     line_ends: Counter[str] = field(default_factory=Counter)
     mixed: list[str] = []  # The files with plain boxes among other shapes.
     box_lines: dict[Units, list[str]] = {}
+    files: dict[Path, YoloLabels] = {}  # The start of each.
 
     @classmethod
-    def of(cls, paths: Iterable[Path], stated: Task = UNSTATED) -> "LabelSample":
-        sample, style = cls(stated), NewFileStyle(Units.PIXELS, task=stated)
+    def of(cls, paths: Iterable[Path], stated: Task = UNSTATED, in_percent: bool = False) -> "LabelSample":
+        sample, style = cls(stated), NewFileStyle(Units.PERCENT if in_percent else Units.PIXELS, task=stated)
         for path in islice(paths, SAMPLED_FILES):
             try:
                 labels = parse_labels(_start_of(path), path.name, style)
             except (OSError, InputError):
                 continue  # It is reported when its image is opened.
-            boxes = [labels.lines[index] for index in labels.box_lines[:_SAMPLED_LINES]]
+            sample.files[path] = labels
+            first = labels.box_lines[:_SAMPLED_LINES]
+            boxes = [class_first(labels.lines[index], stated.columns) for index in first]
             if boxes:
                 sample.shapes[RowKind.BOX] += 1
                 sample.tasks[labels.task] += 1
@@ -67,7 +71,9 @@ class LabelSample(Struct):
                 sample.line_ends[labels.line_end] += len(labels.lines) > 1
                 sample.box_lines.setdefault(labels.units, []).extend(boxes)
             else:
-                sample.shapes.update({read_line(line).kind for line in labels.lines[:_SAMPLED_LINES]})
+                sample.shapes.update(
+                    {read_row(line, stated.columns).kind for line in labels.lines[:_SAMPLED_LINES]}
+                )
         return sample
 
     @property
@@ -81,13 +87,14 @@ class LabelSample(Struct):
         if 4 * tasks[Task(Form.POLYGON)] >= tasks[Task(Form.ORIENTED)]:
             tasks[Task(Form.POLYGON)] += tasks.pop(Task(Form.ORIENTED), 0)
         usual = max(+tasks, key=tasks.__getitem__, default=self.stated)
-        if self.stated.stated and usual.form is not Form.UPRIGHT:
+        if self.stated.columns or (self.stated.stated and usual.form is not Form.UPRIGHT):
             return self.stated
         return usual if usual.keypoints else usual._replace(keypoints=self.stated.keypoints)
 
     def style(self, wanted: WantedStyle, fallback: Units) -> NewFileStyle:
         usual = max(self.units, key=lambda units: (self.units[units], units is fallback), default=None)
-        units = wanted.units or (Units.NORMALIZED if wanted.normalize else usual or fallback)
+        normalize = wanted.normalize and usual is not Units.PERCENT  # Those apply to every file.
+        units = wanted.units or (Units.NORMALIZED if normalize else usual or fallback)
         notation = None
         if lines := self.box_lines.get(units):
             notation = Notation.of(lines)._replace(score_decimals=SCORE_DECIMALS)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hbb2obb_gui.core.boxes import Box, Form, Outline
 from hbb2obb_gui.core.geometry import Floats, Indices
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
 from hbb2obb_gui.dataset.formats.yolo.grammar import Row, RowKind
 
@@ -25,6 +26,7 @@ class Task(NamedTuple):
     keypoints: tuple[int, int] | None = None  # How many a pose has, and the fields of each.
     stated: bool = False  # The form is data.yaml's, and no guess.
     flagged: bool = False  # The keypoints are a guess, so only a row with valid flags is a pose.
+    columns: Columns | None = None  # Every row is a plain box, with these fields.
 
     def seen_in(self, rows: Sequence[RowNumbers]) -> "Task":
         """This task, refined by what one file's rows show."""
@@ -45,7 +47,7 @@ class Task(NamedTuple):
             end, step = 5 + math.prod(keypoints), keypoints[1]
             points = tuple(zip(row[5:end:step], row[6:end:step], strict=True))
             seen = (
-                row[7:end:3]
+                tuple(max(flag, 0.0) for flag in row[7:end:3])
                 if step == 3
                 else tuple(2.0 if min(at) >= 0 and any(at) else 0.0 for at in points)
             )

@@ -1,0 +1,278 @@
+"""Which reading of a dataset's rows fits its images: the usual one, unless its boxes make no sense."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct, ValidationError, convert, structs, to_builtins
+
+from hbb2obb_gui.core.boxes import Form
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Floats, Size
+from hbb2obb_gui.core.messages import Message, Option, advice, remedy
+from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, OTHER, BoxForm, Columns
+from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, is_punctuated, line_fields, number_in, read_line
+from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED, YoloLabels
+from hbb2obb_gui.dataset.formats.yolo.poses import cross_themselves, is_boxed_outline, pose_task
+from hbb2obb_gui.dataset.formats.yolo.shapes import RowNumbers, Task
+from hbb2obb_gui.dataset.labels.interface import Units
+
+_USUAL = Columns((CLASS, *BoxForm.CENTRE.value))
+_COLUMNS, _UNITS = Option("columns"), Option("units")
+_OUTLINES_A_FILE = 4
+_MOST_FIELDS = 7  # More are an outline, or another format's row.
+_FEW = 20  # Up to this many boxes, an edit can change what fits.
+_JUT = 0.1  # The share of its side that a box may have outside the image, and still fit.
+_SPECK = 2  # In pixels.
+_NOMINAL_SIDE = 4096  # For normalised rows, which spares reading their images' sizes.
+
+
+class SampledFile(NamedTuple):
+    labels: YoloLabels  # Its first lines, read as the dataset and the user state.
+    size: Callable[[], Size | None]  # Its image's.
+
+
+class RowReading(Struct, frozen=True, omit_defaults=True):
+    """How rows differ from what the dataset and the user state."""
+
+    columns: Columns | None = None
+    in_percent: bool = False
+    keypoints: tuple[int, int] | None = None
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
+
+    @classmethod
+    def recalled(cls, stored: object) -> "RowReading | None":
+        """None for nothing, or for something damaged."""
+        with contextlib.suppress(ValidationError, ValueError):
+            reading = convert(stored, cls)
+            return structs.replace(reading, columns=reading.columns and Columns.of(str(reading.columns)))
+        return None
+
+
+AS_STATED = RowReading()
+
+
+class Fitting(NamedTuple):
+    files: Sequence[SampledFile]
+    task: Task  # As stated, with the stated columns.
+    units: Units | None
+    class_ids: Collection[int]  # Those that have names.
+    folder: str  # What messages call the labels.
+    earlier: RowReading | None = None  # An edit may remove the very box that told two readings apart.
+
+    def reading(self) -> tuple[RowReading, Message | None]:
+        """With its notice. Raises InputError where several readings fit."""
+        is_stated = bool(self.task.columns or self.task.stated)
+        outlines = [] if is_stated else self._outline_rows()
+        if outlines and (found := self._as_box_and_points(outlines)):
+            return found
+        usual = self._numbers([each.labels.numbers[:, 1:5] for each in self.files])
+        if self.earlier == AS_STATED and usual.count <= _FEW and usual.fits(BoxForm.CENTRE):
+            return AS_STATED, _crossing(outlines, self.folder)
+        orders = {} if is_stated else self._other_orders(usual)
+        if len(orders) > 1:
+            raise InputError(
+                f"The rows in {self.folder} don't fit their images as {_USUAL}, and several readings do.",
+                remedy(
+                    f"Say which is meant with {' or '.join(['{}'] * len(orders))}.",
+                    *(Option("columns", str(each)) for each in orders),
+                ),
+            )
+        for columns, numbers in orders.items():
+            words = f"{columns} in percent" if numbers.in_percent else columns
+            text = f"The rows in {self.folder} are read as {words}, since that fits their images."
+            notice = advice(text, "If it is wrong, set {} or {}.", _COLUMNS, _UNITS)
+            return RowReading(columns, numbers.in_percent), notice
+        if usual.in_percent:
+            text = f"The rows in {self.folder} are read as percentages: in pixels, they keep to one corner."
+            notice = advice(text, "If they are pixels, give {}.", Option("units", Units.PIXELS))
+            return RowReading(in_percent=True), notice
+        return AS_STATED, usual.complaint(self.folder) or _crossing(outlines, self.folder)
+
+    def _numbers(self, numbers: Sequence[Floats]) -> "_Numbers":
+        return _Numbers(self.files, numbers, self.units, self.earlier)
+
+    def _outline_rows(self) -> list[RowNumbers]:
+        """The rows of over six fields, unless all are known to be poses."""
+        rows, are_poses = [], True
+        for labels, _ in self.files:
+            for line in labels.lines[:_OUTLINES_A_FILE]:
+                if (row := read_line(line)).kind is RowKind.POINTS:
+                    rows.append(row.numbers)
+                    box = labels.box_of(line, (1, 1)) if are_poses else None
+                    are_poses = box is not None and box.form is Form.POSE
+        return [] if are_poses else rows
+
+    def _as_box_and_points(self, rows: list[RowNumbers]) -> tuple[RowReading, Message] | None:
+        shape = pose_task(rows, self.task, (self.earlier or AS_STATED).keypoints).keypoints
+        start, otherwise = f"The rows in {self.folder} fit only as a box and", "if they are polygons"
+        if shape and shape != self.task.keypoints:
+            return RowReading(keypoints=shape), Message(
+                f"{start} {counted(shape[0], 'keypoint', 'keypoints')}, and are read so. Put kpt_shape: "
+                f"{list(shape)} in the YAML file or, {otherwise}, task: segment."
+            )
+        if not shape and len(rows) > 1 and sum(map(is_boxed_outline, rows)) > 0.8 * len(rows):
+            return RowReading(_USUAL), Message(
+                f"{start} then an outline. The boxes are read, and the outlines are kept as they are. Put "
+                f"task: segment in the YAML file {otherwise}."
+            )
+        return None
+
+    def _other_orders(self, usual: "_Numbers") -> "dict[Columns, _Numbers]":
+        """The columns that fit, if the usual ones don't."""
+        classes = np.concatenate([[], *(each.labels.numbers[:, 0] for each in self.files)])
+        lines = sum(bool(line.strip()) for each in self.files for line in each.labels.lines)
+        is_ordered = 2 * len(classes) > lines and usual.fits(BoxForm.CENTRE) and self._named(classes) >= 0.5
+        earlier = self.earlier and self.earlier.columns
+        if is_ordered and not earlier and usual.forms() == [BoxForm.CENTRE]:
+            return {}
+        tables = _tables(self.files)
+        if 2 * sum(map(len, tables)) <= len(classes):  # Most rows are outlines.
+            return {}
+        table, found = np.concatenate(tables), dict[Columns, _Numbers]()
+        for start in range(table.shape[1] - 3):
+            numbers = self._numbers([each[:, start : start + 4] for each in tables])
+            if earlier and earlier in _orders(table, start, earlier.form) and numbers.allows(earlier.form):
+                return {earlier: numbers}
+            if start == 1 or not is_ordered:
+                found |= {each: numbers for form in numbers.forms() for each in _orders(table, start, form)}
+
+        def column(columns: Columns, rows: Floats = table) -> Floats:
+            return rows[:, columns.words.index(CLASS)]
+
+        # A class has a name, and unlike an id it may come twice in an image. The first field needs no proof.
+        fits = [each for each in found if self._named(column(each)) >= 0.9]
+        fits = fits or [each for each in found if each.words[0] == CLASS]
+        fits = [each for each in fits if any(len(set(column(each, t))) < len(t) for t in tables)] or fits
+        is_usual = len(classes) > len(table) / 2 and any(each.words[:5] == _USUAL.words for each in fits)
+        return {} if is_usual and usual.fits(BoxForm.CENTRE) else {each: found[each] for each in fits}
+
+    def _named(self, classes: Floats) -> float:
+        """The share of them that have names."""
+        return float(np.isin(classes, list(self.class_ids)).mean()) if self.class_ids else 1
+
+
+class _Numbers:
+    """Four numbers of each row, beside the sides of its image."""
+
+    def __init__(
+        self,
+        files: Sequence[SampledFile],
+        numbers: Sequence[Floats],
+        units: Units | None,
+        earlier: RowReading | None,
+    ) -> None:
+        kept = [np.empty((0, 7))]  # The numbers, the image's sides in their units, and a speck's side.
+        for file, own in zip(files, numbers, strict=True):
+            is_small = own.max(initial=0) <= LARGEST_NORMALIZED
+            if not len(own) or units in (Units.NORMALIZED, Units.PERCENT) or (is_small and not units):
+                frame = _relative(100 if units is Units.PERCENT else 1)
+            elif size := file.size():
+                frame = (*size, _SPECK)
+            else:
+                continue
+            kept.append(np.column_stack([own, np.tile(frame, (len(own), 1))]))
+        self._numbers, self._frames = np.hsplit(np.concatenate(kept), [4])
+        self.count = len(self._numbers)
+        self.in_percent = not units and self._are_percentages(earlier)
+        if self.in_percent:
+            self._frames = np.array([_relative(100)])
+
+    def _are_percentages(self, earlier: RowReading | None) -> bool:
+        """Whether, as pixels, the boxes would keep to their images' first 100 by more than chance."""
+        in_pixels = self._frames[:, 2] == _SPECK
+        if 2 * in_pixels.sum() <= self.count or self._numbers.max() > 101:
+            return False
+        if earlier and (earlier.in_percent or self.count <= _FEW):
+            return earlier.in_percent
+        numbers, first = np.unique(self._numbers[in_pixels], axis=0, return_index=True)
+        chance = np.minimum(100 / self._frames[in_pixels][first, :2], 1).prod()
+        reach = (numbers[:, :2] + numbers[:, 2:] / 2).max(axis=0).min()
+        return bool(len(numbers) > 1 and reach > 50 and chance < (2e-3 if (numbers % 1).any() else 1e-9))
+
+    def misfits(self, form: BoxForm, jut: float = _JUT) -> int:
+        """How many of the boxes would be specks, or jut out of their images."""
+        centres, sides = np.hsplit(np.array(form.frame(list(self._numbers.T))[:4]).T, 2)
+        outside = np.maximum(sides / 2 - centres, centres + sides / 2 - self._frames[:, :2])
+        return int(((sides < self._frames[:, 2:]) | (outside > jut * sides)).any(axis=1).sum())
+
+    def fits(self, form: BoxForm) -> bool:
+        return 2 * self.misfits(form) <= self.count
+
+    def allows(self, form: BoxForm) -> bool:
+        """Whether it fits, and no worse than the centre and size."""
+        return self.fits(form) and self.misfits(form) <= self.misfits(BoxForm.CENTRE)
+
+    def forms(self) -> list[BoxForm]:
+        """Some boxes of any dataset jut out, so a form must fit far better than the centre and size do."""
+        count, misfits = self.count, self.misfits(BoxForm.CENTRE)
+        others = (BoxForm.CORNERS, BoxForm.LEFT_TOP) if count > 1 and misfits else ()
+        better = [form for form in others if self.misfits(form) <= misfits / 10]
+        is_clear = misfits >= max(2, count / 2) or misfits >= max(8, count / 50)
+        # Centres and sizes seldom pass for corners, where the last two numbers are the larger in every row.
+        if (better == [BoxForm.CORNERS] and misfits >= count / 5) or (better and is_clear):
+            return better
+        return [BoxForm.CENTRE] if count and self.fits(BoxForm.CENTRE) else []
+
+    def complaint(self, folder: str) -> Message | None:
+        misfits, lost = self.misfits(BoxForm.CENTRE), self.misfits(BoxForm.CENTRE, jut=1)
+        if misfits <= max(1, self.count / 2) and lost <= max(4, self.count / 5):
+            return None
+        return advice(
+            f"Of {self.count:,} sampled boxes in {folder}, {misfits:,} are specks or leave their images.",
+            "Check that the labels are for these images, or set {} or {}.",
+            _COLUMNS,
+            _UNITS,
+        )
+
+
+def _relative(side: float) -> tuple[float, float, float]:
+    return side, side, side * _SPECK / _NOMINAL_SIDE
+
+
+def _crossing(rows: list[RowNumbers], folder: str) -> Message | None:
+    """Real polygons differ in length, and only some of them cross themselves."""
+    if len(rows) < 2 or len(set(map(len, rows))) > 1 or cross_themselves(np.array(rows)).mean() <= 0.5:
+        return None
+    return advice(
+        f"Most outlines in {folder} cross themselves, so the rows may be misread.",
+        "Say what they are with task or kpt_shape in the YAML file, or with {}.",
+        _COLUMNS,
+    )
+
+
+def _tables(files: Sequence[SampledFile]) -> list[Floats]:
+    """Each file's rows of the commonest length, if nearly all are of it."""
+    rows = [list(filter(None, map(_numbers_in, each.labels.lines))) for each in files]
+    widths = Counter(len(row) for own in rows for row in own)
+    for width, count in widths.most_common(1):
+        if 5 <= width <= _MOST_FIELDS and count >= 0.8 * widths.total():
+            return [np.reshape([row for row in own if len(row) == width], (-1, width)) for own in rows]
+    return []
+
+
+def _numbers_in(line: str) -> list[float]:
+    """Empty for text, and where commas leave the number of fields in doubt."""
+    numbers = [number_in(field) for field in line_fields(line)]
+    is_in_doubt = len(numbers) > 6 and is_punctuated(line) and not read_line(line).numbers
+    return [] if is_in_doubt or None in numbers else [each or 0.0 for each in numbers]
+
+
+def _orders(table: Floats, start: int, form: BoxForm) -> Iterator[Columns]:
+    """With the box at `start`, one for each other column that could be the class."""
+    are_whole = ((table % 1 == 0) & (table >= 0)).mean(axis=0) > 0.9
+    are_shares = ((table >= 0) & (table <= 1)).all(axis=0) & ~are_whole
+    words = [OTHER] * table.shape[1]
+    words[start : start + 4] = form.value
+    others = [at for at, word in enumerate(words) if word == OTHER]
+    for at in [at for at in others if are_shares[at]][:1]:
+        words[at] = CONFIDENCE
+    for at in others:
+        if are_whole[at]:
+            yield Columns((*words[:at], CLASS, *words[at + 1 :]))
