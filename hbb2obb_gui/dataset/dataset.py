@@ -20,9 +20,10 @@ from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableF
 from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import shared_format, shared_titles
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
-from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
+from hbb2obb_gui.dataset.formats.yolo.fitting import RowReading
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample, WantedStyle
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
+from hbb2obb_gui.dataset.formats.yolo.style import RowSample
 from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS, image_header
 from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.images import UNREAD_SUFFIXES
@@ -119,10 +120,12 @@ class Dataset:
         top = place.folder if place.beside and len(places) == 1 else place.top
         self.label_folder = files[0].parent if is_shared else top
         self.yaml_files = [location.data_file, self._map_path, *self._root_names_files()]
-        self.style = self._read_style(files, place, wanted)
+        self._rows = self._row_sample(files, place, wanted)
+        self.style = LabelSample().style(wanted, self._rows.fallback)  # The names need its encoding.
         self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
         self.names = self._read_names()
         self.readings = LabelReadings(self)
+        self.fit_rows()
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_template"}
@@ -146,10 +149,16 @@ class Dataset:
         self.names = with_names(self._listed_names, [*self._found_names, *more], earlier)
         self._earlier_names = {key: self.names.by_id[key] for key in self.names.unlisted}
 
+    def fit_rows(self, earlier: RowReading | None = None) -> None:
+        """Choose how rows of class ids are read. What an `earlier` launch found settles what is in doubt."""
+        self.rows = self._rows.fitted(self._image_of, self.names.by_id, earlier)
+        self.style = self.rows.style
+
     @property
     def notices(self) -> list[str]:
         unreadable = (f"{path} can't be read: {cause}." for path, cause in self._folders.errors(self.root))
-        return [*self._notices, *self.files.notices, *self.readings.notices, *self.names.notices, *unreadable]
+        own = [*self._notices, *self.rows.notices]
+        return [*own, *self.files.notices, *self.readings.notices, *self.names.notices, *unreadable]
 
     def remarks(self) -> list[str]:
         """Further notices, which are slow to find, since the dataset's folders must be walked."""
@@ -255,6 +264,7 @@ class Dataset:
     def parse_file(self, file: str, content: bytes | None, image: str | None = None) -> Labels:
         """No content gives the labels of an unlabelled image."""
         if not self.format.names_classes:  # Its files don't name their image either, and need no template.
+            self.rows.check()
             return self.format.parse(content, Context(file, self.style.codec, style=self.style))
         picture = self.image_facts(image, file) if image else None
         context = Context(file, self.style.codec, self.classes, picture, self._template, self.style)
@@ -317,18 +327,25 @@ class Dataset:
         """A lone train.json may well list the images of all splits."""
         return len(set(map(split_of_file, self.files.shared)) - {None}) > 1
 
-    def _read_style(self, files: list[Path], place: Place, wanted: WantedStyle) -> NewFileStyle:
+    def _row_sample(self, files: list[Path], place: Place, wanted: WantedStyle) -> RowSample:
         """What YOLO text follows here. `files` are a sample of the labels, which lie at `place`."""
-        sample = LabelSample()
-        if not self.format.names_classes:
-            stated, notices = stated_task(self.yaml_files, wanted.codec)
-            # The task in data.yaml describes the usual labels, not the oriented ones made from them.
-            is_oriented = fold(Path(self.label_set).name) == ORIENTED_FOLDER
-            sample = LabelSample.of(files, UNSTATED if is_oriented else stated)
-            folder = self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
-            self._notices += notices + sample.notices(folder)
         is_for_trainer = place.beside or "labels" in (fold(place.top.name), fold(place.top.parent.name))
-        return sample.style(wanted, Units.NORMALIZED if is_for_trainer else Units.PIXELS)
+        fallback = Units.NORMALIZED if is_for_trainer else Units.PIXELS
+        if self.format.names_classes:
+            return RowSample([], UNSTATED, wanted, fallback, "")
+        stated, notices = stated_task(self.yaml_files, wanted.codec)
+        self._notices += notices
+        # The task in data.yaml describes the usual labels, not the oriented ones made from them.
+        is_oriented = fold(Path(self.label_set).name) == ORIENTED_FOLDER
+        folder = self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
+        return RowSample(files, UNSTATED if is_oriented else stated, wanted, fallback, folder)
+
+    def _image_of(self, sampled_file: Path) -> Path | None:
+        for parts in self._search.sampled:
+            if self._search.places[parts].folder == sampled_file.parent:
+                for name in self._tree.listing(parts).images_called(stem(sampled_file.name)):
+                    return self.root.joinpath(*parts, name)
+        return None
 
     def _check_chosen_file(self, path: Path) -> None:
         if not os.path.lexists(path):

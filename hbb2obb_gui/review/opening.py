@@ -32,6 +32,7 @@ from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import shared_file_filter
+from hbb2obb_gui.dataset.formats.yolo.fitting import RowReading
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings, parse_class_map
 from hbb2obb_gui.review.appearance.stored import DOWNLOAD
@@ -63,6 +64,7 @@ from hbb2obb_gui.store.settings import (
     MAP_PATH,
     OWN_ANNOTATOR,
     READINGS,
+    ROW_READINGS,
     Setting,
 )
 
@@ -112,7 +114,9 @@ ENCODING_OPTION = Spec(
 )
 UNITS_OPTION = Spec(
     None,
-    Choice({Units.PIXELS: "Pixels", Units.NORMALIZED: "Normalised, 0 to 1"}),
+    Choice(
+        {Units.PIXELS: "Pixels", Units.NORMALIZED: "Normalised, 0 to 1", Units.PERCENT: "Percent, 0 to 100"}
+    ),
     "the labels' units",
     "Units",
     "guess them",
@@ -383,6 +387,9 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
     )
     dataset = dataset if complete == request else complete.dataset()
     dataset.readings.recall(READINGS.get(store).get(dataset.label_set, {}))
+    earlier = RowReading.recalled(ROW_READINGS.get(store).get(dataset.label_set))
+    if earlier and (earlier != dataset.rows.reading or dataset.rows.doubt):
+        dataset.fit_rows(earlier)
     return dataset
 
 
@@ -397,6 +404,9 @@ def _remember_readings(dataset: Dataset, store: Store) -> None:
     """Raises where several fit. Stated units hold for one launch, and so does what follows from them."""
     if dataset.format.names_classes and (found := dataset.readings.stored) and not dataset.style.forced:
         READINGS.set(store, READINGS.get(store) | {dataset.label_set: found})
+    dataset.rows.check()
+    if not (dataset.format.names_classes or dataset.style.forced or dataset.style.columns):
+        ROW_READINGS.set(store, ROW_READINGS.get(store) | {dataset.label_set: dataset.rows.reading.stored})
 
 
 def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[str, ...]:

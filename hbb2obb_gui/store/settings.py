@@ -85,6 +85,8 @@ ENCODING = Setting("encoding", str, "")
 COLUMNS = Setting("columns", str, "")
 # What the boxes' numbers were found to mean, by label set and file: the fields of a `Reading`.
 READINGS = Setting("readings", dict[str, dict[str, tuple[str, bool, dict[str, bool]]]], {})
+# The same for rows of class ids, by label set: the fields of a `RowReading`.
+ROW_READINGS = Setting("row_readings", dict[str, dict[str, Any]], {})
 IGNORED_CLASSES = Setting("ignore_classes", list[str], [])
 
 # Where the detections come from.
