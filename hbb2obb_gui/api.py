@@ -21,7 +21,6 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.options import read_options
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind
@@ -81,8 +80,7 @@ class Review:
         self._index_everything()
         problems = [str(problem) for _, problem in self._index.problems()]
         problems += map(str, review.comparer.appearances.result.problems)
-        elsewhere = labels_elsewhere(review.dataset).text
-        for text in filter(None, (*review.dataset.notices, elsewhere, *self._index.warnings, *problems[:1])):
+        for text in filter(None, (*review.dataset.notices, *self._index.warnings, *problems[:1])):
             review.notify(text)
         if len(problems) > 1:
             review.notify(f"{counted(len(problems) - 1, 'more problem')} in the data: report() lists them.")

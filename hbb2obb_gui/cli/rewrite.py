@@ -7,13 +7,13 @@ from pathlib import Path
 from hbb2obb_gui.cli.common import DRY_RUN, DatasetRequest, review_from, undo_hint, warn
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import REQUIRED, Location, Number, Several, Switch, Text, declared, option
+from hbb2obb_gui.core.paths import has_store
 from hbb2obb_gui.core.progress import note, progress_bars
 from hbb2obb_gui.core.words import counted, minute
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.image_index import Ambiguous, ImageIndex
 from hbb2obb_gui.review.opening import Request, storeless_review
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store import location
 from hbb2obb_gui.tasks.report.rendering import text_table
 from hbb2obb_gui.tasks.report.sections import shown
 from hbb2obb_gui.tasks.rewrite.preparation import RECOVERY, refuse_beside_other_windows, save_everything
@@ -212,7 +212,7 @@ def run_collect(request: DatasetRequest, options: _CollectOptions) -> None:
 def _review_for(request: Request, *, read_only: bool) -> Review:
     """With `read_only`, no store is made where the dataset has none."""
     dataset = request.dataset() if read_only else None
-    if dataset is None or location.has_store(dataset.root):
+    if dataset is None or has_store(dataset.root):
         return review_from(request, RECOVERY)
     for notice in dataset.notices:
         warn(notice)

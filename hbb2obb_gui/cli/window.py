@@ -10,7 +10,7 @@ from hbb2obb_gui.cli.main import without_garbage_collection
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.options import Choice, Location, Switch, option, options_of
 from hbb2obb_gui.dataset.dataset import TakesLong
-from hbb2obb_gui.dataset.discovery.roots import locate
+from hbb2obb_gui.dataset.discovery.locating import locate
 from hbb2obb_gui.dataset.folders import Folders
 from hbb2obb_gui.review.opening import Request, make_request, request_options
 from hbb2obb_gui.ui.platform import prepare_qt

@@ -9,12 +9,15 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
+from hbb2obb_gui.dataset.discovery.label_choice import LabelChoice
 from hbb2obb_gui.dataset.discovery.label_places import Place
-from hbb2obb_gui.dataset.discovery.label_search import LabelChoice
-from hbb2obb_gui.dataset.discovery.splits import Splits, split_of_file
+from hbb2obb_gui.dataset.discovery.locating import locate
+from hbb2obb_gui.dataset.discovery.splits import Splits
+from hbb2obb_gui.dataset.discovery.survey import LabelSource
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
 from hbb2obb_gui.dataset.formats.columns import Columns
@@ -63,10 +66,10 @@ def open_dataset(
 ) -> "Dataset":
     """Find the dataset that `data` names, from a bounded sample of its files."""
     folders = Folders()
-    location = roots.locate(data, folders, encoding)
+    location = locate(data, folders, encoding)
     if not location.data_file and not _has_images(location, folders):
         data_file = roots.data_file_in(location.scopes[0], folders)
-        location = roots.locate(data_file, folders, encoding) if data_file else location
+        location = locate(data_file, folders, encoding) if data_file else location
     if not _has_images(location, folders):
         for folder, cause in folders.errors(location.root):
             raise InputError(f"{folder} can't be read: {cause}.")
@@ -99,12 +102,18 @@ class Dataset:
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
         self._notices = [*location.notices, *location.trainer_notices]
+        if location.part_of:
+            self._notices.append(
+                f"{self.root.name} is a part of {location.part_of}, but has a store of its own, and so is "
+                f"opened apart. To open it as a part, without those decisions, move its {STORE_FOLDER} away."
+            )
         self._map_path = self._resolve_argument(map_path) if map_path else None
         self.chosen = self._resolve_argument(hbb_dir) if hbb_dir else location.label_folder
         if self.chosen and not is_folder(self.chosen):
             self._check_chosen_file(self.chosen)
         self.choice = LabelChoice(location, self._tree, self._map_path)
-        self.format, self._search, files = self.choice.find(self.chosen)
+        self.format, self._search, files, self.has_unusual_place = self.choice.find(self.chosen)
+        self.survey = self.choice.survey
         is_shared = self.format.many_images
         self.files = (SharedFiles if is_shared else LabelFiles)(self, self._tree, self._search, files)
         sampled_images = sum(len(self._tree.listing(parts).images) for parts in self._search.sampled)
@@ -114,7 +123,6 @@ class Dataset:
         self.has_labels = bool(files)
         # Whether most of the sampled images have no label file.
         self.lacks_labels = not is_shared and 2 * len(files) < min(SAMPLED_FILES, sampled_images)
-        self.label_set = self.label_set_at(self.chosen)
         places = self._search.sampled_places
         place = next((place for place in places if is_folder(place.top)), places[0])
         top = place.folder if place.beside and len(places) == 1 else place.top
@@ -128,7 +136,7 @@ class Dataset:
         self.fit_rows()
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_template"}
+        return {name: value for name, value in vars(self).items() if name not in ("_template", "_splits")}
 
     @property
     def names(self) -> ClassNames:
@@ -171,16 +179,26 @@ class Dataset:
         if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
-        if self.chosen:
-            return remarks
-        for other, _, files in self.choice.by_format(None):
-            if files and other != self.format:
-                place = self.relative(files[0] if other.many_images else files[0].parent)
-                remarks.append(
-                    f"The labels under review are {self.format.title}. There are {other.title} labels too, "
-                    f"in {self.root.name if place == '.' else place}, which stay as they are."
-                )
+        above = {parts[:depth] for parts in self._tree.image_folders() for depth in range(1, len(parts) + 1)}
+        if apart := sorted(
+            "/".join(each) for each in above if is_folder(self.root.joinpath(*each, STORE_FOLDER))
+        ):
+            remarks.append(
+                f"What was decided in {listed(apart)} is in a store there, and is shown only there."
+            )
+        if self.has_unusual_place:
+            folders = self.files.shared or dict.fromkeys(path.parent for path in self.files.sample)
+            remarks.append(f"The labels are read from {listed(list(map(self.relative, folders)))}.")
         return remarks
+
+    @cached_property
+    def label_set(self) -> str:
+        return self.label_set_at(self.chosen)
+
+    @cached_property
+    def unread_sources(self) -> list[LabelSource]:
+        """What else may hold labels for the images under review. Nothing, once the user has chosen others."""
+        return self._search.unread(self._tree, self.files.shared) if self.label_set == USUAL_LABELS else []
 
     def with_label_folder(self, hbb_dir: Path | None) -> "Dataset":
         """The same images, with another of their label folders. None gives the usual one."""
@@ -194,7 +212,8 @@ class Dataset:
         return self._search.likely_image(orphan)
 
     def iter_images(self) -> Iterator[str]:
-        return self._tree.images()
+        images = self._tree.images()
+        return images if self._only_images is None else filter(self._only_images.__contains__, images)
 
     def index_images(self, by_number: bool = False, *, whole: bool = False) -> ImageIndex:
         """The images under review, or with `whole` those of all splits, by name. This walks the dataset."""
@@ -231,7 +250,9 @@ class Dataset:
 
     def list_again(self) -> bool:
         """Forget the listings of the folders that have changed. Gives whether there were any."""
-        return self._folders.forget_changed()
+        if has_changed := self._folders.forget_changed():
+            vars(self).pop("_splits", None)
+        return has_changed
 
     def relative(self, path: Path | str) -> str:
         """`path` from the root, through `..` if need be; absolute only on another drive."""
@@ -247,9 +268,12 @@ class Dataset:
         return "/".join((*self._tree.mirror(parts), f"{stem(name)}.txt"))
 
     def split_of(self, image: str) -> str | None:
-        """One of train, val and test, or None."""
-        by_file = self.files.split_of(image)
-        return self._splits.of(image, by_file if self._has_files_by_split else None) or by_file
+        """One of train, val and test, or None. The first call may walk the dataset."""
+        return self._splits.of(image)
+
+    def may_have_split(self, image: str) -> bool:
+        """Unlike `split_of`, this never walks the dataset."""
+        return self.files.may_state_splits or self._splits.may_have(image)
 
     def clash(self, image: str) -> list[str]:
         """The other images that share its label file, and the names file if that has the same name."""
@@ -320,12 +344,28 @@ class Dataset:
 
     @cached_property
     def _splits(self) -> Splits:
-        return Splits(self._location, self._folders, self.style.codec, filter(None, [self.names.path]))
+        files, yaml_files = self.files, filter(None, [self.names.path])
+        images, codec = self._search.tree.images, self.style.codec
+        return Splits(
+            self._location, self._folders, codec, images, files.stated_splits, set(files.shared), yaml_files
+        )
 
     @cached_property
-    def _has_files_by_split(self) -> bool:
-        """A lone train.json may well list the images of all splits."""
-        return len(set(map(split_of_file, self.files.shared)) - {None}) > 1
+    def _only_images(self) -> set[str] | None:
+        """Where DATA is one of several files of many images, the others' images would seem unlabelled."""
+        named, usual = (
+            self._location.label_folder,
+            self.choice.usual.files if self._location.label_folder else [],
+        )
+        if (
+            isinstance(self.files, SharedFiles)
+            and named
+            and named == self.chosen
+            and named in usual
+            and len(usual) > 1
+        ):
+            return self.files.listed_in(named) or None
+        return None
 
     def _row_sample(self, files: list[Path], place: Place, wanted: WantedStyle) -> RowSample:
         """What YOLO text follows here. `files` are a sample of the labels, which lie at `place`."""
@@ -367,7 +407,16 @@ class Dataset:
         )
         if oriented in (chosen, *tops):
             return ORIENTED_FOLDER
-        return self.relative(chosen) if chosen and not self.choice.is_usual(chosen) else USUAL_LABELS
+        return self.relative(chosen) if chosen and not self.is_usual(chosen) else USUAL_LABELS
+
+    def is_usual(self, chosen: Path) -> bool:
+        """Whether `chosen` is all or part of the labels that would be found if none were named."""
+        if self.choice.is_usual(chosen):
+            return True
+        if not (self.choice.usual.format.many_images and chosen in self.choice.usual.files):
+            return False
+        usual = self.with_label_folder(None).files if self.chosen else self.files  # It may be another's copy.
+        return isinstance(usual, SharedFiles) and bool(usual.listed_in(chosen))
 
     @cached_property
     def _template(self) -> Labels | None:

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -24,6 +25,12 @@ _TICK_NS = 2 * 10**9  # The coarsest step of a modification time, which is FAT's
 def fold(name: str) -> str:
     """The form in which two names are equal if macOS or Windows would take them for one."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFD", name).casefold()
+
+
+def loose_stem(name_stem: str) -> str:
+    """Folded, and without what tools do to an image's name: percent-encoding, odd spaces, its suffix kept."""
+    loose = " ".join(fold(unquote(name_stem) if "%" in name_stem else name_stem).split())
+    return stem(loose) if loose.endswith(IMAGE_SUFFIXES) else loose
 
 
 def bare_name(name: str) -> str:
@@ -112,16 +119,22 @@ class Listing:
             self._by_suffix[suffix] = [name for name in names if name[-len(suffix) :].lower() == suffix]
         return self._by_suffix[suffix]
 
+    @property
+    def unlike_images(self) -> list[str]:
+        if len(self.images) == len(self.files):
+            return []
+        return [name for name in self.files if not name.lower().endswith(IMAGE_SUFFIXES)]
+
     @cached_property
     def others(self) -> list[str]:
-        """The files that aren't images."""
-        return [] if len(self.images) == len(self.files) else sorted(set(self.files).difference(self.images))
+        """The same, sorted."""
+        return sorted(self.unlike_images)
 
     def images_called(self, name_stem: str) -> list[str]:
         return self.called(name_stem, None)
 
     def called(self, name_stem: str, suffix: str | None) -> list[str]:
-        """The files with this stem, in any case or Unicode form. No `suffix` stands for any image's."""
+        """The files with this stem, as `loose_stem` has it. No `suffix` stands for any image's."""
         if suffix not in self._stems:
             self._stems[suffix] = _Stems(self.ending_in(suffix) if suffix else self.images)
         return self._stems[suffix].find(name_stem)
@@ -138,10 +151,14 @@ def _changed_ns(folder: Path) -> int:
 
 
 class _Stems:
-    """Names by their folded stem."""
+    """Names by their `loose_stem`."""
 
     def __init__(self, names: list[str]) -> None:
-        stems = [name.rpartition(".")[0] for name in fold("\0".join(names)).split("\0")] if names else []
+        folded = fold("\0".join(names))
+        stems = [name.rpartition(".")[0] for name in folded.split("\0")] if names else []
+        # Most folders have no name that folding leaves loose, and this is done at launch.
+        if not folded.isascii() or "%" in folded or " " in folded or folded.count(".") > len(names):
+            stems = list(map(loose_stem, stems))
         self._last = dict(zip(stems, names, strict=True))
         self._shared: dict[str, list[str]] = {}
         if len(self._last) < len(names):
@@ -150,7 +167,7 @@ class _Stems:
                     self._shared.setdefault(folded, []).append(name)
 
     def find(self, name_stem: str) -> list[str]:
-        folded = fold(name_stem)
+        folded = loose_stem(name_stem)
         return sorted([self._last[folded], *self._shared.get(folded, ())]) if folded in self._last else []
 
 
@@ -166,6 +183,11 @@ class Folders:
 
     def __getitem__(self, path: Path) -> Listing:
         return self._listings.get(path) or self._listings.setdefault(path, Listing(path))
+
+    def glance(self, path: Path) -> Listing:
+        """A listing that is only kept if it has images: a label folder's would take memory, and go stale."""
+        listing = self._listings.get(path) or Listing(path)
+        return self._listings.setdefault(path, listing) if listing.images else listing
 
     def forget(self, paths: Iterable[Path]) -> None:
         for path in paths:

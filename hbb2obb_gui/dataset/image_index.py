@@ -1,20 +1,22 @@
 """The one rule for which image a name means. Names are only compared with known paths, and never opened.
 
 A name means the image whose path ends most like it: the same stem, then the most folders. Letter case,
-Unicode form, the suffix and folders such as `images` only break ties. If a tie is left, it is ambiguous.
+Unicode form, percent-encoding, odd spaces, the suffix and folders such as `images` only break ties. If a tie
+is left, it is ambiguous.
 """
 
 import bisect
 import functools
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import listed
-from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, split_named
-from hbb2obb_gui.dataset.folders import fold, naturally_sorted, stem
+from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, split_named, split_of_folder
+from hbb2obb_gui.dataset.folders import fold, loose_stem, naturally_sorted, stem
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.text import path_in_url, path_parts
@@ -40,6 +42,7 @@ class Score(NamedTuple):
     literal_folders: int  # The same count, with the generic ones.
     same_split: bool
     nearness: int  # How many folders lie above both the image and the annotation file.
+    shared_words: int  # Between the paths of the image's folder and the annotation file, as in cam1.json.
     in_image_folder: bool
     wholeness: int  # 1 if the name has all of the image's folders, and 2 if the generic ones too.
     same_spelling: bool
@@ -155,7 +158,7 @@ class ImageIndex:
         return "/".join((self._stem(file), *folders, f"\0{image}"))
 
     def _stem(self, file: str) -> str:
-        folded = fold(_without_suffix(file).strip())
+        folded = loose_stem(_without_suffix(file.strip()))
         return (folded.lstrip("0") or "0") if self._by_number and folded.isdecimal() else folded
 
     def _starting_with(self, start: str) -> list[str]:
@@ -174,23 +177,27 @@ def _folder_of(image: str) -> str:
 @functools.lru_cache(4096)
 def _telling_parts(folder: str) -> tuple[str, ...]:
     """Folded, innermost first, and without the generic ones."""
-    return tuple(part for part in reversed(fold(folder).split("/")) if part not in _GENERIC_FOLDERS)
+    parts = map(loose_stem, reversed(folder.split("/")))
+    return tuple(part for part in parts if part not in _GENERIC_FOLDERS)
 
 
 @functools.lru_cache(4096)
 def _place_score(
     root: str, folder: str, stated: str, stated_in: StatedIn | None
-) -> tuple[int, bool, int, bool, int]:
+) -> tuple[int, bool, int, int, bool, int]:
     """The fields of a `Score` that are the same for all images of a folder."""
     path = fold(f"{root}/{folder}").rstrip("/").split("/")
     literal = _common_length(path[::-1], fold(stated).split("/")[::-1])
     wholeness = (_telling_parts(folder) == _telling_parts(stated)) + (fold(folder) == fold(stated))
     if not stated_in:
-        return literal, False, 0, False, wholeness
-    splits = set(map(split_named, folder.split("/"))) - {None} or {split_named(root.rpartition("/")[2])}
-    nearness = _common_length(path, fold(stated_in.file.parent.as_posix()).split("/"))
+        return literal, False, 0, 0, False, wholeness
+    splits = set(map(split_of_folder, folder.split("/"))) - {None} or {split_named(root.rpartition("/")[2])}
+    file = fold(stated_in.file.as_posix()).split("/")
+    nearness = _common_length(path, file[:-1])
     in_image_folder = path[-1] in (*IMAGE_FOLDERS, KITTI_IMAGES)
-    return literal, (stated_in.split or None) in splits, nearness, in_image_folder, wholeness
+    own, theirs = (set(re.split(r"[\W_]+", "/".join(each[nearness:]))) for each in (path, file))
+    shared_words = len(own & theirs - {""})
+    return literal, (stated_in.split or None) in splits, nearness, shared_words, in_image_folder, wholeness
 
 
 def _common_length(a: list[str], b: list[str]) -> int:

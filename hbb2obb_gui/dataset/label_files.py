@@ -5,14 +5,18 @@ An image's *part* is the bytes of its labels: here, all of its file. None stands
 
 import contextlib
 import os
+import posixpath
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
+from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts, parts_of
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
+from hbb2obb_gui.dataset.discovery.roots import split_of_folder
+from hbb2obb_gui.dataset.discovery.splits import first_split, split_of_file
 from hbb2obb_gui.dataset.folders import is_folder, same_file, stem
 from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
 from hbb2obb_gui.dataset.formats.shared import SharedFile
@@ -75,17 +79,40 @@ class LabelFiles:
     def path_of(self, image: str) -> Path:
         return Path(self._search.places.label_path(*split_image(image)))
 
+    def homeless(self, image: str) -> Message | None:
+        """Why there is nowhere to keep the image's labels, if so."""
+        return None
+
     def covers(self, image: str) -> bool:
-        """False if there is nowhere to keep the image's labels."""
-        return True
+        return not self.homeless(image)
+
+    def has_labels_for(self, folder: str) -> bool:
+        """Whether any image in this folder has some."""
+        names = self._tree.listing(parts_of(folder)).images
+        return any(self.lists(posixpath.join(folder, name)) for name in names[:: len(names) // 500 + 1])
 
     def lists(self, image: str) -> bool:
         """Whether a file has a place for the image now."""
         return self.path_of(image).is_file()
 
-    def split_of(self, image: str) -> str | None:
-        """As its file's name gives it."""
-        return None
+    def stated_splits(self) -> Iterable[tuple[str, str]]:
+        """Images, with the splits that their files are for, as `Annotations/val` says. It may walk."""
+        places = self._search.places
+        for parts in self._search.tree.image_folders():
+            place = places[parts]
+            if place.others or (
+                not place.beside and not first_split(parts) and split_of_folder(place.folder.name)
+            ):
+                for name in self._tree.listing(parts).images:
+                    path = Path(places.label_path(parts, name))
+                    if (split := split_of_folder(path.parent.name)) and path.exists():
+                        yield "/".join((*parts, name)), split
+
+    @property
+    def may_state_splits(self) -> bool:
+        return any(
+            split_of_file(path) for path in self.sample if self.shared or split_of_folder(path.parent.name)
+        )
 
     def part_of(self, image: str) -> tuple[str, bytes | None]:
         """The image's file, and its part."""
@@ -206,4 +233,4 @@ class LabelFiles:
 def split_image(image: str) -> tuple[Parts, str]:
     """Its folders, and its name."""
     folder, _, name = image.rpartition("/")
-    return tuple(folder.split("/")) if folder else (), name
+    return parts_of(folder), name

@@ -6,15 +6,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import bytes_hash, file_stamp
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.core.messages import Option, advice, remedy
+from hbb2obb_gui.core.messages import Command, Message, Option, advice
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
+from hbb2obb_gui.dataset.discovery.roots import split_in
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import shown_from
 from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 LARGE_BYTES = MEGABYTE
 _TEMPLATE_IMAGES, _TEMPLATE_LINES = 20, 50  # Of each file.
+_FEW_FILES = 20
 
 
 class _Loaded(NamedTuple):
@@ -45,12 +47,16 @@ class _Claim(NamedTuple):
     score: Score
     path: Path
     image_id: str
+    is_namesake: bool  # The file has the image's stem.
 
 
 class _State(Struct):
     files: dict[Path, _Loaded] = {}
     claims: dict[str, _Claim] = {}  # By image.
-    homes: dict[str, _Claim] = {}  # By folder: a claim to one of its images.
+    homes: dict[str, list[_Claim]] = {}  # By folder: from each file that lists its images, one claim.
+    splits: list[tuple[str, str]] = []  # Images, with the split that a file states. One may come twice.
+    fault: str = ""  # Why the first unreadable file can't be read.
+    is_large: bool = False
     doubts: dict[str, str] = {}  # By image: why its labels can't be read.
     notices: list[str] = []
 
@@ -74,7 +80,7 @@ class SharedFiles(LabelFiles):
 
     @property
     def is_large(self) -> bool:
-        return sum(each.stamp[0] for each in self._state.files.values() if each.stamp) > LARGE_BYTES
+        return self._state.is_large
 
     @property
     def is_outdated(self) -> bool:
@@ -103,23 +109,36 @@ class SharedFiles(LabelFiles):
         return iter(() if orphans else self.shared)
 
     def path_of(self, image: str) -> Path:
-        """The file that lists the image, else the one that lists others in its folder."""
+        """The file that lists the image, else the one that would take it."""
         state = self._state if self._state.files else self._current()
-        claim = state.claims.get(image) or state.homes.get(_folder(image))
+        claim = state.claims.get(image) or self._home_of(image)
         return claim.path if claim else self.shared[0]
 
-    def covers(self, image: str) -> bool:
-        """False for an image of a folder that no file has labels for, such as COCO's test2017."""
-        state = self._current()
-        all_read = len(self._readable()) == len(state.files)
-        return not (all_read and state.claims) or _folder(image) in state.homes
+    def listed_in(self, path: Path) -> set[str]:
+        """The images whose labels are read from this file."""
+        return {image for image, claim in self._current().claims.items() if claim.path == path}
+
+    def homeless(self, image: str) -> Message | None:
+        """Such as an image of COCO's test2017."""
+        state, folder, title = self._current(image), _folder(image), self._format.title
+        if image in state.claims or state.fault or not state.claims or self._home_of(image):
+            return None
+        cause = f"No {title} file lists an image of {folder or 'this folder'}"
+        if folder in state.homes:
+            cause = f"No {title} file lists {image}, and none is for all the images beside it"
+        cure = "To label it, list it in one, or run {} with {}."
+        return advice(
+            f"{cause}, so there is nowhere to keep its boxes.",
+            cure,
+            Command("export"),
+            Option("unlabelled", command="export"),
+        )
 
     def lists(self, image: str) -> bool:
         return self._place_of(image)[1] is not None
 
-    def split_of(self, image: str) -> str | None:
-        claim = self._current().claims.get(image)
-        return split_of_file(claim.path) if claim else None
+    def stated_splits(self) -> Iterable[tuple[str, str]]:
+        return self._current().splits
 
     def part_of(self, image: str) -> tuple[str, bytes | None]:
         return self._dataset.relative(self.path_of(image)), _part(*self._place_of(image))
@@ -149,7 +168,7 @@ class SharedFiles(LabelFiles):
 
     def template(self) -> Labels:
         lines: list[str] = []
-        for each in self._readable():
+        for each in self._readable()[:_FEW_FILES]:
             first = map(each.labels, islice(each.annotated_images(), _TEMPLATE_IMAGES))
             lines += islice((line for labels in first for line in labels.lines), _TEMPLATE_LINES)
         empty = self._format.parse(None, Context(""))
@@ -218,21 +237,20 @@ class SharedFiles(LabelFiles):
 
     def _place_of(self, image: str) -> tuple[SharedFile, str | None]:
         """The image's file, and its id there. The id is None if the file doesn't list it yet."""
-        state = self._current()
+        state = self._current(image)
         claim = state.claims.get(image)
-        faults = (each.file for each in state.files.values() if isinstance(each.file, str))
-        if fault := state.doubts.get(image) or (not claim and next(faults, None)):
+        if fault := state.doubts.get(image) or (not claim and state.fault):
             raise InputError(fault)
-        home = claim or state.homes.get(_folder(image))
-        if not home and state.claims:
-            raise InputError(
-                f"No {self._format.title} file lists an image of {_folder(image) or 'this folder'}, so "
-                "there is nowhere to keep its boxes.",
-                remedy("Name its own file with {}.", Option("hbb_dir")),
-            )
-        parsed = state.files[home.path if home else self.shared[0]].file
+        parsed = state.files[self.path_of(image)].file
         assert isinstance(parsed, SharedFile)
         return parsed, claim.image_id if claim else None
+
+    def _home_of(self, image: str) -> _Claim | None:
+        """A claim of the file that takes an unlisted image: its folder's only one, or that of train."""
+        homes = self._state.homes.get(_folder(image), [])
+        homes = [each for each in homes if len(homes) == 1 or split_of_file(each.path) == "train"]
+        # A file that is named after its image is for no other.
+        return homes[0] if len(homes) == 1 and not homes[0].is_namesake else None
 
     def _name_for(self, image: str) -> str:
         """As its file names the image. A new name has as many folders as those of the images beside it."""
@@ -240,7 +258,7 @@ class SharedFiles(LabelFiles):
         entry = self._last_read[claim.path].images.get(claim.image_id) if claim else None
         if entry and entry.name:
             return entry.name
-        home = self._state.homes.get(_folder(image))
+        home = self._home_of(image)
         return "/".join(image.split("/")[-(home.score.literal_folders + 1 if home else 1) :])
 
     def _ids_in(self, parsed: SharedFile, images: Iterable[str]) -> dict[str, str | None]:
@@ -263,9 +281,13 @@ class SharedFiles(LabelFiles):
         style = self._dataset.style
         return self._format.open(content, Context(self._shown(path), style.codec, style=style, path=path))
 
-    def _current(self) -> _State:
-        if not (threading.get_ident() == self.gui_thread and self.is_large) and self.is_outdated:
-            self.refresh()
+    def _current(self, image: str | None = None) -> _State:
+        """Of many files, only the image's is checked for a change."""
+        if not (threading.get_ident() == self.gui_thread and self.is_large):
+            files = self._state.files
+            paths = files if len(files) <= _FEW_FILES else [self.path_of(image)] if image else []
+            if not self._is_matched or any(file_stamp(path) != files[path].stamp for path in paths):
+                self.refresh()
         return self._state
 
     def _load(self, path: Path) -> tuple[_Loaded, bytes | None]:
@@ -290,56 +312,76 @@ class SharedFiles(LabelFiles):
         ):
             self._state, self._is_matched = self._matched(files), True
         else:
-            self._state = _State(files, old.claims, old.homes, old.doubts, old.notices)
+            self._state = structs.replace(old, files=files, is_large=_is_large(files))
 
     def _matched(self, files: dict[Path, _Loaded]) -> _State:
-        state, index = _State(files), ImageIndex(self._tree.root, self._search.tree.images())
+        state = _State(files, is_large=_is_large(files))
+        index = ImageIndex(self._tree.root, self._search.tree.images())
         for path, (_, _, parsed) in files.items():
             if isinstance(parsed, str):  # Its images stay its own, so that they say why they are locked.
                 own = {image: claim for image, claim in self._state.claims.items() if claim.path == path}
                 state.claims |= own
                 state.doubts |= dict.fromkeys(own, parsed)
-                continue
-            shown, stated_in = parsed.context.file, StatedIn(path, split_of_file(path))
-            found = {
-                key: index.best_matches(entry.name or "", stated_in) for key, entry in parsed.images.items()
-            }
-            if _mostly_claimed(found.values(), state.claims):
-                text = f"{shown} labels the same images, and is not used."
-                state.notices.append(advice(text, "To review it, give it as {}.", Option("hbb_dir")))
-                continue
-            state.notices += parsed.notices
-            absent, converted = [], []
-            for key, matches in found.items():
-                name, doubt = parsed.images[key].name, ""
-                if not matches:
-                    absent.append(name or "one with no file_name")
-                elif len(matches) > 1:
-                    images = [match.image for match in matches]
-                    doubt = f"{shown} lists {name}, which could be {listed(images, 3)}"
-                elif not matches[0].score.same_suffix:
-                    converted.append(f"{name} → {matches[0].image}")
-                for image, score in matches:
-                    self._claim(state, image, _Claim(score, path, key), doubt)
-            if converted:
-                text = f"{shown} lists {counted(len(converted), 'image')} with another suffix"
-                state.notices.append(f"{text}: {listed(converted, 3)}.")
-            if absent:
-                text = f"{shown} lists {counted(len(absent), 'image')} that can't be found"
-                state.notices.append(f"{text}: {listed(absent, 3)}. Their annotations stay as they are.")
-        state.homes = {_folder(image): claim for image, claim in state.claims.items()}
+                state.fault = state.fault or parsed
+            else:
+                self._match_file(state, path, parsed, index)
+        for (folder, _), claim in {
+            (_folder(image), each.path): each for image, each in state.claims.items()
+        }.items():
+            state.homes.setdefault(folder, []).append(claim)
+        if (more := len(state.notices) - _FEW_FILES) > 1:
+            state.notices[_FEW_FILES:] = [f"There are {more:,} more such notices."]
         return state
 
-    def _claim(self, state: _State, image: str, claim: _Claim, doubt: str) -> None:
-        old = state.claims.get(image)
-        if old and old.score == claim.score:
-            files = listed(list(dict.fromkeys(map(self._shown, (old.path, claim.path)))))
-            state.doubts[image] = f"{image} is listed twice, in {files}. Remove one of the entries."
-        elif not old or old.score < claim.score:
-            state.claims[image] = claim
-            state.doubts.pop(image, None)
-            if doubt:
-                state.doubts[image] = f"{doubt}. Give the file_name its folder."
+    def _match_file(self, state: _State, path: Path, parsed: SharedFile, index: ImageIndex) -> None:
+        shown, of_file = parsed.context.file, split_of_file(path)
+        splits = {
+            key: split_in(entry.split) or of_file if entry.split else of_file
+            for key, entry in parsed.images.items()
+        }
+        found = {
+            key: index.best_matches(entry.name or "", StatedIn(path, splits[key]))
+            for key, entry in parsed.images.items()
+        }
+        is_copy = _mostly_claimed(found.values(), state.claims)
+        absent, converted, twice = list[str](), list[str](), dict[str, Path]()
+        for key, matches in found.items():
+            name, doubt = parsed.images[key].name, ""
+            if not matches:
+                absent.append(name or "one with no file_name")
+            elif len(matches) > 1:
+                images = listed([match.image for match in matches], 3)
+                doubt = f"{shown} lists {name}, which could be {images}. Give the name its folder."
+            elif not matches[0].score.same_suffix:
+                converted.append(f"{name} → {matches[0].image}")
+            for image, score in matches:
+                old = state.claims.get(image)
+                if old and old.path == path and old.score == score:
+                    state.doubts[image] = f"{image} is listed twice, in {shown}. Remove one of the entries."
+                elif not old or (old.score.by_name < score.by_name if is_copy else old.score < score):
+                    state.claims[image] = _Claim(score, path, key, Path(image).stem == path.stem)
+                    state.doubts.pop(image, None)
+                    state.doubts |= {image: doubt} if doubt else {}
+                elif old.path != path and (is_copy or old.path.parent == path.parent):
+                    twice[image] = old.path
+                else:  # It means an absent namesake, in another folder.
+                    absent.append(name or "")
+                    continue
+                if (split := splits[key]) and not doubt:
+                    state.splits.append((image, split))
+        if twice:
+            text = f"{shown} labels the same images, and is not used."
+            if len(twice) + len(absent) < len(found):
+                others = listed(list(dict.fromkeys(map(self._shown, twice.values()))), 3)
+                text = f"{shown} is not used for {counted(len(twice), 'image')} that {others} labels too."
+            state.notices.append(advice(text, "To review it, give it as {}.", Option("hbb_dir")))
+        state.notices += [] if is_copy else parsed.notices
+        if converted:
+            text = f"{shown} lists {counted(len(converted), 'image')} with another suffix"
+            state.notices.append(f"{text}: {listed(converted, 3)}.")
+        if absent and not is_copy:
+            text = f"{shown} lists {counted(len(absent), 'image')} that can't be found"
+            state.notices.append(f"{text}: {listed(absent, 3)}. Their annotations stay as they are.")
 
     def _shown(self, path: Path) -> str:
         return shown_from(self._tree.root, path)
@@ -354,6 +396,10 @@ def _mostly_claimed(found: Iterable[list[Match]], claims: Mapping[str, _Claim]) 
         if each.image in claims and claims[each.image].score.by_name >= each.score.by_name
     ]
     return 2 * len(taken) > len(best)
+
+
+def _is_large(files: Mapping[Path, _Loaded]) -> bool:
+    return sum(each.stamp[0] for each in files.values() if each.stamp) > LARGE_BYTES
 
 
 def _part(parsed: SharedFile, image_id: str | None) -> bytes | None:

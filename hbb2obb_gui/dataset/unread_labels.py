@@ -1,96 +1,107 @@
-"""Where the labels of a dataset that seems to have none may be, and in which form."""
+"""The labels under a dataset that it doesn't read: what to say of them, and what they forbid."""
 
 import itertools
-import re
-from collections import deque
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hbb2obb_gui.core.messages import Command, Option, advice, joined
+from hbb2obb_gui.core.messages import Command, Message, Option, advice, joined
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.folders import fold, is_folder, is_text, some_entries, stem, walk
+from hbb2obb_gui.dataset.discovery.survey import NEARBY_FOLDERS, LabelSource, Survey
+from hbb2obb_gui.dataset.folders import Folders, is_folder, is_text, stem
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
-from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, imported_format
+from hbb2obb_gui.dataset.formats.registry import imported_format
 from hbb2obb_gui.dataset.text import head_and_tail
 
-_RECOGNISED_FOLDERS, _RECOGNISED_FILES = 40, 5  # Where known formats are looked for, and per folder.
-_SAMPLED_IMAGES, _SEARCHED_FOLDERS, _OPENED_FILES = 2_000, 500, 3
-_NAMED_SETS = 3
-_SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".txt", ".geojson")
-_FOUR_NUMBERS = re.compile(r"(?:(?<![\w./-])\d+(?:\.\d+)?(?![\w./-])\D{1,24}){4}")
+_OPENED_FILES, _OFFERED_SETS, _NAMED_FILES = 3, 3, 20
 
 
 class UnreadLabels(NamedTuple):
     text: str = ""  # Empty where nothing was found.
-    folders: tuple[Path, ...] = ()  # What could be the `hbb_dir`: folders of labels, or COCO files.
+    folders: tuple[Path, ...] = ()  # What could be the `hbb_dir`: folders of labels, or files of many images.
     can_import: bool = False
-    # All the labels are elsewhere. A file of unknown form never sets this: it may be a flight log, or EXIF.
-    hides_all: bool = False
+    hides_all: bool = False  # All the dataset's labels are among them.
 
 
-def labels_elsewhere(dataset: Dataset) -> UnreadLabels:
-    root = dataset.root
+def labels_elsewhere(dataset: Dataset, predictions: str | None = None) -> UnreadLabels:
+    """This walks the dataset."""
     if own := _format_of_own_files(dataset):
         cause = f"The label files are {own.title}'s, not YOLO's:"
-        return UnreadLabels(
-            advice(cause, "run {} on {}.", Command("import"), root.name), can_import=True, hides_all=True
-        )
-    if not dataset.lacks_labels:
+        text = advice(cause, "run {} on {}.", Command("import"), dataset.root.name)
+        return UnreadLabels(text, can_import=True, hides_all=True)
+    sources = _unread(dataset, predictions, detectors=not dataset.has_labels)
+    if not sources:
         return UnreadLabels()
-    sets = {} if dataset.has_labels else dataset.other_label_sets()
-    in_use = dataset.format.suffix if dataset.has_labels and dataset.format.names_classes else ""
-    format, file = next((each for each in _recognised_files(root) if each[1].suffix != in_use), (None, None))
-    if isinstance(format, EditableFormat) and file and format not in sets.values():
-        sets[file if format.many_images else file.parent] = format
-    found, folders = list[str](), tuple(sets)[:_NAMED_SETS]
-    for path in folders:
-        what = f"{sets[path].title} annotations" if sets[path].names_classes else "box files named like them"
-        place = root if path == root else dataset.relative(path)
-        found.append(advice(f"{place} holds {what}:", "choose it as {}.", Option("hbb_dir")))
-    needs_import = format is not None and not isinstance(format, EditableFormat)
-    if format and needs_import:
-        found.append(
-            advice(f"{root.name} holds {format.title} annotations:", "run {} on it.", Command("import"))
-        )
-    elif not (format or in_use) and (file := _unread_file(dataset)):
-        found.append(f"{dataset.relative(file)} may hold labels in another form, which isn't read.")
+    sets = () if dataset.has_labels else tuple(dataset.other_label_sets())[:_OFFERED_SETS]
+    formats = [each.format for each in sources if each.format]
+    can_import = dataset.lacks_labels and not all(isinstance(each, EditableFormat) for each in formats)
     lead = (
-        "Most of these images have no labels."
-        if dataset.has_labels
-        else "No labels were found for these images."
+        "No labels were found for these images. "
+        if not dataset.has_labels
+        else "Most of these images have no labels. "
+        if dataset.lacks_labels
+        else f"The labels under review are {dataset.format.title}. "
     )
-    text = joined(" ", [lead, *found]) if found else ""
-    return UnreadLabels(text, folders, needs_import, bool(folders or format) and not dataset.has_labels)
+    hides_all = not dataset.has_labels and any(each.is_certain and not each.is_detectors for each in sources)
+    return UnreadLabels(joined("", [lead, _in_words(dataset, sources)]), sets, can_import, hides_all)
+
+
+def refusal_to_label(dataset: Dataset, image: str, predictions: str | None) -> Message | None:
+    """Why an unlabelled image must get no label file: it would lie beside labels that weren't read."""
+    for source in _unread(dataset, predictions):
+        if source.is_certain and _may_label(dataset, source, image):
+            cause = f"Nothing was changed, since {image} may have labels already."
+            anew = advice("", "To make new ones beside them, name their folder as {}.", Option("hbb_dir"))
+            return joined(" ", [cause, _in_words(dataset, [source]), anew])
+    return None
 
 
 def foreign_format(path: Path) -> str | None:
     """The title of the format that `path` is or holds, of those that can be imported."""
-    return next((format.title for format, _ in _recognised_files(path)), None)
+    sources = Survey.nearby(path, Folders()).sources(most_folders=NEARBY_FOLDERS)
+    formats = [each.format for each in sources] if is_folder(path) else [imported_format(path)]
+    return next((each.title for each in formats if each and each.can_import), None)
 
 
-def _recognised_files(path: Path) -> Iterator[tuple[Format, Path]]:
-    """Annotation files with their formats, from a look into a few folders."""
-    if not is_folder(path):
-        if format := imported_format(path):
-            yield format, path
-        return
-    pending = deque([path])
-    for _ in range(_RECOGNISED_FOLDERS):
-        if not pending:
-            break
-        folder = pending.popleft()
-        names = some_entries(folder)
-        for suffix in annotation_suffixes():
-            for name in [name for name in names if name.lower().endswith(suffix)][:_RECOGNISED_FILES]:
-                if format := imported_format(folder / name):
-                    yield format, folder / name
-        # Asking each of 2,000 images whether it is a folder would be slow on a share.
-        for name in [name for name in names if not re.search(r"\.[A-Za-z]\w{2,3}$", name)][
-            :_RECOGNISED_FOLDERS
-        ]:
-            if is_folder(folder / name):
-                (pending.appendleft if name.lower().startswith("annot") else pending.append)(folder / name)
+def _unread(dataset: Dataset, predictions: str | None, *, detectors: bool = False) -> list[LabelSource]:
+    return [
+        each
+        for each in dataset.unread_sources
+        if (detectors and each.format) or not each.is_detectors
+        if not (predictions and each.path.resolve().is_relative_to(predictions))
+    ]
+
+
+def _may_label(dataset: Dataset, source: LabelSource, image: str) -> bool:
+    if not dataset.has_labels:
+        return True
+    if source.format == dataset.format:  # It is another version of the labels, or another person's.
+        return False
+    folder, _, name = image.rpartition("/")
+    if folder not in dataset.survey.image_folders(source):
+        return False
+    if not source.is_folder:  # Beside other labels, it is their copy, and the image is a background.
+        return not dataset.files.has_labels_for(folder)
+    return dataset.survey.has_boxes_for(source, stem(name))
+
+
+def _in_words(dataset: Dataset, sources: list[LabelSource]) -> Message:
+    by_format: dict[Format | None, list[str]] = {}
+    for each in sources:
+        path = each.path / f"*{each.files[0].suffix}" if each.file_count > 1 else each.files[0]
+        by_format.setdefault(each.format, []).append(dataset.relative(path))
+    sentences = list[str]()
+    for format, paths in by_format.items():
+        files = listed(paths, _NAMED_FILES)
+        if not format:
+            sentences.append(f"{files} may hold labels in another form, which isn't read.")
+        elif isinstance(format, EditableFormat):
+            what = f"The {format.title} labels in {files} are not read."
+            sentences.append(advice(what, "To review them, choose them as {}.", Option("hbb_dir")))
+        else:
+            what = f"The {format.title} annotations in {files} are not read."
+            sentences.append(advice(what, "To review them, run {} on them.", Command("import")))
+    return joined(" ", sentences)
 
 
 def _format_of_own_files(dataset: Dataset) -> Format | None:
@@ -98,22 +109,3 @@ def _format_of_own_files(dataset: Dataset) -> Format | None:
     files = (path for path in dataset.files.sample if is_text(path.name) and head_and_tail(path))
     formats = set(map(imported_format, itertools.islice(files, _OPENED_FILES)))
     return formats.pop() if len(formats) == 1 and dataset.format not in formats else None
-
-
-def _unread_file(dataset: Dataset) -> Path | None:
-    """A file that may hold labels: one named like an image, or that names one beside several numbers."""
-    names = {
-        fold(image.rpartition("/")[2]) for image in itertools.islice(dataset.iter_images(), _SAMPLED_IMAGES)
-    }
-    stems = set(map(stem, names)) | names
-    for folder, listing in itertools.islice(walk(dataset.root), _SEARCHED_FOLDERS):
-        files = [name for name in listing.others if name.lower().endswith(_SUFFIXES)]
-        files.sort(key=lambda name: fold(stem(name)) not in stems)
-        for path in (folder / name for name in files[: 2 * _OPENED_FILES]):
-            text = fold(head_and_tail(path).decode(errors="replace"))
-            is_own = fold(path.stem) in stems
-            if is_own and YOLO.holds_labels(path):
-                continue
-            if _FOUR_NUMBERS.search(text) and (is_own or any(name in text for name in names)):
-                return path
-    return None

@@ -248,7 +248,7 @@ def open_flags(records: Sequence[Record]) -> list[Decision]:
 
 
 def problems_of(document: Document, detected: Detected | None) -> list[Message]:
-    locked = [as_message(document.locked).at(document.image)] if document.locked else []
+    locked = [as_message(document.locked).at(document.image)] if document.locked and document.has_home else []
     return [*locked, *document.labels.problems, *(detected.problems if detected else ())]
 
 

@@ -45,6 +45,7 @@ class Document:
     unsaved: bool = False  # The store lists the image as having such edits.
     locked: str | None = None  # Why nothing can be changed here.
     readable: bool = True  # False where the image or its label file can't be read.
+    has_home: bool = True  # False where no label file could take its boxes. That is no fault.
 
     @cached_property
     def boxes(self) -> Boxes:
@@ -61,7 +62,7 @@ class Document:
     @property
     def can_be_compared(self) -> bool:
         """Not if it has shapes that aren't read, since their objects would all seem unlabelled."""
-        return self.readable and not self.labels.unread_shapes
+        return self.readable and self.has_home and not self.labels.unread_shapes
 
     @cached_property
     def decisions(self) -> tuple[Decision, ...]:

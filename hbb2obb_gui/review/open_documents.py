@@ -101,9 +101,20 @@ class OpenDocuments:
                 f"{image} shares the label file {self.file_of(image)} with {', '.join(others)}, "
                 "so its boxes can't be changed. Rename one of the images."
             )
+        homeless = dataset.files.homeless(image) if readable and content is None else None
         records = self._store.journal.records(image) if may_have_records else ()
         return Document(
-            image, size, labels, content, content is not None, records, (), False, locked, readable
+            image,
+            size,
+            labels,
+            content,
+            content is not None,
+            records,
+            (),
+            False,
+            locked or homeless,
+            readable,
+            not homeless,
         )
 
     def sync(self, image: str, keep_ours: Mapping[Clash, bool] | None = None) -> Document:

@@ -17,6 +17,7 @@ from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash
+from hbb2obb_gui.dataset.unread_labels import refusal_to_label
 from hbb2obb_gui.findings.disputes import Version
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review import wording
@@ -52,6 +53,7 @@ from hbb2obb_gui.store import Store, guest_store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.journal import Base
 from hbb2obb_gui.store.records import KeptOrphan, LeftOut, of_type
+from hbb2obb_gui.store.settings import HBB_DIR
 
 # Words a step, from the number of targets that it applied to, and the number that refused it.
 Describe = Callable[[int, int], str]
@@ -267,6 +269,9 @@ class Review:
             for change in filter(None, changes)
         )
         operation = Operation(description, tuple(signed), kind)
+        for change in operation.changes:
+            if change.edits or change.exists:
+                self._check_new_labels(change.image)
         return self._apply(operation) if operation.changes else None
 
     def undo(
@@ -288,6 +293,15 @@ class Review:
         self.watcher.poll()
         images = [image for image in self.documents.unsaved_images() if image != but]
         return self.documents.save(images, progress)
+
+    def _check_new_labels(self, image: str) -> None:
+        """None are begun beside labels that aren't read, unless the annotator has named their folder."""
+        if self.documents.get(image).exists:
+            return
+        dataset, named = self.dataset, HBB_DIR.get(self.store)
+        is_named = named and dataset.label_set_at(dataset.path_of(named)) == dataset.label_set
+        if not is_named and (refusal := refusal_to_label(dataset, image, self.settings.predictions)):
+            raise InputError(refusal)
 
     def _record(
         self,

@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import ReviewError, reason_of
-from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER, side_folder, stores_of
 from hbb2obb_gui.store import location
 from hbb2obb_gui.store.cache import Cache
 from hbb2obb_gui.store.changes import Operation
@@ -114,7 +114,7 @@ class Store:
 
     def merge_side_store(self) -> None:
         """Move the work that was done while the dataset couldn't hold its store into this one."""
-        side = location.side_folder(self._root)
+        side = side_folder(self._root)
         try:
             if not side.is_dir() or Locks(side, self.launch).others_alive():
                 return
@@ -151,7 +151,7 @@ class Store:
         return f"are lost ({database.failure})"
 
     def _open_side_database(self) -> Database:
-        side = location.side_folder(self._root)
+        side = side_folder(self._root)
         if side == self.folder:
             raise OSError("this is the side store")
         return self._open_file(side, self.database)
@@ -162,7 +162,7 @@ class Store:
 
 def open_store(root: Path, notify: Callable[[str], None], purpose: str = "review", author: str = "") -> Store:
     """Beside the dataset, else in the user's data folder, else in memory."""
-    own, side = root / STORE_FOLDER, location.side_folder(root)
+    own, side = root / STORE_FOLDER, side_folder(root)
     try:
         store = Store(root, own, notify, purpose, author)
     except NewerStore:
@@ -200,7 +200,7 @@ def guest_store(root: Path, folder: Path | None) -> Store:
 def store_in_memory(root: Path, notify: Callable[[str], None]) -> Store:
     """A copy of another folder's decisions, such as a package's. Its own store stays as it is."""
     store = Store(root, None, notify)
-    for folder in location.stores_of(root):
+    for folder in stores_of(root):
         with tempfile.TemporaryDirectory() as scratch:  # Even reading a file in place may write its log.
             copy = Path(scratch, "store", REVIEW.file)
             if not location.copy_store(folder, copy.parent):

@@ -1,13 +1,11 @@
 """Where a dataset's store may live, and whether that place can take SQLite's write-ahead log."""
 
-import hashlib
 import os
 import re
 import shutil
 from pathlib import Path
 
 from hbb2obb_gui.core.files import is_writable
-from hbb2obb_gui.core.paths import STORE_FOLDER, data_dir
 
 # WAL needs shared memory, which no network file system gives. Anything not listed counts as a share.
 LOCAL_FILE_SYSTEMS = frozenset(
@@ -17,23 +15,9 @@ LOCAL_FILE_SYSTEMS = frozenset(
 _ICLOUD = "Library/Mobile Documents"
 
 
-def has_store(root: Path) -> bool:
-    return bool(stores_of(root))
-
-
-def stores_of(root: Path) -> list[Path]:
-    """Of the dataset's own store and its side store, those that exist."""
-    return [each for each in (root / STORE_FOLDER, side_folder(root)) if each.is_dir()]
-
-
 def stays_inside(stored: str) -> bool:
     """Whether a path from a store lies inside the dataset."""
     return not Path(stored).anchor and ".." not in Path(stored).parts
-
-
-def side_folder(root: Path) -> Path:
-    """The store's place in the user's data folder, for a dataset that can't hold it."""
-    return data_dir() / "stores" / hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:16]
 
 
 def copy_store(source: Path, target: Path) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, remedy
+from hbb2obb_gui.core.paths import has_store
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
@@ -17,7 +18,6 @@ from hbb2obb_gui.review.index.index import FindingIndex, is_done
 from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.scan import detect_missing
-from hbb2obb_gui.store import location
 from hbb2obb_gui.store.settings import DETECTOR, HBB_DIR
 from hbb2obb_gui.tasks.orient.outdated import contradicted_fits, outdated_fits
 
@@ -27,7 +27,7 @@ def training_dataset(
 ) -> Dataset:
     """With its remembered folders, and with no half-done remap in it. Only `only_done` may make a store."""
     dataset = request.dataset()
-    if not (only_done or location.has_store(dataset.root)):
+    if not (only_done or has_store(dataset.root)):
         return dataset
     with ExitStack() as stack:
         review = stack.enter_context(begin_review(request, notify, "export"))

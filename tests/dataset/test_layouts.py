@@ -269,12 +269,12 @@ def test_a_folder_of_rows_that_are_not_read_is_named_as_such(tmp_path):
 
 def test_labels_elsewhere_are_offered(tmp_path):
     scored = {"dets/train/a.txt": BOX.replace("\n", " 0.9\n"), "notes/a.txt": "blurred"}
-    dataset = open_dataset(build(tmp_path, "images/train/a.jpg", "work/yolo/train/a.txt", **scored))
+    dataset = open_dataset(build(tmp_path, "images/train/a.jpg", "work/mine/train/a.txt", **scored))
     assert not dataset.has_labels
-    assert next(iter(dataset.other_label_sets())) == tmp_path / "work/yolo"
+    assert next(iter(dataset.other_label_sets())) == tmp_path / "work/mine"
     assert (
-        tmp_path / "work/yolo"
-        not in open_dataset(tmp_path, hbb_dir=tmp_path / "work/yolo").other_label_sets()
+        tmp_path / "work/mine"
+        not in open_dataset(tmp_path, hbb_dir=tmp_path / "work/mine").other_label_sets()
     )
 
 

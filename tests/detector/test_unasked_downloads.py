@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from hbb2obb_gui import open_review
+from hbb2obb_gui.core.paths import side_folder
 from hbb2obb_gui.store import location
 from tests.detector.test_weights import GEOTRAX, loopback_hub  # noqa: F401
 from tests.review.reviewing import launch, make_dataset
@@ -63,4 +64,4 @@ def test_a_full_disk_that_hides_the_remembered_detector_brings_no_download(
     monkeypatch.setattr(shutil, "copyfile", full)
     status, _, err = cli(command, root)
     assert (status, server.requests) == (2, []) and "--model none" in err
-    assert not location.side_folder(root).exists()
+    assert not side_folder(root).exists()

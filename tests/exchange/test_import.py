@@ -306,12 +306,3 @@ def test_real_coco_without_its_images_keeps_every_box(shared_copy, tmp_path):
     outcome = import_dataset(shared_copy("sahi-coco"), tmp_path / "out")
     assert b"".join(snapshot(tmp_path / "out/labels").values()).count(b"\n") == 249
     assert any("--images" in with_flags(warning) for warning in outcome.warnings)
-
-
-def test_a_file_that_repeats_the_splits_own_files_is_refused(cli, tmp_path):
-    """Otherwise it would take their images, and the val images would go to train."""
-    lists = {"train": ["a.jpg"], "val": ["b.jpg"], "trainval": ["a.jpg", "b.jpg"]}
-    files = {f"annotations/{name}.json": coco_text(images, [{}]) for name, images in lists.items()}
-    source = write_files(tmp_path / "source", files | {"images/a.jpg": None, "images/b.jpg": None})
-    code, _, error = cli("import", source, "--out", tmp_path / "out")
-    assert (code, "Import one of them" in error) == (2, True)

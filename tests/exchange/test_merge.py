@@ -137,7 +137,7 @@ def test_a_dataset_may_have_its_own_label_folder_and_sparse_names(cli, two, tmp_
     files = {"images/z.jpg": None, "mine/z.txt": "7 50 50 20 20", "own.yaml": "names: {7: 'no', 2: '007'}"}
     odd = write_files(tmp_path / "C", files)
     arguments = "merge", two[0], odd, "--out", tmp_path / "out", "--map_path", f"{odd}=own.yaml"
-    assert "mine holds box files named like them: choose it as --hbb_dir" in cli(*arguments)[2]
+    assert "mine/z.txt are not read. To review them, choose them as --hbb_dir" in cli(*arguments)[2]
     assert cli(*arguments, "--hbb_dir", f"{odd}=mine")[0] == 0
     assert rounded(boxes_of(tmp_path / "out"))["z.jpg"] == [("no", 40, 40, 60, 60)]
 

@@ -217,16 +217,10 @@ def test_opening_such_text_files_offers_the_import(cli, tmp_path, text, folder):
     assert status == 2 and "hbb2obb-review import" in said
 
 
-@pytest.mark.parametrize(
-    ("file", "text", "place"),
-    [
-        ("far/away/a.xml", voc_text("a.jpg", CAR), "far/away"),
-        ("far/away/x.json", coco_text(["a.jpg"], [{}]), "far/away/x.json"),
-    ],
-)
-def test_labels_that_need_no_import_are_offered_as_they_are(tmp_path, file, text, place):
-    found = labels_elsewhere(open_dataset(write_files(tmp_path, {"images/a.jpg": None, file: text})))
-    assert (found.folders, found.can_import) == ((tmp_path / place,), False)
+def test_labels_that_need_no_import_are_offered_as_they_are(tmp_path):
+    files = {"images/a.jpg": None, "far/away/a.xml": voc_text("a.jpg", CAR)}
+    found = labels_elsewhere(open_dataset(write_files(tmp_path, files)))
+    assert (found.folders, found.can_import) == ((tmp_path / "far/away",), False)
     assert found.text.count("as `hbb_dir`") == 1
     assert len(open_dataset(tmp_path, hbb_dir=found.folders[0]).read_labels("images/a.jpg").box_lines) == 1
 

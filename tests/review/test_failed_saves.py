@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER, side_folder
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.saving import SaveFailed
@@ -109,13 +109,13 @@ def test_a_read_only_dataset_is_reviewed_and_its_work_comes_home(root, notices, 
                 recover(session)
                 act(session, A, verb, EXTRA)
                 left = waiting(session)
-        assert f"Decisions are kept in {location.side_folder(root)}" in notices[0]
+        assert f"Decisions are kept in {side_folder(root)}" in notices[0]
     assert ("missed" in left, "extra" in left) == (not had_store, False)
     with launch(root) as session:
         assert (recover(session), waiting(session), session.settings.conf) == ([A], left, 0.3)
         labels = LABELS.replace("0 150 50", "1 150 50") if had_store else LABELS
         assert saved_text(session) == labels + BEST_EXTRA
-        assert not session.store.journal.unsaved() and not location.side_folder(root).exists()
+        assert not session.store.journal.unsaved() and not side_folder(root).exists()
 
 
 def test_with_nowhere_to_keep_the_original_a_file_is_not_written(root, tmp_path, monkeypatch, notices):

@@ -11,6 +11,7 @@ import pytest
 
 from hbb2obb_gui.core.boxes import Box, Form, Frame
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.findings.kinds import EXTRA
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.opening import Request
@@ -215,7 +216,7 @@ def test_the_report_names_each_change(root, session, cli):
 @every_format
 def test_yolo_text_is_used_where_both_are_and_the_other_is_named(root, form):
     dataset = Request(write_files(root, {"labels_hbb/a.txt": "1 9 9 4 4\n"})).dataset()
-    assert on_disk(root) == [(1, 9, 9, 4, 4)] and FILES[form].split("/")[0] in dataset.remarks()[0]
+    assert on_disk(root) == [(1, 9, 9, 4, 4)] and FILES[form].split("/")[0] in labels_elsewhere(dataset).text
 
 
 @every_format
@@ -341,8 +342,7 @@ def test_coco_entries_find_their_own_images(tmp_path):
     ).dataset()
     widths = [dataset.read_labels(image).boxes((1, 1)).sides[:, 0].tolist() for image in images]
     assert widths == [[2], [4], [], [2], [], []] and "cam2/2.png" in dataset.notices[0]
-    with pytest.raises(InputError, match="No COCO file lists an image of test"):
-        dataset.read_labels("test/9.png")
+    assert "No COCO file lists an image of test" in dataset.files.homeless("test/9.png")
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hbb2obb_gui import store
-from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER, side_folder
 from hbb2obb_gui.review.recovery import recover
-from hbb2obb_gui.store import location, opening
+from hbb2obb_gui.store import opening
 from hbb2obb_gui.store.database import peek_version
 from hbb2obb_gui.store.upgrades import format_2
 from tests.review.reviewing import A, B, launch, start_child
@@ -99,7 +99,7 @@ def test_launches_at_once_make_one_backup(old):
 
 def test_the_backup_of_a_store_in_the_data_folder_moves_into_the_dataset_with_it(old, notices):
     before = dump(old)
-    (side := location.side_folder(old.parent)).parent.mkdir(parents=True, exist_ok=True)
+    (side := side_folder(old.parent)).parent.mkdir(parents=True, exist_ok=True)
     shutil.move(old, side)
     with launch(old.parent, notices) as session:
         assert recover(session) == [A, B]

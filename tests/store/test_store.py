@@ -13,10 +13,10 @@ import pytest
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Outline
 from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER, side_folder
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISPLACED, MISSED
 from hbb2obb_gui.review.recovery import recover
-from hbb2obb_gui.store import database, location
+from hbb2obb_gui.store import database
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.history import ORIGINALS
 from hbb2obb_gui.store.records import Decision, Verdict
@@ -138,7 +138,7 @@ def test_a_bad_record_is_named_among_the_losses(used):
 
 
 def test_a_damaged_file_in_the_data_folder_is_kept_when_its_store_moves_into_the_dataset(used, notices):
-    side = location.side_folder(used)
+    side = side_folder(used)
     shutil.copytree(used / STORE_FOLDER, side)
     (side / "review.sqlite").write_bytes(damaged := b"garbage " * 999)
     launch(used, notices).close()

@@ -18,6 +18,10 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 Parts = tuple[str, ...]  # A folder, relative to the root.
 
 
+def parts_of(folder: str) -> Parts:
+    return tuple(folder.split("/")) if folder else ()
+
+
 def images_index(parts: Parts) -> int | None:
     """Where the last `images` is: the part that Ultralytics replaces with `labels`."""
     return next((i for i in reversed(range(len(parts))) if fold(parts[i]) in IMAGE_FOLDERS), None)
@@ -123,6 +127,15 @@ class ImageTree:
                     mirror = short
             self._mirrors[parts] = mirror
         return self._mirrors[parts]
+
+    def top_of(self, label_folder: Path, parts: Parts) -> Path:
+        """`gt` for the folder `gt/train`, if that has the labels of `images/train`."""
+        inner = self.mirror(parts)
+        return (
+            label_folder.parents[len(inner) - 1]
+            if inner and label_folder.parts[-len(inner) :] == inner
+            else label_folder
+        )
 
     def _has_images(self, parts: Parts) -> bool:
         return is_folder(self.root.joinpath(*parts)) and bool(self._content(parts)[0])

@@ -35,6 +35,7 @@ class Place(NamedTuple):
     beside: bool = False  # The labels lie in the images' own folder.
     pooled: bool = False  # Other image folders may keep their labels here too.
     existed: bool = False  # The folder has been seen, so its absence is an error.
+    others: tuple[Path, ...] = ()  # More folders with these images' labels, such as one for each split.
 
 
 class LabelPlaces:
@@ -45,6 +46,12 @@ class LabelPlaces:
         self._folders, self._root, self._chosen, self._by_yaml = tree.folders, tree.root, chosen, by_yaml
         self.known: dict[Parts, Place] = {}
         self._strays: dict[Parts, list[Path]] = {}
+
+    def adopt(self, parts: Parts, folders: list[Path]) -> None:
+        """These images' labels lie in folders that no layout has."""
+        is_own = folders[0] == self._root.joinpath(*parts)
+        top = self._root if is_own else self.tree.top_of(folders[0], parts)
+        self.known[parts] = Place(folders[0], top, is_own, not is_own, True, tuple(folders[1:]))
 
     def __getitem__(self, parts: Parts) -> Place:
         if parts not in self.known:
@@ -57,17 +64,18 @@ class LabelPlaces:
         exact = inside(folder, own + self._suffix)
         if os.path.lexists(exact):
             return exact
-        for name in self._folders[folder].called(own, self._suffix):
-            namesakes = self.tree.listing(parts).images_called(own)
-            # Where both A.jpg and a.jpg exist, a.txt is not A.jpg's.
-            if stem(name) == own or stem(name) not in map(stem, namesakes):
-                return inside(folder, name)
+        for each in (folder, *self[parts].others):
+            for name in self._folders[each].called(own, self._suffix):
+                # Where both A.jpg and a.png exist, neither a.txt nor a.png.txt is A.jpg's.
+                namesakes = self.tree.listing(parts).images_called(own)
+                if stem(name) in (own, image_name) or stem(name) not in (*namesakes, *map(stem, namesakes)):
+                    return inside(each, name)
         return exact
 
     def stray_label_folder(self, parts: Parts, image_name: str) -> Path | None:
         """A renamed label folder, such as `labels/train_old`: it has this image's file, but no images."""
         place = self[parts]
-        if place.folder == place.top:
+        if place.folder == place.top or place.others:
             return None
         if parts not in self._strays:
             taken = self.tree.listing(parts[:-1]).folders
@@ -177,6 +185,11 @@ class LabelPlaces:
                     self._folders[flatter].called(stem(n), self._suffix) for n in listing.images
                 ):
                     return Place(flatter, top, pooled=True)
+        if not inner and not self._has_files(top):  # The labels may be in splits, though the images are not.
+            splits = (top / name for name in some_entries(top) if split_named(name))
+            apart = [each for each in splits if not self.tree.listing((*parts, each.name)).files]
+            if apart := list(filter(self._has_files, apart)):
+                return Place(apart[0], top, others=tuple(apart[1:]))
         return Place(mirrored, top)
 
     def _has_files(self, folder: Path) -> bool:

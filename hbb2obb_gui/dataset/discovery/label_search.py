@@ -1,22 +1,19 @@
-"""Finding a dataset's label files, and choosing among its formats and folders. This walks folders."""
+"""Finding a dataset's label files of one format. This walks folders."""
 
 import itertools
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from hbb2obb_gui.core.files import real_path
-from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
+from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts, parts_of
 from hbb2obb_gui.dataset.discovery.label_places import SAMPLED_FOLDERS, LabelPlaces, Place
-from hbb2obb_gui.dataset.discovery.roots import Location, split_in
-from hbb2obb_gui.dataset.discovery.splits import split_of_file
+from hbb2obb_gui.dataset.discovery.splits import by_precedence, without_other_tasks
+from hbb2obb_gui.dataset.discovery.survey import LabelSource, Survey
 from hbb2obb_gui.dataset.folders import (
     Listing,
-    fold,
     is_folder,
     is_text,
     naturally_sorted,
@@ -26,20 +23,18 @@ from hbb2obb_gui.dataset.folders import (
     walk,
 )
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, EditableFormat
-from hbb2obb_gui.dataset.formats.registry import per_image_formats, shared_formats
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample
-from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.names.choice import OTHERS_NAMES_FILES, TEXT_NAMES_FILES
 
-_SEARCHED_FOLDERS = 2_000
-_SEARCHED_IMAGES = 200_000
+_TRIED_FILES = 100
 _OPENED_FILES = 10  # Enough to tell what a folder holds.
 
 
 class LabelSearch:
     """For one format. `tree` is the whole dataset, of which only a part may be under review."""
 
-    def __init__(self, places: LabelPlaces, map_path: Path | None) -> None:
+    def __init__(self, places: LabelPlaces, survey: Survey, map_path: Path | None) -> None:
+        self.survey = survey
         self.tree, self.places, self.format = places.tree, places, places.format
         self.sampled: list[Parts] = []
         self._reserved = {*TEXT_NAMES_FILES, *OTHERS_NAMES_FILES, map_path.name.lower() if map_path else ""}
@@ -73,12 +68,9 @@ class LabelSearch:
             if parts not in self.sampled:
                 self.sampled.append(parts)
                 place, images = self.places[parts], self.tree.listing(parts)
-                names = (
-                    images.ending_in(self.format.suffix)
-                    if place.beside
-                    else filter(self.format.has_suffix, some_entries(place.folder))
-                )
-                yield from self.labels_among(place.folder, names, [images])
+                for folder in (place.folder, *place.others):
+                    names = images.ending_in(self.format.suffix) if place.beside else some_entries(folder)
+                    yield from self.labels_among(folder, filter(self.format.has_suffix, names), [images])
 
     def shared_files(self, format: EditableFormat, chosen: Path | None) -> list[Path]:
         """Those in or above the sampled images' folders, or in `annotations` there. Splits' come first."""
@@ -90,25 +82,30 @@ class LabelSearch:
         beside = filter(
             None, (self.tree.folders.child(home, name) for home in homes for name in format.folders)
         )
-        files = [
-            path
-            for folder in ([chosen] if chosen else [*beside, *homes])
-            for path in self._shared_in(format, folder)
-        ]
-        return sorted(files, key=lambda path: not split_in(path.stem))
+        folders = [chosen] if chosen else dict.fromkeys([*beside, *homes])
+        return by_precedence(path for folder in folders for path in self._shared_in(format, folder))
 
     def _shared_in(self, format: EditableFormat, folder: Path) -> list[Path]:
         listing = self.tree.folders[folder]
-        names = (n for n in listing.ending_in(format.suffix) if not listing.images_called(stem(n)))
-        paths = (folder / name for name in sorted(itertools.islice(names, 2 * _OPENED_FILES)))
-        return list(filter(format.holds_labels, paths))
+        names = [name for suffix in format.suffixes for name in listing.ending_in(suffix)]
+        own = [name for name in names if listing.images_called(stem(name))]
+        others = sorted(set(names).difference(own))
+        paths = list[Path]()
+        for group in (others, sorted(own)):  # Among thousands of another format's files, a few are tried.
+            tried = group[: _TRIED_FILES if group is others else _OPENED_FILES]
+            found = [folder / name for name in tried if format.holds_labels(folder / name)]
+            rest = (folder / name for name in group[len(tried) :]) if found else ()
+            paths += [*found, *filter(format.holds_labels, rest)]
+        return without_other_tasks(paths)
 
     def label_files(self, orphans: bool = False) -> Iterator[Path]:
         owners: dict[Path, list[Parts]] = {}  # By label folder, the image folders that use it.
         tops: dict[Path, bool] = {}  # The folders to search, and whether their subfolders too.
         for parts in self.tree.image_folders():
             place = self.places[parts]
-            owners.setdefault(place.folder, []).append(parts)
+            for folder in (place.folder, *place.others):
+                owners.setdefault(folder, []).append(parts)
+                tops.update({} if folder.is_relative_to(place.top) else {folder: False})
             # A chosen folder that is the root, or holds it, has more than labels in its subfolders.
             deep = not place.beside and not self.tree.root.is_relative_to(place.top)
             tops[place.top if deep else place.folder] = deep
@@ -143,39 +140,42 @@ class LabelSearch:
             {own, *(own[:cut] for cut in cuts), *(own[cut + 1 :] for cut in cuts)}, key=len, reverse=True
         )
         for each in stems:
-            for image in self._images.ending_like(f"{each}.txt"):
+            for image in self.survey.index.ending_like(f"{each}.txt"):
                 *parts, name = image.split("/")
                 if not os.path.lexists(self.places.label_path(tuple(parts), name)):
                     return image
         return None
 
-    @cached_property
-    def _images(self) -> ImageIndex:
-        return ImageIndex(self.tree.root, itertools.islice(self.tree.images(), _SEARCHED_IMAGES))
-
     def label_sets(self) -> dict[Path, EditableFormat]:
         """Each file of many images, and each folder of files named like images, the likeliest first."""
-        mirrors: dict[str, Parts] = {}
-        for parts in itertools.islice(self.tree.image_folders(), _SEARCHED_FOLDERS):
-            names = self.tree.listing(parts).images
-            mirrors |= dict.fromkeys((fold(stem(name)) for name in names), self.tree.mirror(parts))
         counts, formats = Counter[Path](), dict[Path, EditableFormat]()
-        for folder, listing in itertools.islice(walk(self.tree.root), _SEARCHED_FOLDERS):
-            for shared in shared_formats():
-                formats |= dict.fromkeys(self._shared_in(shared, folder), shared)
-            for format in per_image_formats():
-                names = [name for name in listing.ending_in(format.suffix) if fold(stem(name)) in mirrors]
-                paths = [folder / name for name in names[:_OPENED_FILES]]
-                if not any(map(format.recognises, paths)):
-                    continue
-                inner, top = mirrors[fold(stem(names[0]))], folder
-                if inner and folder.parts[-len(inner) :] == inner:
-                    top = folder.parents[len(inner) - 1]
-                # Files with a sixth field are likelier to be a detector's than a person's.
-                weight = 1 if not format.names_classes and LabelSample.of(paths).has_sixth_field else 10
-                counts[top] += len(names) * weight
-                formats.setdefault(top, format)
+        for source in self.survey.sources():
+            folders = self.survey.image_folders(source) if source.is_folder else {""}
+            if isinstance(source.format, EditableFormat) and folders:
+                top = (
+                    self.tree.top_of(source.path, parts_of(min(folders))) if source.is_folder else source.path
+                )
+                counts[top] += source.is_folder * source.file_count * (1 if source.is_detectors else 10)
+                formats.setdefault(top, source.format)
         return dict(sorted(formats.items(), key=lambda pair: (-counts[pair[0]], pair[1].names_classes)))
+
+    def unread(self, part: ImageTree, shared: list[Path]) -> list[LabelSource]:
+        """What may hold labels for `part`, besides the `shared` files or, with none, this format's own."""
+        places = [] if shared else [self.places[parts] for parts in self.tree.image_folders()]
+        folders = {folder for place in places for folder in (place.folder, *place.others)}
+        # `labels_obb` is made from the labels. Files in a label folder that no image has are orphans.
+        tops = {place.top for place in places if not place.beside}
+        read, scope = set(shared), set(map("/".join, part.image_folders()))
+
+        def unread_among(folder: Path, names: list[str]) -> list[str]:
+            if folder.is_relative_to(self.tree.root / ORIENTED_FOLDER):
+                return []
+            if folder in folders or not tops.isdisjoint((folder, *folder.parents)):
+                return [name for name in names if not self.format.has_suffix(name)]
+            return [name for name in names if folder / name not in read]
+
+        sources = ((each, self.survey.image_folders(each)) for each in self.survey.sources(unread_among))
+        return [each for each, its_folders in sources if not its_folders or its_folders & scope]
 
     def holds_labels(self, folder: Path) -> bool:
         root, folder = real_path(self.tree.root), real_path(folder)
@@ -197,45 +197,3 @@ def _looks_hand_drawn(folder: Path) -> bool:
     names = list(filter(is_text, some_entries(folder)))[:_OPENED_FILES]
     sample = LabelSample.of(folder / name for name in names)
     return sample.holds_annotations and not sample.has_sixth_field
-
-
-class FoundLabels(NamedTuple):
-    format: EditableFormat
-    search: LabelSearch
-    files: list[Path]  # A sample of them; of those that hold many images, all.
-
-
-class LabelChoice:
-    """`chosen` is the label folder or file that the user has named, if any."""
-
-    def __init__(self, location: Location, tree: ImageTree, map_path: Path | None) -> None:
-        self._location, self._tree, self._map_path = location, tree, map_path
-
-    def by_format(self, chosen: Path | None) -> Iterator[FoundLabels]:
-        whole, searches = ImageTree(self._location.widened(), self._tree.folders), []
-        for format in per_image_formats():
-            places = LabelPlaces(whole, chosen, format, by_yaml=bool(self._location.data_file))
-            searches.append(search := LabelSearch(places, self._map_path))
-            yield FoundLabels(format, search, search.sample(self._tree))
-        for shared in shared_formats():
-            yield FoundLabels(shared, searches[0], searches[0].shared_files(shared, chosen))
-
-    def find(self, chosen: Path | None) -> FoundLabels:
-        """The labels of the first format that has any. `labels_obb` is made from others, so it comes last."""
-        found = self.by_format(chosen)
-        first = next(found)
-        if first.files and (chosen or not first.files[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)):
-            return first
-        return next((each for each in found if each.files), first)
-
-    @cached_property
-    def usual(self) -> FoundLabels:
-        return self.find(None)
-
-    def is_usual(self, chosen: Path) -> bool:
-        """Whether `chosen` is all or part of the labels that would be found if none were named."""
-        format, search, files = self.usual
-        if not format.many_images:
-            return any(chosen in (place.folder, place.top) for place in search.sampled_places)
-        first_of_splits = {split_of_file(path): path for path in reversed(files) if split_of_file(path)}
-        return chosen in (files[0], files[0].parent, *first_of_splits.values())

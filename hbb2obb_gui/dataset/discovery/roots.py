@@ -1,18 +1,18 @@
-"""From what the user named as DATA to the dataset's root, and the part of it to review."""
+"""What folders' names and a YAML file say of a dataset's root and its splits."""
 
 import os
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import typed_path
-from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, is_text, same_file, some_entries, stem
+from hbb2obb_gui.dataset.folders import Folders, fold, is_text, same_file, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
-from hbb2obb_gui.dataset.formats.registry import shared_format
-from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.names.choice import DATA_FILES, YAML_SUFFIXES, text_list, yaml_settings
+from hbb2obb_gui.dataset.names.choice import DATA_FILES, text_list, yaml_settings
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
@@ -25,6 +25,10 @@ SPLITS = {
     "test": "test",
     "testing": "test",
 }
+_SPLIT_WORDS = SPLITS | {"trainval": "train", "minival": "val", "eval": "val", "evaluation": "val"}
+_PLAIN_WORDS = {*IMAGE_FOLDERS, *LABEL_FOLDERS, *ANNOTATION_FOLDERS, "image", "img", "label"}
+_PLAIN_WORDS |= {"set", "list", "split", "data", "dev", "instances"}
+_T = TypeVar("_T")
 
 
 class Location(NamedTuple):
@@ -37,6 +41,7 @@ class Location(NamedTuple):
     notices: tuple[str, ...] = ()  # Of what is opened, if the YAML file is.
     trainer_notices: tuple[str, ...] = ()  # Of what a trainer will read, however the dataset is opened.
     parts: tuple[Path, ...] = ()  # The roots that a YAML file joins; the rest of `root` may be unrelated.
+    part_of: Path | None = None  # The whole dataset, where `root` has a store of its own and is opened apart.
 
     def widened(self) -> "Location":
         """The whole dataset, of which the user may have named one split."""
@@ -53,53 +58,33 @@ def split_named(name: str) -> str | None:
 
 
 def split_in(name: str) -> str | None:
-    """The one split that a longer name mentions: `obj_valid_data` or `2007_test`, but not `train_val`."""
-    splits = set(map(SPLITS.get, re.findall("[a-z]+", name.lower()))) - {None}
-    return splits.pop() if len(splits) == 1 else None
+    """The one split that a file's name mentions: `obj_valid_data` or `2007_test`, but not `val_test`."""
+    splits = set(map(_SPLIT_WORDS.get, _words(name))) - {None}
+    return "train" if splits == {"train", "val"} else splits.pop() if len(splits) == 1 else None
 
 
 def split_of_folder(name: str) -> str | None:
-    """Also by CVAT's `obj_valid_data` and VisDrone's `VisDrone2019-DET-val`."""
-    return split_in(name) if name.lower().startswith(("obj_", "visdrone")) else split_named(name)
+    """The split that a name is, but for words such as `images`. Also VisDrone's `VisDrone2019-DET-val`."""
+    if name.lower().startswith(("obj_", "visdrone")):
+        return split_in(name)
+    words = [word for word in _words(name) if word not in _PLAIN_WORDS]
+    return SPLITS.get(words[0]) if len(words) == 1 else None
 
 
-def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
-    """Below the root, paths are spelled as their folders list them, however they were typed."""
-    data = absolute(data)
-    location = _locate(
-        data if os.path.lexists(data) else folders.respelled(data, Path(data.anchor)), folders, codec
+def _words(name: str) -> list[str]:
+    return re.findall(
+        "[a-z]+", re.sub("(?<=[a-z])(?=[A-Z]|(?:set|list|images|labels)\\b)", " ", name).lower()
     )
-    start = location.start_image and folders.respelled(location.start_image, location.root)
-    scopes = [
-        s if s.suffix.lower() in IMAGE_SUFFIXES else folders.respelled(s, location.root)
-        for s in location.scopes
-    ]
-    return location._replace(scopes=tuple(scopes), start_image=start)
 
 
-def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
-    if is_folder(data):
-        holds_labels = fold(data.name) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
-        if holds_labels and (images := image_folder_in(data.parent, folders)):
-            return Location(_root_of(images, folders), (images,), label_folder=data)
-        return Location(_root_of(data, folders), (data,))
-    if not os.path.lexists(data):
-        raise InputError(f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image.")
-    if data.suffix.lower() in YAML_SUFFIXES:
-        return locate_by_yaml(data, folders, codec)
-    if data.suffix.lower() in IMAGE_SUFFIXES:
-        root = _root_of(data.parent, folders)
-        return Location(root, (root,), start_image=data)
-    format = shared_format(data)
-    if format and format.has_suffix(data.name):
-        home = data.parent.parent if fold(data.parent.name) in format.folders else data.parent
-        if not (folders[home].images or any(map(split_named, folders[home].folders))):
-            home = next((each for each in data.parents[:3] if image_folder_in(each, folders)), home)
-        return Location(_root_of(home, folders), (home,), label_folder=data)
-    raise InputError(
-        f"{data} is not a folder, a data.yaml, a COCO file or an image ({IMAGE_FORMATS}). "
-        "Name the folder that holds the images and their labels."
-    )
+def one_split_each(members: Mapping[str, set[_T]]) -> dict[_T, str]:
+    """From each split's members. A held-out one never goes to train, unless its split is a copy of train."""
+    train = members.get("train", set())
+    splits = dict.fromkeys(train, "train")
+    for split in ("test", "val"):
+        held_out = members.get(split, set())
+        splits |= dict.fromkeys(held_out - train if train <= held_out else held_out, split)
+    return splits
 
 
 def image_folder_in(folder: Path, folders: Folders) -> Path | None:
@@ -116,7 +101,7 @@ def data_file_in(folder: Path, folders: Folders) -> Path | None:
     return next((folder / by_name[name] for name in DATA_FILES if name in by_name), None)
 
 
-def _root_of(folder: Path, folders: Folders) -> Path:
+def root_of(folder: Path, folders: Folders) -> Path:
     """The folder that holds `images` or `labels`, or the one above that if it is one of several splits."""
     root = folder
     if not image_folder_in(folder, folders) and not label_folder_in(folder, folders):
@@ -164,7 +149,7 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
 
     stated = map(_path, texts("path"))
     bases = [absolute(above / path) for path in stated for above in (file.parent, file.parent.parent)]
-    splits: dict[Path, str] = {}
+    members = defaultdict[str, set[Path]](set)
     notices, trainer_notices = [], []
     for key, split in SPLITS.items():
         for text in texts(key):
@@ -174,7 +159,7 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
             scopes = [found] if found else []
             if found and is_text(found.name):
                 scopes = listed_images(found, bases, codec)
-            if not scopes and key != split and split in splits.values():
+            if not scopes and key != split and members[split]:
                 continue  # Such as a setting `validation: true`.
             if not scopes and split != "test":  # Most files name a test split that was never made.
                 fault = "doesn't exist" if found is None else "lists no image that exists"
@@ -186,22 +171,22 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
                     f"{file.name} has the path {other}, which is another dataset. The one beside the file "
                     "is opened, but a trainer will read the other. Mend the path."
                 )
-            for scope in scopes:
-                splits.setdefault(scope, split)
+            members[split].update(scopes)
+    splits = one_split_each(members)
     if not splits:  # The paths are another machine's, so the file's own folder is all there is.
-        return Location(_root_of(file.parent, folders), (file.parent,), data_file=file)
+        return Location(root_of(file.parent, folders), (file.parent,), data_file=file)
     homes = {scope.parent if scope.suffix.lower() in IMAGE_SUFFIXES else scope for scope in splits}
     if file.name.lower() in DATA_FILES and all(home.is_relative_to(file.parent) for home in homes):
         parts = {file.parent}
     else:
-        parts = {_root_of(home, folders) for home in homes}
+        parts = {root_of(home, folders) for home in homes}
     try:
         root = Path(os.path.commonpath(parts))
     except ValueError:
         raise InputError(f"{file} names folders on different drives. Open them one by one.") from None
     return Location(
         root,
-        tuple(splits),
+        tuple(sorted(splits)),
         data_file=file,
         splits=tuple(splits.items()),
         notices=tuple(dict.fromkeys(notices)),

@@ -1,22 +1,22 @@
 """The one rule for which split an image is in: train, val, test or none."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.discovery import roots
-from hbb2obb_gui.dataset.discovery.roots import Location, split_in, split_named, split_of_folder
-from hbb2obb_gui.dataset.folders import Folders, fold, shown_from, stem
-from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.discovery.roots import Location, one_split_each, split_in, split_of_folder
+from hbb2obb_gui.dataset.discovery.split_lists import listed_names, lists_for
+from hbb2obb_gui.dataset.folders import Folders, shown_from
+from hbb2obb_gui.dataset.image_index import ImageIndex, StatedIn
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
-from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, decode, path_parts, read_bytes
 
-# Both by precedence. KITTI's lists are in no subfolder, and `Unlabelled` is our own.
-_IMAGE_SET_FOLDERS = (("Main",), ("Unlabelled",), ())
-_IMAGE_SETS = {"train": "train", "val": "val", "test": "test", "valid": "val", "trainval": "train"}
+_OTHER_TASKS = ("person_keypoints_", "stuff_")
 
 
 def split_of_file(path: Path) -> str | None:
@@ -24,56 +24,97 @@ def split_of_file(path: Path) -> str | None:
     return split_in(path.stem) or split_of_folder(path.parent.name)
 
 
+def by_precedence(files: Iterable[Path]) -> list[Path]:
+    """Of annotation files that list one image, the first has its labels: a split's before `trainval.json`."""
+
+    def rank(path: Path) -> tuple[bool, bool, bool]:
+        is_union = bool(re.search("train.?val", path.name, re.IGNORECASE))
+        return (
+            path.name.startswith(_OTHER_TASKS),
+            is_union or not split_in(path.stem),
+            split_of_file(path) != "train",
+        )
+
+    return sorted(files, key=rank)
+
+
+def without_other_tasks(files: list[Path]) -> list[Path]:
+    """COCO's own download has large files for other tasks beside each instances_*.json, for its images."""
+    instances = {path for path in files if path.name.startswith("instances_")}
+    twins = {
+        path.with_name(path.name.replace("instances_", task, 1))
+        for path in instances
+        for task in _OTHER_TASKS
+    }
+    return [path for path in files if path not in twins]
+
+
 def first_split(folders: Iterable[str]) -> str | None:
     return next(filter(None, map(split_of_folder, folders)), None)
 
 
-class _Folder(NamedTuple):
-    """What is said of the images in a folder."""
-
-    by_yaml: str | None = None
-    by_name: str | None = None  # Of the outermost folder that has a split's name.
-    by_stem: Mapping[str, str] = {}  # From the nearest `ImageSets`.
-
-
 class Splits:
-    """`yaml_files` are tried for a YAML file that gives the splits, besides those in the root."""
+    """Images are paths from the root.
+
+    `annotated` gives images with the splits that their annotation files state, and `read` are those files.
+    `yaml_files` are tried for a YAML file that gives the splits, besides those in the root.
+    """
 
     def __init__(
-        self, location: Location, folders: Folders, codec: str | None, yaml_files: Iterable[Path] = ()
+        self,
+        location: Location,
+        folders: Folders,
+        codec: str | None,
+        images: Callable[[], Iterable[str]],
+        annotated: Callable[[], Iterable[tuple[str, str]]] = tuple,
+        read: Container[Path] = (),
+        yaml_files: Iterable[Path] = (),
     ) -> None:
         self._root, self._folders, self._codec = location.root, folders, codec
-        self.stated = location if location.data_file else self._first_stated(yaml_files) or location
-        self._by_yaml = {shown_from(self._root, path): split for path, split in self.stated.splits}
-        self._known: dict[str, _Folder] = {}
+        self._images, self._annotated, self._read = images, annotated, read
+        in_root = names_files_in(self._root, folders[self._root].others)
+        files = [roots.data_file_in(self._root, folders), *yaml_files, *in_root]
+        self.stated = location if location.splits else self._first_stated(files) or location
+        self._by_yaml, self._yaml_holds_out = dict[str, str](), False
+        self._take_yaml(self.stated)
+        self._known: dict[str, tuple[str | None, str | None]] = {}
 
-    def of(self, image: str, by_annotations: str | None = None) -> str | None:
-        """`image` is a path from the root. `by_annotations` is what its annotation file says."""
-        path, _, name = image.rpartition("/")
-        folder = self._folder(path)
-        if stated := self._by_yaml.get(image) or folder.by_yaml or by_annotations:
-            return stated
-        list_name = self._lists.get(image, "")
-        by_image_sets = folder.by_stem.get(fold(stem(name)))
-        if folder.by_name == "train":  # A list may hold images out, but only with a name like val.txt.
-            return split_named(list_name) or by_image_sets or "train"
-        return folder.by_name or (split_in(list_name) if list_name else by_image_sets)
+    def of(self, image: str) -> str | None:
+        """By a YAML file, else by lists and annotation files, else by its folders."""
+        by_yaml, by_name = self._of_folder(posixpath.dirname(image))
+        by_yaml = self._by_yaml.get(image) or by_yaml
+        if by_yaml and (by_yaml != "train" or self._yaml_holds_out):
+            return by_yaml
+        # A lone train.txt or train.json may well list the images of all splits.
+        by_list, holds_out = self._by_lists[0].get(image), self._by_lists[1]
+        return (by_list if holds_out else None) or by_name or by_list or by_yaml
 
-    def _folder(self, path: str) -> _Folder:
+    def may_have(self, image: str) -> bool:
+        """Whether the image may be in a split. Unlike `of`, this never walks the dataset."""
+        return bool(
+            any(self._of_folder(posixpath.dirname(image)))
+            or self._by_yaml
+            or any(lists_for(self._root / home, self._folders, self._codec) for home in _above(image))
+        )
+
+    def _of_folder(self, path: str) -> tuple[str | None, str | None]:
+        """As a YAML file has it, and by the outermost folder that has a split's name."""
         if path not in self._known:
             parent, _, name = path.rpartition("/")
-            above = self._folder(parent) if path else _Folder()
-            by_name, by_stem = above.by_name or split_of_folder(name), above.by_stem
-            siblings = self._folders[self._root / parent].folders if by_stem else []
-            if split_of_folder(name) and "val" in map(split_of_folder, siblings):
-                by_stem = {}  # The images have been sorted into folders since those lists were made.
-            by_yaml = self._by_yaml.get(path) or above.by_yaml
-            self._known[path] = _Folder(by_yaml, by_name, self._image_sets(self._root / path) or by_stem)
+            by_yaml, by_name = self._of_folder(parent) if path else (self._by_yaml.get("."), None)
+            if path and (inner := self._first_stated([roots.data_file_in(self._root / path, self._folders)])):
+                self._take_yaml(inner)
+            self._known[path] = self._by_yaml.get(path) or by_yaml, by_name or split_of_folder(name)
         return self._known[path]
 
-    def _first_stated(self, more: Iterable[Path]) -> Location | None:
-        in_root = names_files_in(self._root, self._folders[self._root].others)
-        for file in dict.fromkeys([roots.data_file_in(self._root, self._folders), *more, *in_root]):
+    def _take_yaml(self, location: Location) -> None:
+        self._by_yaml = {
+            shown_from(self._root, path): split for path, split in location.splits
+        } | self._by_yaml
+        self._yaml_holds_out |= any(split != "train" for _, split in location.splits)
+
+    def _first_stated(self, files: Iterable[Path | None]) -> Location | None:
+        for file in dict.fromkeys(files):
             if file and file.suffix.lower() in YAML_SUFFIXES:
                 with contextlib.suppress(InputError):  # The names' notices report a broken file.
                     location = roots.locate_by_yaml(file, self._folders, self._codec)
@@ -82,27 +123,41 @@ class Splits:
         return None
 
     @cached_property
-    def _lists(self) -> dict[str, str]:
-        """By image, the name of the list in the root that has it, such as darknet's `valid`."""
-        if self._by_yaml:
-            return {}
-        listing, lists = self._folders[self._root], dict[str, str]()
-        names = [name for name in listing.texts if split_in(name) and not listing.images_called(stem(name))]
-        # Train is read first, so that val or test wins an image that is in both.
-        for name in sorted(names, key=lambda name: split_in(name) != "train"):
-            with contextlib.suppress(InputError):
-                images = roots.listed_images(self._root / name, [], self._codec)
-                lists |= {shown_from(self._root, image): stem(name) for image in images}
-        return lists
+    def _by_lists(self) -> tuple[dict[str, str], bool]:
+        """Each listed image's split, and whether any is held out."""
+        members = defaultdict[str, set[str]](set)
+        for image, split in self._listed():
+            members[split].add(image)
+        for split, images in list(members.items()):  # Such as smoke_test.txt: with all, it holds none out.
+            is_mixed = len({first_split(image.split("/")[:-1]) for image in images} - {None}) > 1
+            if split != "train" and is_mixed and images.issuperset(self._images()):
+                del members[split]
+        for image, split in self._annotated():
+            members[split].add(image)
+        splits = one_split_each(members)
+        # Where each split numbers its images from 0, a list of absent test images names training ones.
+        twice = members["train"] & members["test"] - members["val"]
+        splits |= {image: "train" for image in twice if first_split(image.split("/")[:-1]) == "train"}
+        return splits, any(split != "train" for split in splits.values())
 
-    def _image_sets(self, home: Path) -> dict[str, str]:
-        """By folded stem, from the lists in `home/ImageSets`, as in VOC and KITTI."""
-        splits: dict[str, str] = {}
-        for inner in _IMAGE_SET_FOLDERS if self._folders.child(home, "ImageSets") else ():
-            for list_name, split in _IMAGE_SETS.items():
-                path = self._folders.descend(home, ("ImageSets", *inner)) / f"{list_name}.txt"
-                content = read_bytes(path, MAX_LABEL_BYTES, "a list of images") or b""
-                for line in filter(str.strip, decode(content, str(path), self._codec)[0].splitlines()):
-                    name = fold(path_parts(line)[-1])
-                    splits.setdefault(stem(name) if name.endswith(IMAGE_SUFFIXES) else name, split)
-        return splits
+    def _listed(self) -> Iterable[tuple[str, str]]:
+        one_in_each_folder = {posixpath.dirname(image): image for image in self._images()}.values()
+        for home in sorted({home for image in one_in_each_folder for home in _above(image)}):
+            for file, its_split in lists_for(self._root / home, self._folders, self._codec).items():
+                if file in self._read or self._index.ending_like(f"{file.stem}.txt"):
+                    continue  # It is one image's label file, such as train_0001.txt.
+                for split, name in listed_names(file, its_split, self._codec):
+                    matches = self._index.best_matches(name, StatedIn(file, split))
+                    images = [each.image for each in matches if each.image.startswith(home)]
+                    # KITTI's val list means the images in `training`, and not their namesakes in `testing`.
+                    free = [each for each in images if first_split(each.split("/")[:-1]) in (None, "train")]
+                    yield from ((image, split) for image in free or images)
+
+    @cached_property
+    def _index(self) -> ImageIndex:
+        return ImageIndex(self._root, self._images())
+
+
+def _above(image: str) -> list[str]:
+    """The folders above it, each with a final slash. The root is empty."""
+    return ["", *(image[: at + 1] for at, letter in enumerate(image) if letter == "/")]

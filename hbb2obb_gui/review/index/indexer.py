@@ -12,6 +12,7 @@ import numpy as np
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import BY_KEY
@@ -60,7 +61,8 @@ class Indexer:
         dataset, source = self._review.dataset, self._source
         likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
         orphans = {file: bool(self._review.store.journal.records(file)) for file in likely}
-        remarks = dataset.remarks()
+        elsewhere = labels_elsewhere(dataset, self._review.settings.predictions).text
+        remarks = list(filter(None, [elsewhere, *dataset.remarks()]))
         if source and (strays := source.unmatched(images)):
             remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
         return Complete(orphans, likely, remarks, bool(source and not source.can_detect))

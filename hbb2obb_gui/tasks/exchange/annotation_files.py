@@ -1,5 +1,6 @@
 """Find and read the annotation files that are to be imported."""
 
+import os
 import re
 import sys
 from dataclasses import dataclass, field
@@ -10,8 +11,15 @@ from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import tracked
-from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, split_named, split_of_folder
-from hbb2obb_gui.dataset.discovery.splits import Splits, first_split, split_of_file
+from hbb2obb_gui.dataset.discovery.locating import whole_dataset
+from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, root_of, split_in, split_of_folder
+from hbb2obb_gui.dataset.discovery.splits import (
+    Splits,
+    by_precedence,
+    first_split,
+    split_of_file,
+    without_other_tasks,
+)
 from hbb2obb_gui.dataset.folders import Folders, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.formats import annotation
 from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
@@ -51,6 +59,7 @@ class StatedImage:
     found: Path | None = None  # The image's file, once it has been looked for.
     forms: tuple[BoxForm, ...] = ()  # This and the next are as in `Stated`.
     is_prescribed: bool = False
+    other_splits: list[str] = field(default_factory=list)  # Those of further files that list it.
 
 
 class Annotations(NamedTuple):
@@ -67,7 +76,9 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
     else:
         top, format, files = path.parent, format or _format_of(path), [path]
     if format.many_images:
-        files.sort(key=lambda file: split_of_file(file) != "train")
+        for file in sorted(set(files).difference(without_other_tasks(files))):
+            given.notes.add("Files for another task, passed over", file.relative_to(top))
+        files = by_precedence(without_other_tasks(files))
     images, own_ids, errors = list[StatedImage](), dict[str, list[str]](), []
     for file in tracked(files, "Reading", given.progress):
         this = given._replace(file=file.relative_to(top).as_posix(), path=file)
@@ -127,7 +138,7 @@ def _stated_image(file: Path, entry: ImageEntry, format: Format, given: Input) -
 def _listed(file: Path, entry: ImageEntry) -> StatedImage:
     """For one of many images in a file."""
     paths = [path_parts(name) for name in (entry.name or "_", entry.other_name) if name]
-    split = split_named(entry.split) or split_of_file(file) or first_split(paths[0][:-1]) or ""
+    split = split_in(entry.split) or split_of_file(file) or ""
     return StatedImage(file, one_line(entry.name or ""), paths, split, entry)
 
 
@@ -153,7 +164,7 @@ def _format_of(file: Path) -> Format:
     if format := imported_format(file) or next(by_suffix, None):
         return format
     raise InputError(
-        f"{file} is in no format that is imported.", remedy("Unpack it, or choose with {}.", _FORMAT)
+        f"{file} is in no format that is imported.", remedy("If it is in one, choose that with {}.", _FORMAT)
     )
 
 
@@ -211,9 +222,29 @@ def _chosen_format(
 def _take_splits(images: list[StatedImage], top: Path, codec: str | None) -> None:
     """For files of one image: each is in the split that an image would be in its place."""
     root = top.parent if _LABEL_FOLDER.match(top.name) else top
-    splits = Splits(Location(root, (root,)), Folders(), codec)
-    for image in images:
-        image.split = splits.of(image.file.relative_to(root).as_posix()) or split_of_folder(root.name) or ""
+    places = [image.file.relative_to(root).with_suffix(".jpg").as_posix() for image in images]
+    splits = Splits(Location(root, (root,)), Folders(), codec, lambda: places)
+    for image, place in zip(images, places, strict=True):
+        image.split = splits.of(place) or split_of_folder(root.name) or ""
+
+
+def settle_splits(images: list[StatedImage], codec: str | None) -> None:
+    """Once their files are found, by the same rule and from the same root as in a review."""
+    folders, found = Folders(), [(each, each.found) for each in images if each.found]
+    for each in images:
+        each.split = each.split if each.found else each.split or first_split(each.paths[0][:-1]) or ""
+    if not found:
+        return
+    top = Path(os.path.commonpath({path.parent for _, path in found}))
+    root = whole_dataset(root_of(top, folders), folders, codec)
+    places = [(each, path.relative_to(root).as_posix()) for each, path in found]
+    annotated = [
+        (place, split) for each, place in places for split in (each.split, *each.other_splits) if split
+    ]
+    names, read = [place for _, place in places], {each.file for each in images}
+    splits = Splits(Location(root, (root,)), folders, codec, lambda: names, lambda: annotated, read)
+    for each, place in places:
+        each.split = splits.of(place) or split_of_folder(root.name) or ""
 
 
 def _names_files(images: list[StatedImage], top: Path) -> list[Path]:

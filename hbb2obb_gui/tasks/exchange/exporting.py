@@ -87,9 +87,8 @@ def read_items(dataset: Dataset, notes: Notes, progress: Progress, title: str = 
         path = dataset.image_path(image)
         if (header := header_or_note(path, notes)) is None:
             continue
-        is_covered, split = dataset.files.covers(image), dataset.split_of(image) or ""
-        file, content = dataset.label_content(image) if is_covered else ("", None)
-        labels = dataset.parse_file(file, content, image if is_covered else None)
+        (file, content), split = dataset.label_content(image), dataset.split_of(image) or ""
+        labels = dataset.parse_file(file, content, image)
         boxes, details, is_whole = dataset.format.exported(
             labels, header.size, lead + file, notes, skeleton_of
         )

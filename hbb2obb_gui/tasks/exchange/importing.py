@@ -11,13 +11,12 @@ from hbb2obb_gui.core.messages import Command, Option, advice, joined, remedy
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.discovery.roots import (
-    Location,
     absolute,
     image_folder_in,
     split_named,
     split_of_folder,
 )
-from hbb2obb_gui.dataset.discovery.splits import Splits, first_split
+from hbb2obb_gui.dataset.discovery.splits import first_split
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
@@ -27,7 +26,12 @@ from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, Ambiguous, ImageIndex,
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.text import one_line
-from hbb2obb_gui.tasks.exchange.annotation_files import Annotations, StatedImage, read_annotations
+from hbb2obb_gui.tasks.exchange.annotation_files import (
+    Annotations,
+    StatedImage,
+    read_annotations,
+    settle_splits,
+)
 from hbb2obb_gui.tasks.exchange.exporting import header_or_note, inner_name
 from hbb2obb_gui.tasks.exchange.imported_boxes import ImportedBoxes
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
@@ -46,9 +50,8 @@ class _Match(NamedTuple):
 class _Images:
     """The images in the searched folders. A file can't make us read from anywhere else."""
 
-    def __init__(self, tops: list[Path], codec: str | None, progress: Progress) -> None:
+    def __init__(self, tops: list[Path], progress: Progress) -> None:
         self._root = Path(os.path.commonpath(tops))
-        self._splits = Splits(Location(self._root, (self._root,)), Folders(), codec)
         self.by_folder: dict[Path, list[str]] = {}
         seen = set()
         for top in tops:
@@ -62,11 +65,6 @@ class _Images:
         self.index = ImageIndex(
             self._root, ("/".join((*parts, name)) for parts, names in folders.items() for name in names)
         )
-
-    def split_of(self, path: Path, stated: str, is_listed: bool) -> str:
-        """`stated` is the annotations' split. It only outranks the image's folder if they list the image."""
-        split = self._splits.of(path.relative_to(self._root).as_posix(), stated if is_listed else None)
-        return split or stated or _split_by_folder(path) or ""
 
     def find(self, stated: StatedImage) -> _Match | None:
         for parts in stated.paths:
@@ -88,17 +86,17 @@ def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
     check_out(options.out, [folder] if folder else [])
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
-    finder = _Images([absolute(folder)] if folder else _image_folders(source), options.encoding, progress)
+    finder = _Images([absolute(folder)] if folder else _image_folders(source), progress)
     given = Input("", options.encoding, notes, progress, options.voc_inclusive, options.columns)
     annotations = read_annotations(source, given, import_formats().get(options.format or ""), finder.index)
-    format, images = annotations.format, _with_files(annotations.images, finder, notes, progress)
+    format = annotations.format
+    images = _with_files(annotations.images, format, finder, notes, progress)
     if format.many_images or is_folder(source):
         images += _unmentioned(images, format, finder, notes)
+    settle_splits(images, options.encoding)
     class_ids, items = {name: class_id for class_id, name in enumerate(annotations.classes)}, []
     placed = ImportedBoxes(images, annotations.format, options, notes)
     for stated in tracked(images, "Checking images", progress):
-        if stated.found:
-            stated.split = finder.split_of(stated.found, stated.split, format.many_images)
         if item := _item(stated, class_ids, placed, notes):
             items.append(item)
     if not items:
@@ -143,7 +141,7 @@ def _note_regions(collection: Collection, out: Path) -> None:
 
 
 def _with_files(
-    images: list[StatedImage], finder: _Images, notes: Notes, progress: Progress
+    images: list[StatedImage], format: Format, finder: _Images, notes: Notes, progress: Progress
 ) -> list[StatedImage]:
     """Find each one's file. Entries that list one image twice become one."""
     matches = [finder.find(stated) for stated in tracked(images, "Finding images", progress)]
@@ -159,7 +157,7 @@ def _with_files(
                 notes.add("Images found under another name or suffix", f"{stated.origin} → {path.name}")
             if stated.split and _split_by_folder(path) not in (None, stated.split):
                 notes.add("Images found in another split's folder; check them", f"{stated.origin} → {path}")
-            if _joined(stated, by_file[path], path, notes):
+            if _joined(stated, by_file[path], path, notes, format.many_images):
                 continue
             stated.found = path
             by_file[path].append(stated)
@@ -169,11 +167,14 @@ def _with_files(
 
 def _is_namesake(stated: StatedImage, match: _Match, best: _Match, owner: StatedImage) -> bool:
     """Whether the match is another entry's image: a missing cam1/0.jpg must not become cam2/0.jpg."""
-    is_of_other_split = bool(stated.split and owner.split) and stated.split != owner.split
+    is_apart = stated.file.parent != owner.file.parent
+    is_of_other_split = is_apart and bool(stated.split and owner.split) and stated.split != owner.split
     return match.quality < best.quality and (stated.paths[0] != owner.paths[0] or is_of_other_split)
 
 
-def _joined(stated: StatedImage, earlier: list[StatedImage], image: Path, notes: Notes) -> bool:
+def _joined(
+    stated: StatedImage, earlier: list[StatedImage], image: Path, notes: Notes, is_shared: bool
+) -> bool:
     """Whether `stated` went into an earlier one for the same image."""
     for other in earlier:
         if other.file == stated.file and other.paths == stated.paths:
@@ -187,9 +188,13 @@ def _joined(stated: StatedImage, earlier: list[StatedImage], image: Path, notes:
                 f"{stated.file} lists {other.origin} and {stated.origin}, and both would be {image}.",
                 remedy("Name the folder that holds their subfolders with {}.", _IMAGES),
             )
-        if not (other.split and stated.split and other.split != stated.split):
+        if not (is_shared and other.split):
             raise InputError(f"{other.file} and {stated.file} both label {image}. Import one of them.")
-        notes.add("Images that are in two splits", stated.origin)
+        notes.add(
+            f"Images in {stated.file.name} whose labels are taken from {other.file.name}", stated.origin
+        )
+        other.other_splits.append(stated.split)
+        return True
     return False
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.core.messages import Option, joined, remedy
+from hbb2obb_gui.core.paths import has_store
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.dataset.folders import same_file
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS, ORIENTED_FOLDER
@@ -16,7 +17,7 @@ from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store import Store, location, open_store
+from hbb2obb_gui.store import Store, open_store
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.settings import ORIENTED_FROM
 
@@ -32,7 +33,7 @@ def usual_out(dataset: Dataset, store: Store) -> Path:
 def take_back_outside(request: Request, out: Path) -> None:
     """Undo a killed run's writes to `out`. Outside the root, that takes a dataset opened on that folder."""
     target = replace(request, hbb_dir=out).dataset() if out.is_dir() else None
-    if target and location.has_store(target.root):
+    if target and has_store(target.root):
         with closing(open_store(target.root, lambda text: None)) as store:
             take_back_unfinished_batch(target, store, store.notify)
 

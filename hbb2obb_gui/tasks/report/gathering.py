@@ -10,7 +10,6 @@ from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.findings.context import COUNTED
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Kind, finding_kinds
@@ -66,7 +65,6 @@ class Report:
         problems += [*failures, *index.orphan_problems, *comparer.appearances.result.problems]
         self.problems = list(dict.fromkeys(problems))
         warnings = [
-            labels_elsewhere(review.dataset).text,
             comparer.appearances.result.notice,
             *index.warnings,
             "" if detect and comparer.source else _scan_warning(review, index),

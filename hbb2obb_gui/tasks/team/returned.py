@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, remedy
-from hbb2obb_gui.core.paths import STORE_FOLDER
+from hbb2obb_gui.core.paths import STORE_FOLDER, has_store, stores_of
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
@@ -22,7 +22,7 @@ from hbb2obb_gui.review.opening import Request, begin_review, storeless_review
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.renumbering import ids_by_name
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.store import Store, location, store_in_memory
+from hbb2obb_gui.store import Store, store_in_memory
 from hbb2obb_gui.store.locks import Locks
 from hbb2obb_gui.store.settings import SPLITS_MADE
 from hbb2obb_gui.tasks.team.package import Manifest, Original, read_manifest
@@ -43,7 +43,7 @@ class Returned(NamedTuple):
 def _package_store(root: Path, notify: Callable[[str], None], *_: str) -> Store:
     """Refuses a package whose label files are being written, or would have to be before they are read."""
     store = store_in_memory(root, notify)
-    unsaved, locks = store.journal.unsaved(), [Locks(each, store.launch) for each in location.stores_of(root)]
+    unsaved, locks = store.journal.unsaved(), [Locks(each, store.launch) for each in stores_of(root)]
     held = [u.image for u in unsaved if any(each.is_alive(u.launch, clear=False) for each in locks)]
     is_cut_short = store.history.unfinished_batch() or len({each.image for each in unsaved}) < len(unsaved)
     if held or is_cut_short:
@@ -60,7 +60,7 @@ def _package_store(root: Path, notify: Callable[[str], None], *_: str) -> Store:
 def read_package(folder: Path, review: Review, warn: Callable[[str], None], progress: Progress) -> Returned:
     manifest = read_manifest(folder)
     _check_origin(folder, manifest, review)
-    has_store = location.has_store(absolute(folder))
+    is_stored = has_store(absolute(folder))
     hbb_dir = absolute(folder / manifest.hbb_dir) if manifest.hbb_dir else None
     request = Request(folder, hbb_dir, encoding=review.dataset.style.codec)
 
@@ -69,7 +69,7 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
 
     with (
         begin_review(request, notify, open_store=_package_store)
-        if has_store
+        if is_stored
         else storeless_review(request.dataset(), notify) as package
     ):
         if package.dataset.chosen != hbb_dir and package.dataset.label_set != USUAL_LABELS:
@@ -93,10 +93,10 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
             warn(f"{folder} has gained images, which are not collected: {listed(gained)}.")
         edits = journalled_edits(package.store.journal)
         skeletons = dict(package.dataset.files.declared_skeletons())
-    if not has_store:
+    if not is_stored:
         warn(f"{folder} lacks its {STORE_FOLDER} folder, so its decisions and notes are not collected.")
     shows_fields = manifest.has_image_entries or not review.dataset.format.many_images
-    return Returned(folder, manifest, documents, stamps, edits, has_store, shows_fields, new_ids, skeletons)
+    return Returned(folder, manifest, documents, stamps, edits, is_stored, shows_fields, new_ids, skeletons)
 
 
 def _check_origin(folder: Path, manifest: Manifest, review: Review) -> None:

@@ -61,7 +61,7 @@ class DatasetDialogs(QObject):
         dataset, predictions = self._review.dataset, self._review.settings.predictions
         found = self._controller.wait_for(lambda progress: dataset.other_label_sets())
         choices = {
-            f"{dataset.relative(path)} ({format.title})": None if dataset.choice.is_usual(path) else path
+            f"{dataset.relative(path)} ({format.title})": None if dataset.is_usual(path) else path
             for path, format in found.items()
             if str(path.resolve()) != predictions
         }

@@ -40,7 +40,7 @@ class Appearance(QObject):
         review, wanted = self._review, self._stored.is_wanted
         self._controller.actions["appearance"].setChecked(wanted)
         self._is_outdated = self._job.is_running
-        seeks_twins = not self._has_run and review.dataset.split_of(self._controller.cursor.image)
+        seeks_twins = not self._has_run and review.dataset.may_have_split(self._controller.cursor.image)
         if self._job.is_running or not (wanted or seeks_twins):
             return
         from hbb2obb_gui.review.appearance.judging import judge_as_guest  # Not needed by most launches.

@@ -1,12 +1,13 @@
 """Tell the annotator what is wrong with the dataset's files, or with the image on screen."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
 from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.core.words import counted, listed
+from hbb2obb_gui.dataset.unread_labels import UnreadLabels, labels_elsewhere
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for
 from hbb2obb_gui.ui.review.controller import Controller
@@ -14,10 +15,7 @@ from hbb2obb_gui.ui.shell.banners import Choices
 from hbb2obb_gui.ui.shell.opener import Opener
 from hbb2obb_gui.ui.widgets import open_dialog
 
-if TYPE_CHECKING:
-    from hbb2obb_gui.dataset.unread_labels import UnreadLabels
-
-_IMAGE, _ORPHANS, _LABELS = "this image", "orphans", "no labels"
+_IMAGE, _ORPHANS = "this image", "orphans"
 
 
 class Notices(QObject):
@@ -27,6 +25,7 @@ class Notices(QObject):
         self._shown: list[Message] = []
         self._orphans: list[str] = []
         self._told: set[str] = set()
+        self._has_looked = False
         controller.changed.connect(self._show_image_problems)
         controller.indexed.connect(self._look_for_orphans)
         controller.queue_entered.connect(self._show_orphans)
@@ -34,11 +33,19 @@ class Notices(QObject):
         self._show_dataset_notices()
 
     def start(self) -> None:
-        dataset = self._controller.review.dataset
-        if dataset.lacks_labels:
-            from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
+        self._controller.changed.connect(self._look_for_labels)
+        self._look_for_labels()
 
-            QtJob(self).start(lambda progress: labels_elsewhere(dataset), self._offer_labels)
+    def _look_for_labels(self) -> None:
+        """Once. An image's first box needs the answer, and shouldn't have to wait for it."""
+        review = self._controller.review
+        if not self._has_looked and (
+            review.dataset.lacks_labels or not self._controller.cursor.compared.document.exists
+        ):
+            self._has_looked, predictions = True, review.settings.predictions
+            QtJob(self).start(
+                lambda progress: labels_elsewhere(review.dataset, predictions), self._offer_labels
+            )
 
     def show_all_problems(self) -> None:
         from hbb2obb_gui.ui.dialogs.problems import ProblemsDialog
@@ -97,14 +104,17 @@ class Notices(QObject):
     def _import_offer(self) -> Choices:
         return {BUTTONS["import"]: partial(self._opener.import_dataset, self._controller.review.dataset.root)}
 
-    def _offer_labels(self, found: "UnreadLabels") -> None:
+    def _offer_labels(self, found: UnreadLabels) -> None:
         relative, choose = self._controller.review.dataset.relative, self._opener.open_label_set
-        choices: Choices = {
+        choices: dict[str, Callable[[], object]] = {
             **{
                 f"Use {each.name if relative(each) == '.' else relative(each)}": partial(choose, each)
                 for each in found.folders
             },
             **(self._import_offer() if found.can_import else {}),
         }
-        if found.text:
-            self._banners.post(_LABELS, found.text, "warning", choices)
+        if found.hides_all and not self._controller.review.dataset.has_labels:
+            choices["Begin new labels"] = partial(choose, self._controller.review.dataset.label_folder)
+        if found.text and (choices or found.text not in self._told):
+            self._told.add(found.text)
+            self._banners.post(found.text, found.text, "warning", choices)

@@ -1,0 +1,201 @@
+"""From what the user named as DATA to the dataset's root, and the part of it to review."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.messages import Command, remedy
+from hbb2obb_gui.core.paths import has_store
+from hbb2obb_gui.dataset.discovery import roots
+from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, Location, image_folder_in, split_of_folder
+from hbb2obb_gui.dataset.discovery.split_lists import listed_names, lists_for
+from hbb2obb_gui.dataset.discovery.splits import split_of_file
+from hbb2obb_gui.dataset.discovery.survey import (
+    LABELS_NAME,
+    NEARBY_FOLDERS,
+    LabelSource,
+    Survey,
+    folders_under,
+)
+from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, is_text, shown_from
+from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS, EditableFormat
+from hbb2obb_gui.dataset.formats.registry import shared_format
+from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
+from hbb2obb_gui.dataset.image_index import StatedIn
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
+from hbb2obb_gui.dataset.text import head_and_tail
+
+_FEW_FOLDERS, _FEW_NAMES = 10, 200
+
+
+def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
+    """Below the root, paths are spelled as their folders list them, however they were typed."""
+    data = roots.absolute(data)
+    location = _locate(
+        data if os.path.lexists(data) else folders.respelled(data, Path(data.anchor)), folders, codec
+    )
+    if not location.data_file and (whole := whole_dataset(location.root, folders, codec)) != location.root:
+        # A store knows images by their paths from its own folder, which therefore stays the root.
+        location = (
+            location._replace(part_of=whole) if has_store(location.root) else location._replace(root=whole)
+        )
+    start = location.start_image and folders.respelled(location.start_image, location.root)
+    if start and not location.label_folder:
+        location = location._replace(scopes=(location.root,))
+    scopes = [
+        scope if scope.suffix.lower() in IMAGE_SUFFIXES else folders.respelled(scope, location.root)
+        for scope in location.scopes
+    ]
+    return location._replace(scopes=tuple(scopes), start_image=start)
+
+
+def whole_dataset(root: Path, folders: Folders, codec: str | None) -> Path:
+    """A folder higher up, if `root` is one of its splits, or has its labels or its lists of splits there."""
+    if roots.data_file_in(root, folders):
+        return root
+    is_inner = (
+        each for each in root.parents[:2] if fold(each.name) in IMAGE_FOLDERS or split_of_folder(each.name)
+    )
+    for top in dict.fromkeys([root.parent, *(each.parent for each in is_inner)]):
+        if top != root and (_is_split_of(top, root, folders) or _is_described_in(top, root, folders, codec)):
+            return whole_dataset(roots.root_of(top, folders), folders, codec)
+    return root
+
+
+def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
+    if is_folder(data):
+        holds_labels = fold(data.name) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
+        if holds_labels and (images := image_folder_in(data.parent, folders)):
+            return Location(roots.root_of(images, folders), (images,), label_folder=data)
+        by_labels = None if _has_images(data, folders) else _by_labels(data, folders)
+        return by_labels or Location(roots.root_of(data, folders), (data,))
+    if not os.path.lexists(data):
+        raise InputError(f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image.")
+    if data.suffix.lower() in YAML_SUFFIXES:
+        return roots.locate_by_yaml(data, folders, codec)
+    if data.suffix.lower() in IMAGE_SUFFIXES:
+        root = roots.root_of(data.parent, folders)
+        return Location(root, (root,), start_image=data)
+    format = shared_format(data)
+    if format and format.has_suffix(data.name):
+        home = data.parent.parent if fold(data.parent.name) in format.folders else data.parent
+        if not (folders[home].images or any(map(split_of_folder, folders[home].folders))):
+            above = (each for each in data.parents[:3] if image_folder_in(each, folders))
+            home = next(above, None) or (_by_labels(data, folders) or Location(home, ())).root
+        return Location(roots.root_of(home, folders), (home,), label_folder=data)
+    if location := _by_labels(data, folders) or _by_list(data, folders, codec):
+        return location
+    if data.suffix.lower() == ".zip":
+        raise InputError(f"{data} is an archive.", remedy("Unpack it, or run {} on it.", Command("import")))
+    source = next(Survey.nearby(data.parent, folders).sources_in(data.parent, [data.name]), None)
+    if source and source.format and not isinstance(source.format, EditableFormat):
+        cure = remedy("To review them, run {} on it.", Command("import"))
+        raise InputError(f"{data} holds {source.format.title} annotations.", cure)
+    cause = "is for no image nearby" if source and source.format else "is no label file of a known form"
+    raise InputError(
+        f"{data} {cause}, nor a data.yaml or an image ({IMAGE_FORMATS}). "
+        "Name the folder that holds the images and their labels."
+    )
+
+
+def _tops(path: Path) -> Iterator[Path]:
+    """The folders in which the images of these labels may lie, the nearest first."""
+    for top in path.parents[:4]:
+        yield top
+        holds_only_files = top == path.parent and not is_folder(path)
+        if not (holds_only_files or LABELS_NAME.search(top.name) or split_of_folder(top.name)):
+            return
+
+
+def _by_labels(path: Path, folders: Folders) -> Location | None:
+    """For a folder of labels, or one label file."""
+    for top in _tops(path):
+        survey = Survey.nearby(top, folders)
+        sources = (
+            _sources_under(survey, path, folders)
+            if is_folder(path)
+            else survey.sources_in(path.parent, [path.name])
+        )
+        labels = [each for each in sources if isinstance(each.format, EditableFormat)]
+        images = [top / image for each in labels for image in survey.images_of(each)]
+        if is_text(path.name) and not is_folder(path) and not head_and_tail(path):  # An empty label file.
+            images = [
+                top / each.image for each in survey.index.best_matches(f"{path.stem}.txt", StatedIn(path))
+            ]
+        if scopes := tuple(dict.fromkeys(image.parent for image in images)):
+            root = roots.root_of(Path(os.path.commonpath(scopes)), folders)
+            if is_folder(path):
+                return Location(root, scopes, label_folder=path)
+            return Location(root, scopes[:1], images[0], label_folder=path.parent)
+    return None
+
+
+def _by_list(file: Path, folders: Folders, codec: str | None) -> Location | None:
+    """For darknet's `obj.data`, and for a split's list."""
+    if file.suffix.lower() == ".data":
+        return Location(roots.root_of(file.parent, folders), (file.parent,))
+    for top in file.parents[:3]:
+        if split := lists_for(top, folders, codec).get(file):
+            index, stated_in = Survey.nearby(top, folders).index, StatedIn(file, split)
+            matches = (index.best_matches(name, stated_in) for _, name in listed_names(file, split, codec))
+            if scopes := tuple(top / each[0].image for each in matches if each):
+                return Location(roots.root_of(top, folders), scopes)
+    return None
+
+
+def _sources_under(survey: Survey, top: Path, folders: Folders) -> Iterator[LabelSource]:
+    for folder, listing in folders_under(top, folders, _FEW_FOLDERS):
+        yield from survey.sources_in(folder, listing.unlike_images)
+
+
+def _is_split_of(top: Path, root: Path, folders: Folders) -> bool:
+    if root.parent != top or not split_of_folder(root.name):
+        return False
+    others = [top / name for name in folders[top].folders if name != root.name]
+    if not others:  # Roboflow's download may have this split alone.
+        return fold(root.name) == "train" and "README.roboflow.txt" in folders[top].files
+    return any(_has_images(other, folders) for other in others if split_of_folder(other.name))
+
+
+def _has_images(folder: Path, folders: Folders) -> bool:
+    return any(listing.images for _, listing in folders_under(folder, folders, NEARBY_FOLDERS))
+
+
+def _is_described_in(top: Path, root: Path, folders: Folders, codec: str | None) -> bool:
+    """Whether `top` has a list or labels for the images in `root`, and not for a neighbour's namesakes."""
+    survey, own = Survey.nearby(top, folders), f"{shown_from(top, root)}/"
+    neighbours = [top / name for name in folders[top].folders if not root.is_relative_to(top / name)]
+    for file, split in lists_for(top, folders, codec).items():
+        for its_split, name in (
+            listed_names(file, split, codec)[:_FEW_NAMES] if not file.is_relative_to(root) else ()
+        ):
+            matches = survey.index.best_matches(name, StatedIn(file, its_split))
+            if len(matches) == 1 and matches[0].image.startswith(own):
+                if matches[0].score.folders or not any(_has_images(each, folders) for each in neighbours):
+                    return True
+                break
+    if roots.label_folder_in(root, folders):
+        return False
+    sources = [*survey.sources_in(top, folders[top].unlike_images)]
+    for folder in neighbours:
+        if LABELS_NAME.search(folder.name) and not (
+            folders.glance(folder).images or image_folder_in(folder, folders)
+        ):
+            sources += _sources_under(survey, folder, folders)
+
+    def is_for_root(source: LabelSource) -> bool:
+        if images := survey.images_of(source):
+            return any(image.startswith(own) for image in images)
+        is_ours = split_of_folder(root.name) and split_of_file(source.path) == split_of_folder(root.name)
+        return bool(is_ours) or (
+            source.path.parent != top and root.name.lower().startswith(("img", "frames"))
+        )
+
+    if not any(is_for_root(each) for each in sources if each.is_certain and not each.is_detectors):
+        return False
+    # With labels of its own, it is a dataset, and those above are a neighbour's that has the same names.
+    return not any(
+        each.is_certain and not each.is_detectors for each in _sources_under(survey, root, folders)
+    )

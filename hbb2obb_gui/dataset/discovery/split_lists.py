@@ -1,0 +1,125 @@
+"""Files that say which images are in a split: lists of names in any usual form, and darknet's `obj.data`."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, SPLITS, split_in, split_named, split_of_folder
+from hbb2obb_gui.dataset.folders import Folders, fold, some_entries, stem
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, yaml_settings
+from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, MEGABYTE, decode, path_parts, read_bytes
+
+_SUFFIXES = (".txt", ".list", ".lst", ".part", ".csv", ".tsv", ".json", *YAML_SUFFIXES)
+_MAY_BE_LIST = re.compile("train|val|test|split", re.IGNORECASE)
+_HOLDS_LISTS = re.compile(r"(\w+_)?(splits?|lists?)|(image_?)?sets|annotations?|labels?|meta(data)?|data|cfg")
+_IMAGE_SETS = ("Main", "Segmentation", "Layout")  # By precedence. Each has splits of its own.
+_MOST_LISTS = 100  # In one folder.
+_PATH = re.compile(
+    rf"[^\s,;\t\"][^,;\t\"]{{0,500}}?({'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?![\w.])", re.IGNORECASE
+)
+# A name may have spaces, so one ends it only before a last split or before whole numbers.
+_SEPARATOR = re.compile(rf"[,;\t]| +(?=(?:{'|'.join(SPLITS)})$|-?[01]$|-?\d+(?: +-?\d+)+$)")
+_BOX_ROW = re.compile(r"\s*\d+(?:\s+[-\d.e]+){4}")
+_DARKNET_SETTING = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", re.MULTILINE)
+
+
+def lists_for(home: Path, folders: Folders, codec: str | None) -> dict[Path, str | None]:
+    """The files that may list the images under `home`, each with its split, unless its entries say."""
+    listing = folders[home]
+    for name in listing.ending_in(".data"):
+        if named := darknet_lists(home / name, codec):
+            return dict(named)
+    places = [home / name for name in listing.folders if _HOLDS_LISTS.fullmatch(fold(name))]
+    if sets := folders.child(home, "ImageSets"):  # `Unlabelled` is our own export's.
+        first = next(filter(None, (folders.child(sets, name) for name in _IMAGE_SETS)), None)
+        places += filter(None, (first, folders.child(sets, "Unlabelled")))
+    own = [name for name in _candidates(listing.others) if not listing.images_called(stem(name))]
+    lists = _best_named(home, own)
+    for folder in places:
+        names = some_entries(folder)
+        if not any(fold(name).endswith(IMAGE_SUFFIXES) or fold(name) in IMAGE_FOLDERS for name in names):
+            lists |= _best_named(folder, _candidates(names))
+    return lists
+
+
+def darknet_lists(file: Path, codec: str | None) -> dict[Path, str]:
+    """Its paths start in the folder from which darknet was run, which is at or above the file's own."""
+    lists: dict[Path, str] = {}
+    with contextlib.suppress(InputError):
+        for key, value in _DARKNET_SETTING.findall(_text(file, MEGABYTE, codec)):
+            parts = path_parts(value)
+            tails = (file.parent.joinpath(*parts[start:]) for start in range(len(parts)))
+            near = [*tails, file.parent.parent / parts[-1]]
+            if key in SPLITS and (found := next(filter(Path.is_file, near), None)):
+                lists.setdefault(found, SPLITS[key])
+    return lists
+
+
+def listed_names(file: Path, split: str | None, codec: str | None) -> list[tuple[str, str]]:
+    """Each entry's split, and its name for an image. A file that can't be read lists none."""
+    with contextlib.suppress(InputError, ValueError, RecursionError):
+        if file.suffix.lower() in YAML_SUFFIXES:
+            settings = yaml_settings(file, codec, SPLITS)
+            lists = {key: each for key, each in settings.items() if isinstance(each, list)}
+            return [
+                (SPLITS[key], name) for key, each in lists.items() for name in each if isinstance(name, str)
+            ]
+        if file.suffix.lower() == ".json":
+            content = read_bytes(file, MAX_LABEL_BYTES, "a list of images") or b""
+            return list(_in_json(json.loads(content), split, is_list=True))
+        rows = (_in_row(line, split) for line in _text(file, 4 * MAX_LABEL_BYTES, codec).splitlines())
+        return list(dict.fromkeys(filter(None, rows)))
+    return []
+
+
+def _text(file: Path, limit: int, codec: str | None) -> str:
+    return decode(read_bytes(file, limit, "a list of images") or b"", str(file), codec)[0]
+
+
+def _candidates(names: list[str]) -> list[str]:
+    return [name for name in names if name.lower().endswith(_SUFFIXES) and _MAY_BE_LIST.search(name)]
+
+
+def _best_named(folder: Path, names: list[str]) -> dict[Path, str | None]:
+    """Beside `val.txt`, `val_old.txt` and VOC's `cat_val.txt` don't count."""
+    plain = {split_of_folder(stem(name)) for name in names}
+    lists = {
+        folder / name: split
+        for name in sorted(names, key=len)[:_MOST_LISTS]
+        if (split := split_in(stem(name))) or "split" in fold(name)
+    }
+    return {
+        path: split
+        for path, split in lists.items()
+        if split in (None, "train") or split not in plain or split_of_folder(path.stem)
+    }
+
+
+def _in_row(line: str, split: str | None) -> tuple[str, str] | None:
+    """A name, perhaps before other fields. One of those may be the split, if the file's name gives none."""
+    fields = [field.strip(' "') for field in _SEPARATOR.split(line.strip())]
+    split = split or next(filter(None, map(split_named, fields)), None)
+    name = found[0] if (found := _PATH.search(line)) else fields[0]
+    return (split, name) if split and name and (found or not _BOX_ROW.match(line)) else None
+
+
+def _in_json(value: object, split: str | None, *, is_list: bool) -> Iterator[tuple[str, str]]:
+    """In a plain list every value is a name. Elsewhere only those that end like an image's are."""
+    if isinstance(value, dict):
+        split = split_named(str(value.get("split") or value.get("subset"))) or split
+        for key, each in value.items():
+            if (
+                is_list and not split and (its := isinstance(each, str) and split_named(each))
+            ):  # As {"a.jpg": "val"}.
+                yield its, key
+            elif key != "annotations":  # COCO's are millions of numbers.
+                yield from _in_json(each, split_named(key) or split, is_list=bool(split_named(key)))
+    elif isinstance(value, list):
+        for each in value:
+            yield from _in_json(each, split, is_list=is_list)
+    elif split and (is_list or str(value).lower().endswith(IMAGE_SUFFIXES)):
+        yield split, str(value)
