@@ -1,11 +1,49 @@
-"""CSV."""
+"""Tables with a row for each box: TensorFlow's, Kaggle's, Open Images', keras-retinanet's and the like."""
 
-from hbb2obb_gui.dataset.formats.base import Format
+import contextlib
+from collections.abc import Set
+from pathlib import Path
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, Context
+from hbb2obb_gui.dataset.formats.csv_file import CsvFile
+from hbb2obb_gui.dataset.formats.csv_header import Header, header_in, starts_with_image
+from hbb2obb_gui.dataset.formats.records import RecordLabels, are_ids
+from hbb2obb_gui.dataset.formats.shared import SharedFormat
+from hbb2obb_gui.dataset.text import MEGABYTE, head_and_tail, split_lines
 
 
-class CsvTable(Format):
+class CsvTable(SharedFormat):
     key = "csv_table"
     title = "CSV"
-    suffixes = (".csv",)
-    sign = b"(?!)"
-    can_import = False
+    suffixes = (".csv", ".tsv")
+    folders = (*ANNOTATION_FOLDERS, "labels", "data")
+    max_bytes = 512 * MEGABYTE
+    labels = RecordLabels
+    object_noun = "row"
+
+    def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
+        """Also a table without headings whose columns have to be stated."""
+        lines = _lines_of(path) if self.has_suffix(path.name) else []
+        return bool(_header_of(lines)) or starts_with_image(lines)
+
+    def holds_labels(self, path: Path) -> bool:
+        header = _header_of(_lines_of(path)) if self.has_suffix(path.name) else None
+        return bool(header and not header.has_varying_scores())
+
+    def names_of_ids(self, found: Set[str], names: dict[int, str], file: Path) -> dict[int, str] | None:
+        """Digits are names where a names file lists them."""
+        return names if are_ids(found) and not found <= set(names.values()) else None
+
+    def open(self, content: bytes, context: Context) -> CsvFile:
+        return CsvFile(self, content, context)
+
+
+def _lines_of(path: Path) -> list[str]:
+    return split_lines(head_and_tail(path).decode(errors="replace"))
+
+
+def _header_of(lines: list[str]) -> Header | None:
+    with contextlib.suppress(InputError):
+        return header_in(lines, "")
+    return None

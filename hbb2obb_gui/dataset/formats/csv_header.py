@@ -1,0 +1,287 @@
+"""What the columns of a table of boxes mean: by their headings or, with none, by what they hold."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, product
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, SCORES
+from hbb2obb_gui.dataset.formats.cells import DELIMITERS, cells_in, rows_in, text_in
+from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, BoxForm, Columns
+from hbb2obb_gui.dataset.formats.numbers import number
+from hbb2obb_gui.dataset.formats.records import (
+    ANY_FORM,
+    FOLDER,
+    HEIGHT,
+    ID,
+    SCORE,
+    SPLIT,
+    WIDTH,
+    agree,
+    measures,
+)
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+
+TARGET = "target"
+NUMBER = re.compile(r"(?<![\w.])[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_TITLE_LINES, _SAMPLED_ROWS = 20, 200
+
+# Headings as `_word` gives them, the surest first.
+_IMAGES = (
+    "filename imagepath imgpath filepath imagename imgname imagefile imagefilename imgfile fname path file "
+    "image img imageid imgid patientid fileid imageurl frame name id"
+)
+_CLASSES = (
+    "labelname classname class label categoryname category classes labels annotationtag name species tag "
+    "object type classid categoryid labelid cls"
+)
+_CELLS = "bbox box boundingbox bboxes boxes"
+_CORNERS = (
+    *("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom", "minx miny maxx maxy"),
+    *("xtl ytl xbr ybr", "roix1 roiy1 roix2 roiy2"),
+    "upperleftcornerx upperleftcornery lowerrightcornerx lowerrightcornery",
+)
+_POINTS = {
+    (BoxForm.LEFT_TOP,): ("xmin ymin", "x1 y1", "x0 y0", "left top"),
+    (BoxForm.CENTRE,): ("xc yc", "cx cy", "xcenter ycenter", "centerx centery", "xcentre ycentre"),
+    (BoxForm.LEFT_TOP, BoxForm.CENTRE): ("x y",),
+}
+_SIDES = ("w h", "width height")
+_KEYS = {
+    WIDTH: "imagewidth imgwidth imagew imgw width w",
+    HEIGHT: "imageheight imgheight imageh imgh height h",
+    SCORE: " ".join(SCORES) + " scores probability prob",
+    SPLIT: "split subset set partition phase datasplit",
+    FOLDER: "folder",
+    TARGET: "target",  # RSNA's: whether the row has a box.
+    ID: "unnamed0 index annotationid id",
+    IS_CROWD: "iscrowd isgroupof",
+    "occluded": "occluded isoccluded",
+    "truncated": "truncated istruncated",
+    "difficult": "difficult isdifficult",
+}
+_MEASURE = re.compile(r"b?box|area|^(?:[xywh][012c]?|c[xy]|[xy](?:min|max|cent..)|width|height)$")
+_OF_OTHER_SHAPES = {"x3", "y3", "theta", "rotation"}  # Four of their numbers would give a wrong box.
+# By what a row holds after its image: N is a number, and T any other text.
+_HEADLESS = {
+    "NNNNT": "xmin ymin xmax ymax class",  # keras-retinanet's.
+    "NNNNTN": "xmin ymin xmax ymax class score",
+    "NNTNNNN": "width height class xmin ymin xmax ymax",  # TensorFlow's.
+    "TNNNN": "class ? ? ? ?",
+}
+
+
+@dataclass
+class Header:
+    """Columns are counted from 0."""
+
+    delimiter: str
+    first_line: int  # Of the rows.
+    headings: list[str]
+    image: int
+    box: tuple[int, ...]  # Four columns, or one that holds four numbers.
+    forms: tuple[BoxForm, ...]  # One, if it is stated.
+    is_written: bool = True
+    name: int | None = None  # Of the class.
+    companions: list[int] = field(default_factory=list)  # They follow the class, as its id does.
+    derived: dict[int, list[int]] = field(default_factory=dict)  # They repeat these `measures` of the box.
+    others: dict[str, int] = field(default_factory=dict)  # By one of `_KEYS`, or else by their heading.
+    sample: list[list[str]] = field(default_factory=list)
+
+    def padded(self, cells: list[str]) -> list[str]:
+        return cells + [""] * (len(self.headings) - len(cells))
+
+    def numbers_in(self, cells: Sequence[str]) -> list[str]:
+        return (
+            NUMBER.findall(cells[self.box[0]])
+            if len(self.box) == 1
+            else [cells[at].strip() for at in self.box]
+        )
+
+    def has_varying_scores(self) -> bool:
+        scores = {_value(cells[self.others[SCORE]]) for cells in self.sample if SCORE in self.others}
+        return len([each for each in scores if not math.isnan(each)]) > 1
+
+
+def header_in(lines: Sequence[str], file: str, columns: Columns | None = None) -> Header | None:
+    """None if these lines are no table of boxes. A title or a `sep=` line may come first."""
+    is_under_headings = False
+    for at, delimiter in product(range(min(len(lines), _TITLE_LINES)), DELIMITERS):
+        if delimiter not in lines[at]:
+            continue
+        cells = cells_in(lines[at], delimiter)
+        if _is_image(cells[0]):
+            if is_under_headings:
+                return None
+            sample = _sample(lines, delimiter, file, at)
+            words = _stated(columns) if columns else _guessed(sample)
+            header = words and _header(["filename", *words], delimiter, at, sample, is_written=False)
+            return header or None
+        if _box_among(_places(cells)):  # A title may look so too.
+            sample = _sample(lines, delimiter, file, at + 1)
+            if header := _header(cells, delimiter, at + 1, sample):
+                return header
+        is_under_headings |= not set(_IMAGES.split()).isdisjoint(map(_word, cells))
+    return None
+
+
+def starts_with_image(lines: Iterable[str]) -> bool:
+    """Whether it has no headings, and a row of an image and at least four numbers."""
+    rows = (cells_in(*pair) for pair in product(islice(lines, _TITLE_LINES), DELIMITERS))
+    return any(cells and _is_image(cells[0]) and _kinds(cells).count("N") >= 4 for cells in rows)
+
+
+def _sample(lines: Sequence[str], delimiter: str, file: str, first: int) -> list[list[str]]:
+    sample: list[list[str]] = []
+    with contextlib.suppress(InputError):  # The lines may end within a row.
+        rows = (cells for _, cells in rows_in(lines, delimiter, file, first) if any(cells))
+        sample.extend(islice(rows, _SAMPLED_ROWS))
+    return sample
+
+
+def _stated(columns: Columns) -> list[str]:
+    return [{CLASS: "class", CONFIDENCE: SCORE, "_": ""}.get(word, word) for word in columns.words]
+
+
+def _guessed(sample: Sequence[Sequence[str]]) -> list[str]:
+    rows = [cells for cells in sample if _kinds(cells).count("N") >= 4]
+    kinds = _kinds(rows[0]) if rows else "NNNNT" * (len(sample[0]) == 6 and not any(sample[0][1:]))
+    if kinds == "NNNNN":  # The class is a number too, and has fewer values than a coordinate.
+        first, last = ({_value(cells[at]) for cells in rows if len(cells) > 5} for at in (1, 5))
+        if len(first) != len(last) and all(each.is_integer() for each in min(first, last, key=len)):
+            kinds = "TNNNN" if len(first) < len(last) else "NNNNT"
+    return _HEADLESS.get(kinds, "").split()
+
+
+def _kinds(cells: Sequence[str]) -> str:
+    return "".join("T" if math.isnan(_value(cell)) else "N" for cell in cells[1:] if cell.strip())
+
+
+def _value(cell: str) -> float:
+    return number(cell.replace(",", "."))
+
+
+def _is_image(cell: str) -> bool:
+    return text_in(cell).lower().endswith(IMAGE_SUFFIXES)
+
+
+def _word(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())
+
+
+def _places(headings: Sequence[str]) -> dict[str, int]:
+    """By word. `bbox_width` counts as `width`, and goes before it."""
+    places = {_word(heading): at for at, heading in reversed(list(enumerate(headings)))}
+    return places | {
+        found[1]: at for word, at in places.items() if (found := re.fullmatch("b?box(.+)", word))
+    }
+
+
+def _box_among(places: Mapping[str, int]) -> tuple[tuple[int, ...], tuple[BoxForm, ...]] | None:
+    choices = [(words, (BoxForm.CORNERS,)) for words in _CORNERS if "x3" not in places]
+    choices_by_sides = [
+        (f"{point} {sides}", forms)
+        for forms, points in _POINTS.items()
+        for point, sides in product(points, _SIDES)
+        if _OF_OTHER_SHAPES.isdisjoint(places) and "angle" not in places
+    ]
+    for words, forms in (*choices, *choices_by_sides, *((word, ANY_FORM) for word in _CELLS.split())):
+        if all(word in places for word in words.split()):
+            is_rsna = "patientid" in places and words.startswith("x y")
+            return tuple(places[word] for word in words.split()), forms[:1] if is_rsna else forms
+    return None
+
+
+def _header(
+    headings: list[str], delimiter: str, first_line: int, sample: list[list[str]], is_written: bool = True
+) -> Header | None:
+    unstated = tuple(at for at, heading in enumerate(headings) if heading == "?")
+    box, forms = _box_among(_places(headings)) or (
+        unstated,
+        (BoxForm.CORNERS, BoxForm.LEFT_TOP, BoxForm.CENTRE),
+    )
+    if not is_written:
+        headings = headings + [""] * (max(map(len, sample)) - len(headings))
+    header = Header(delimiter, first_line, headings, 0, box, forms, is_written)
+    header.sample = sample = list(map(header.padded, sample))
+    left = {at: _word(heading) for at, heading in enumerate(headings) if at not in box}
+
+    def among(words: str) -> list[int]:
+        return [at for word in words.split() for at in left if left[at] == word]
+
+    boxed = [cells for cells in sample if len(NUMBER.findall(" ".join(header.numbers_in(cells)))) >= 4]
+    if (
+        len(box) == 1
+        and any(len(header.numbers_in(cells)) > 4 for cells in boxed)
+        and not any(len(header.numbers_in(cells)) == 4 and cells[box[0]].count("[") < 2 for cells in boxed)
+    ):
+        return None  # Its cells hold lists of boxes, or other shapes.
+    with_suffix = [at for at in (*among(_IMAGES), *left) if sample and _is_image(sample[0][at])]
+    if not (images := with_suffix or among(_IMAGES)):
+        return None
+    del left[image := images[0]]
+    header.image = image
+    classes = [at for at in among(_CLASSES) if at not in with_suffix]
+    if classes:
+        by_name = [at for at in classes if not all(cells[at].strip().isdecimal() for cells in boxed)]
+        header.name = name = next((at for at in by_name if _go_together(boxed, classes[0], at)), classes[0])
+        header.companions = [
+            at
+            for at in classes
+            if at != name and re.search("class|label|categ|cls", left[at]) and _go_together(boxed, name, at)
+        ]
+    elif any(cells[at].strip() not in ("0", "1") for at in among(TARGET) for cells in boxed):
+        header.name = among(TARGET)[0]
+    _take_derived(header, boxed, [at for at in left if _MEASURE.search(left[at])])
+    for taken in (header.name, *header.companions, *header.derived):
+        left.pop(-1 if taken is None else taken, None)
+    if left.get(0) == "":
+        left[0] = "index"  # As pandas writes it.
+    for key, words in _KEYS.items():
+        for at in among(words)[:1]:
+            header.others[key] = at
+            del left[at]
+    for at in left:
+        heading = headings[at].strip()
+        is_free = heading and heading not in header.others and heading not in _KEYS
+        header.others[heading if is_free else f"column {at + 1}"] = at
+    return header
+
+
+def _go_together(rows: Sequence[Sequence[str]], a: int, b: int) -> bool:
+    pairs = {(cells[a], cells[b]) for cells in rows}
+    return len(pairs) == len(dict(pairs)) == len({second for _, second in pairs})
+
+
+def _take_derived(header: Header, rows: Sequence[Sequence[str]], columns: Sequence[int]) -> None:
+    """Columns that repeat the box, such as its area, also tell what its numbers are."""
+    by_form = {
+        form: {at: found for at in columns if (found := _repeated_measures(header, form, rows, at))}
+        for form in header.forms
+    }
+    header.derived = max(by_form.values(), key=len)
+    header.forms = tuple(form for form in header.forms if len(by_form[form]) == len(header.derived))
+
+
+def _repeated_measures(
+    header: Header, form: BoxForm, rows: Sequence[Sequence[str]], column: int
+) -> list[int]:
+    """Which of the box's `measures` each number in that column is. Empty if it holds anything else."""
+    boxes = [list(map(_value, header.numbers_in(cells))) for cells in rows]
+    pairs = [(box, cells[column]) for box, cells in zip(boxes, rows, strict=True) if len(box) == 4]
+    if not any(box[0] for box, _ in pairs):
+        return []  # The width of a box that fills its image may be the image's.
+    known = [measures(form, box) for box, _ in pairs]
+    stated = [[cell] if not math.isnan(_value(cell)) else NUMBER.findall(cell) for _, cell in pairs]
+    found = []
+    for texts in zip(*stated, strict=False):
+        fitting = (
+            at
+            for at in range(len(known[0]))
+            if all(map(agree, map(_value, texts), (each[at] for each in known)))
+        )
+        found.append(next(fitting, -1))
+    return [] if -1 in found else found
