@@ -377,7 +377,7 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
         ENCODING.set(store, request.encoding)
     if request.columns:
         COLUMNS.set(store, str(request.columns))
-    has_rows = dataset.has_labels and not dataset.format.names_classes
+    has_rows = dataset.has_labels and not (dataset.format.names_classes or dataset.has_unusual_place)
     complete = replace(
         request,
         encoding=request.encoding or _remembered(ENCODING, _codec, store),
@@ -386,6 +386,8 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
         map_path=remembered(MAP_PATH, request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
     dataset = dataset if complete == request else complete.dataset()
+    if dataset.chosen and (name := dataset.relative(dataset.chosen)) in store.journal.label_sets():
+        dataset.label_set = name  # It was reviewed when these labels weren't found by themselves.
     dataset.readings.recall(READINGS.get(store).get(dataset.label_set, {}))
     earlier = RowReading.recalled(ROW_READINGS.get(store).get(dataset.label_set))
     if earlier and (earlier != dataset.rows.reading or dataset.rows.doubt):

@@ -137,7 +137,9 @@ class Survey:
                 continue
             if format and format.many_images:
                 yield self._source(path, format, [path])
-            elif format not in (None, YOLO) or self.index.ending_like(f"{stem(path.name)}.txt"):
+            elif (format and (len(names) > _SAMPLED_FILES or not is_text(path.name))) or self._has_image(
+                path
+            ):
                 groups[format].append(path)
             elif source := self._unknown_file(path):
                 yield source
@@ -146,6 +148,9 @@ class Survey:
                 format or _BOX_WORDS.search(head_and_tail(paths[0])) or self.is_called_labels(folder)
             )
             yield self._source(folder, format, paths, len(names) * len(paths) // len(opened), is_certain)
+
+    def _has_image(self, path: Path) -> bool:
+        return bool(self.index.ending_like(f"{stem(path.name)}.txt"))
 
     def _unknown_file(self, path: Path) -> LabelSource | None:
         """It has numbers. It may hold labels if it names images too, or is rows of them, like a tracker's."""
