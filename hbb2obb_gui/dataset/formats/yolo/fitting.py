@@ -117,20 +117,22 @@ class Fitting(NamedTuple):
                 f"{start} {counted(shape[0], 'keypoint', 'keypoints')}, and are read so. Put kpt_shape: "
                 f"{list(shape)} in the YAML file or, {otherwise}, task: segment."
             )
-        if not shape and len(rows) > 1 and sum(map(is_boxed_outline, rows)) > 0.8 * len(rows):
-            return RowReading(_USUAL), Message(
-                f"{start} then an outline. The boxes are read, and the outlines are kept as they are. Put "
-                f"task: segment in the YAML file {otherwise}."
-            )
-        return None
+        if shape or len(rows) < 2 or sum(map(_starts_with_a_box, rows)) <= 0.8 * len(rows):
+            return None
+        is_table = len(set(map(len, rows))) == 1
+        return RowReading(next(_orders(np.array(rows), 1, BoxForm.CENTRE)) if is_table else _USUAL), Message(
+            f"{start} then other fields, which are kept as they are and not shown. Put task: segment in the "
+            f"YAML file {otherwise}."
+        )
 
     def _other_orders(self, usual: "_Numbers") -> "dict[Columns, _Numbers]":
         """The columns that fit, if the usual ones don't."""
         classes = np.concatenate([[], *(each.labels.numbers[:, 0] for each in self.files)])
         lines = sum(bool(line.strip()) for each in self.files for line in each.labels.lines)
+        misfits, earlier = usual.misfits(BoxForm.CENTRE), self.earlier and self.earlier.columns
         is_ordered = 2 * len(classes) > lines and usual.fits(BoxForm.CENTRE) and self._named(classes) >= 0.5
-        earlier = self.earlier and self.earlier.columns
-        if is_ordered and not earlier and usual.forms() == [BoxForm.CENTRE]:
+        is_poor = misfits >= max(3, usual.count / 5)
+        if is_ordered and not (earlier or is_poor) and usual.forms() == [BoxForm.CENTRE]:
             return {}
         tables = _tables(self.files)
         if 2 * sum(map(len, tables)) <= len(classes):  # Most rows are outlines.
@@ -140,18 +142,21 @@ class Fitting(NamedTuple):
             numbers = self._numbers([each[:, start : start + 4] for each in tables])
             if earlier and earlier in _orders(table, start, earlier.form) and numbers.allows(earlier.form):
                 return {earlier: numbers}
-            if start == 1 or not is_ordered:
-                found |= {each: numbers for form in numbers.forms() for each in _orders(table, start, form)}
+            for form in numbers.forms(favours_centre=start > 0):
+                is_better = (start == 1 or is_poor) and numbers.misfits(form) <= misfits / 10
+                if is_better or not is_ordered:
+                    found |= dict.fromkeys(_orders(table, start, form), numbers)
+        fits = self._with_classes(list(found), tables)
+        if plain := [each for each in fits if each.words[:5] == _USUAL.words]:
+            fits = [] if table.shape[1] <= 6 else plain
+        return {each: found[each] for each in fits}
 
-        def column(columns: Columns, rows: Floats = table) -> Floats:
-            return rows[:, columns.words.index(CLASS)]
-
-        # A class has a name, and unlike an id it may come twice in an image. The first field needs no proof.
-        fits = [each for each in found if self._named(column(each)) >= 0.9]
-        fits = fits or [each for each in found if each.words[0] == CLASS]
-        fits = [each for each in fits if any(len(set(column(each, t))) < len(t) for t in tables)] or fits
-        is_usual = len(classes) > len(table) / 2 and any(each.words[:5] == _USUAL.words for each in fits)
-        return {} if is_usual and usual.fits(BoxForm.CENTRE) else {each: found[each] for each in fits}
+    def _with_classes(self, orders: list[Columns], tables: list[Floats]) -> list[Columns]:
+        """A class has a name, and unlike an id it may come twice in an image. A first field needs neither."""
+        columns = {each: [table[:, each.words.index(CLASS)] for table in tables] for each in orders}
+        fits = [each for each in orders if self._named(np.concatenate(columns[each])) >= 0.9]
+        fits = fits or [each for each in orders if each.words[0] == CLASS]
+        return [each for each in fits if any(len(set(own)) < len(own) for own in columns[each])] or fits
 
     def _named(self, classes: Floats) -> float:
         """The share of them that have names."""
@@ -209,15 +214,20 @@ class _Numbers:
         """Whether it fits, and no worse than the centre and size."""
         return self.fits(form) and self.misfits(form) <= self.misfits(BoxForm.CENTRE)
 
-    def forms(self) -> list[BoxForm]:
+    def forms(self, favours_centre: bool = True) -> list[BoxForm]:
         """Some boxes of any dataset jut out, so a form must fit far better than the centre and size do."""
         count, misfits = self.count, self.misfits(BoxForm.CENTRE)
         others = (BoxForm.CORNERS, BoxForm.LEFT_TOP) if count > 1 and misfits else ()
         better = [form for form in others if self.misfits(form) <= misfits / 10]
-        is_clear = misfits >= max(2, count / 2) or misfits >= max(8, count / 50)
+        on_edge = (self._numbers[:, :2] == 0).any(axis=1).sum()  # As a left or a top often is, and no centre.
+        is_clear = misfits >= max(2, count / 2) or misfits + 3 * on_edge >= max(8, count / 100)
         # Centres and sizes seldom pass for corners, where the last two numbers are the larger in every row.
-        if (better == [BoxForm.CORNERS] and misfits >= count / 5) or (better and is_clear):
+        if (better == [BoxForm.CORNERS] and misfits >= min(count / 5, max(3, count / 20))) or (
+            better and is_clear
+        ):
             return better
+        if count and not (favours_centre or self.misfits(BoxForm.CORNERS)):
+            return [BoxForm.CORNERS] if misfits else [BoxForm.CORNERS, BoxForm.CENTRE]
         return [BoxForm.CENTRE] if count and self.fits(BoxForm.CENTRE) else []
 
     def complaint(self, folder: str) -> Message | None:
@@ -234,6 +244,12 @@ class _Numbers:
 
 def _relative(side: float) -> tuple[float, float, float]:
     return side, side, side * _SPECK / _NOMINAL_SIDE
+
+
+def _starts_with_a_box(row: RowNumbers) -> bool:
+    """It is normalised, and what follows are no such coordinates. Or an outline within it follows."""
+    has_others = max(row[5:]) > LARGEST_NORMALIZED or all(each.is_integer() for each in row[5:])
+    return (has_others and min(row[1:5]) > 0 and max(row[1:5]) < 1) or is_boxed_outline(row)
 
 
 def _crossing(rows: list[RowNumbers], folder: str) -> Message | None:
