@@ -25,11 +25,13 @@ class UnreadLabels(NamedTuple):
 
 def labels_elsewhere(dataset: Dataset, predictions: str | None = None) -> UnreadLabels:
     """This walks the dataset."""
+    sources = _unread(dataset, predictions)
     if own := _format_of_own_files(dataset):
         cause = f"The label files are {own.title}'s, not YOLO's:"
         text = advice(cause, "run {} on {}.", Command("import"), dataset.root.name)
-        return UnreadLabels(text, can_import=True, hides_all=True)
-    sources = _unread(dataset, predictions, detectors=not dataset.has_labels)
+        return UnreadLabels(joined(" ", filter(None, [text, _in_words(dataset, sources)])), (), True, True)
+    if not (sources or dataset.has_labels):  # Labels too may have scores.
+        sources = _unread(dataset, predictions, detectors=True)
     if not sources:
         return UnreadLabels()
     sets = () if dataset.has_labels else tuple(dataset.other_label_sets())[:_OFFERED_SETS]

@@ -7,6 +7,7 @@ from pathlib import Path
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, remedy
 from hbb2obb_gui.core.paths import has_store
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, Location, image_folder_in, split_of_folder
 from hbb2obb_gui.dataset.discovery.split_lists import listed_names, lists_for
@@ -69,7 +70,8 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
         holds_labels = fold(data.name) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
         if holds_labels and (images := image_folder_in(data.parent, folders)):
             return Location(roots.root_of(images, folders), (images,), label_folder=data)
-        by_labels = None if _has_images(data, folders) else _by_labels(data, folders)
+        is_so_called = LABELS_NAME.search(data.name) or split_of_folder(data.name)
+        by_labels = _by_labels(data, folders) if is_so_called and not _has_images(data, folders) else None
         return by_labels or Location(roots.root_of(data, folders), (data,))
     if not os.path.lexists(data):
         raise InputError(f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image.")
@@ -127,8 +129,11 @@ def _by_labels(path: Path, folders: Folders) -> Location | None:
         if scopes := tuple(dict.fromkeys(image.parent for image in images)):
             root = roots.root_of(Path(os.path.commonpath(scopes)), folders)
             if is_folder(path):
-                return Location(root, scopes, label_folder=path)
-            return Location(root, scopes[:1], images[0], label_folder=path.parent)
+                is_lone = len(labels) == 1 and labels[0].is_folder and len(scopes) == 1
+                return Location(root, scopes, label_folder=labels[0].path if is_lone else path)
+            if len(images) > 1 and labels and labels[0].is_folder:
+                raise InputError(f"{path} could be for {listed(list(map(str, images)), 3)}. Name its image.")
+            return Location(root, scopes, images[0], label_folder=path.parent)
     return None
 
 
