@@ -1,6 +1,7 @@
 """Write one annotator's package: a dataset of its own, which needs no model."""
 
 from pathlib import Path
+from typing import Any
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.files import copy_file
@@ -13,9 +14,10 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.opening import Request, begin_review, prepare_source
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.settings import NO_MODEL
+from hbb2obb_gui.store import Store, open_store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.records import OrientResult
-from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR
+from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, READINGS, ROW_READINGS
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.team.package import Manifest, Original, handed_over, with_detector
 
@@ -47,13 +49,14 @@ class Packer:
             conf=settings.conf,
             merge_iou=settings.merge_iou,
             encoding=dataset.style.codec,
+            columns=dataset.style.columns,
             ignore_classes=tuple(map(str, settings.ignored_among(dataset.names.by_id))),
         )
         if request.dataset().root != folder:
             raise InputError(
                 f"A folder called {folder.name} would be taken for a part of a dataset. Use another name."
             )
-        with begin_review(request, lambda text: None) as package:
+        with begin_review(request, lambda text: None, open_store=self._open_store) as package:
             prepare_source(package, SILENT)
             self._hand_over(package)
             detectors = review.comparer.detector_key, package.comparer.detector_key
@@ -84,6 +87,13 @@ class Packer:
             else (dataset.chosen or dataset.label_folder).parent
         )
         return self._folder / path.relative_to(top)
+
+    def _open_store(self, *arguments: Any) -> Store:
+        """The package's few images may not show how the dataset's numbers are read."""
+        ours, theirs = self._review.store, open_store(*arguments)
+        READINGS.set(theirs, READINGS.get(ours))
+        ROW_READINGS.set(theirs, ROW_READINGS.get(ours))
+        return theirs
 
     def _write_labels(self) -> None:
         dataset, by_file = self._dataset, dict[Path, list[Document]]()
