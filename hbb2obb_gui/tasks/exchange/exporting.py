@@ -29,11 +29,11 @@ _STRUCTURAL = {*IMAGE_FOLDERS, *LABEL_FOLDERS, "annotations"}
 def export_dataset(dataset: Dataset, options: ExportOptions, progress: Progress) -> Summary:
     """Exports the label files as they are saved."""
     check_out(options.out, folders_of([dataset]))
-    new = NewDataset(_read_dataset(dataset, progress), export_formats()[options.format], options, progress)
+    new = NewDataset(read_dataset(dataset, progress), export_formats()[options.format], options, progress)
     return new.write(options.out, progress, WriteOptions(options.by_split, options.voc_inclusive))
 
 
-def _read_dataset(dataset: Dataset, progress: Progress) -> Collection:
+def read_dataset(dataset: Dataset, progress: Progress) -> Collection:
     notes = Notes()
     items = read_items(dataset, notes, progress)
     names, skeleton_of = _class_names(dataset, items, notes), dataset.format.skeleton_finder(dataset)

@@ -39,7 +39,16 @@ def check_out(out: Path, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
-    """Gives a hidden folder whose content becomes `out`'s on success, and is removed on any failure.
+    """Gives a hidden folder whose content becomes `out`'s on success, and is removed on any failure."""
+    with scratch_for(out) as content:
+        yield content
+        check_out(out)
+        _publish(content, real_path(out))
+
+
+@contextmanager
+def scratch_for(out: Path, purpose: str = "") -> Iterator[Path]:
+    """A hidden folder on `out`'s disk, which is removed afterwards.
 
     What a killed process left is removed by the next write to the same folder.
     """
@@ -48,7 +57,7 @@ def staged(out: Path) -> Iterator[Path]:
     check_out(out)
     target = real_path(out)
     # An existing folder is never replaced: it may be a mount point, or somebody's working directory.
-    scratch = (target if target.exists() else target.parent) / f".{target.name[:60]}{PARTIAL_SUFFIX}"
+    scratch = (target if target.exists() else target.parent) / f".{target.name[:60]}{purpose}{PARTIAL_SUFFIX}"
     content = scratch / "content"
     try:
         scratch.mkdir(parents=True, exist_ok=True)
@@ -58,8 +67,6 @@ def staged(out: Path) -> Iterator[Path]:
             shutil.rmtree(content, ignore_errors=True)
             content.mkdir()
             yield content
-            check_out(out)
-            _publish(content, target)
         finally:
             shutil.rmtree(content, ignore_errors=True)
             lock.release()

@@ -38,7 +38,7 @@ class ImportDialog(JobDialog):
     def __init__(self, parent: QWidget | None, source: Path | None = None) -> None:
         introduction = (
             f"Make a YOLO dataset from any of {', '.join(each.title for each in import_formats().values())}. "
-            "The source is not changed."
+            "The source may be a zip archive, and is not changed."
         )
         super().__init__(parent, "Import", "Import", "import", introduction, options_of(ImportOptions))
         self.fields["source"].field.setText(str(source or ""))
@@ -52,7 +52,7 @@ class ImportDialog(JobDialog):
         text = self.fields["source"].text()
         if text and name != "out":
             source = absolute(Path(text))
-            name = source.stem if source.suffix.lower() in annotation_suffixes() else source.name
+            name = source.stem if source.suffix.lower() in (*annotation_suffixes(), ".zip") else source.name
             self.suggest_out(source.parent / f"{name}-yolo")
 
 
