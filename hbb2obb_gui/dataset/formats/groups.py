@@ -45,13 +45,14 @@ class Shape(NamedTuple):
 
 def objects_among(shapes: Sequence[Shape]) -> list[list[int]]:
     """The positions of each object's shapes, all in the file's order. Every shape is in one."""
-    objects, kin, points = list[list[int]](), defaultdict(list), defaultdict(list)
+    objects = list[list[int]]()
+    kin, points = defaultdict[Hashable, list[int]](list), defaultdict[str, list[int]](list)
     for at, shape in enumerate(shapes):
         if not shape.group or shape.annotation.fault:
             objects.append([at])
         else:
             (kin[shape.kinship] if shape.annotation.box else points[shape.group]).append(at)
-    owners = defaultdict(list)
+    owners = defaultdict[str, list[list[int]]](list)
     for members in kin.values():
         boxes = [at for at in members if not shapes[at].is_piece]
         is_outlined_box = len(boxes) == 1 and _box(shapes[boxes[0]]).form is Form.UPRIGHT
@@ -76,13 +77,13 @@ def _hand_out(points: list[int], owners: list[list[int]], shapes: Sequence[Shape
     if 1 < len(owners) <= _MOST_TRIED // len(points):
         corners = np.array([_corners([shapes[at] for at in each]) for each in owners])
         places = np.array([_middle(shapes[at].keypoints) for at in points])[:, None]
-        holds = ((places >= corners[:, :2]) & (places <= corners[:, 2:])).all(axis=2)
+        holds = np.asarray(((places >= corners[:, :2]) & (places <= corners[:, 2:])).all(axis=2))
     is_one_pose = len({shapes[at].annotation.name for at in points}) == len(points)
     if holds is not None and is_one_pose:
         holds = np.broadcast_to(holds.sum(axis=0), holds.shape)
     for row, at in enumerate(points):
         best = np.arange(len(owners)) if holds is None else np.flatnonzero(holds[row] == holds[row].max())
-        before = np.searchsorted(starts[best], points[0] if is_one_pose else at) - 1
+        before = int(np.searchsorted(starts[best], points[0] if is_one_pose else at)) - 1
         owners[best[max(before, 0)]].append(at)
 
 

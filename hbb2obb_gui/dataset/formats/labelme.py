@@ -226,8 +226,9 @@ class LabelmeLabels(NamedLabels):
     def _with_movable_shape(self, line: str, box: Box) -> str:
         (texts, main), parts = self._split(line), self._parts(line)
         corners = box.corners.reshape(2, 2).round(2).tolist()
-        fields = {("shape_type",): "rectangle", ("points",): corners, ("mask",): None}
-        texts[main] = with_members(texts[main], fields)
+        texts[main] = with_members(
+            texts[main], {("shape_type",): "rectangle", ("points",): corners, ("mask",): None}
+        )
         return _JOINT.join(
             text for at, text in enumerate(texts) if at == main or not parts[at].annotation.box
         )
