@@ -37,7 +37,7 @@ _ONLY = Spec(
 # The export's options that apply to one format alone.
 FOR_ONE_FORMAT = {name: key for key, format in export_formats().items() for name in format.own_options}
 _EXPORTED = {key: format.export_title for key, format in export_formats().items()}
-_IMPORTED = {key: format.title for key, format in import_formats().items()}
+_IMPORTED = {key: format.title for key, format in (import_formats() | {YOLO.key: YOLO}).items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,14 +85,19 @@ class ExportOptions(TrainingOptions):
 class ImportOptions(TrainingOptions):
     source: Path = option(
         REQUIRED,
-        Location(f"Annotations (*{' *'.join(annotation_suffixes())})"),
-        "a file or folder of annotations",
+        Location(f"Annotations (*{' *'.join(annotation_suffixes())} *.zip)"),
+        "a file, folder or zip archive of annotations",
         label="Source",
         metavar="SRC",
         positional=True,
     )
     images: Path | None = option(
-        None, Location(), "where the images are", label="Images", unset="near the annotations", metavar="DIR"
+        None,
+        Location(),
+        "the images' folder or zip archive",
+        label="Images",
+        unset="near the annotations",
+        metavar="DIR",
     )
     format: str | None = option(
         None, Choice(_IMPORTED), "which to read, where SRC holds several", label="Format", unset="find out"
