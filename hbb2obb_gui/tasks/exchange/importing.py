@@ -2,6 +2,8 @@
 
 import os
 from collections import defaultdict
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,10 +34,12 @@ from hbb2obb_gui.tasks.exchange.annotation_files import (
     read_annotations,
     settle_splits,
 )
-from hbb2obb_gui.tasks.exchange.exporting import header_or_note, inner_name
+from hbb2obb_gui.tasks.exchange.archives import Unpacked, is_archive, unpacked
+from hbb2obb_gui.tasks.exchange.exporting import folders_of, header_or_note, inner_name, read_dataset
 from hbb2obb_gui.tasks.exchange.imported_boxes import ImportedBoxes
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
 from hbb2obb_gui.tasks.exchange.writing import NewDataset
+from hbb2obb_gui.tasks.exchange.yolo_source import yolo_dataset
 from hbb2obb_gui.tasks.options import ImportOptions
 
 _IMAGES = Option("images", command="import")
@@ -80,12 +84,38 @@ class _Images:
 
 
 def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
+    archives = list[Unpacked]()
+    with ExitStack() as stack:
+
+        def opened(path: Path, purpose: str) -> Path:
+            if not is_archive(path := absolute(path)):
+                return path
+            archives.append(
+                stack.enter_context(unpacked(path, options.out, purpose, options.encoding, progress))
+            )
+            return archives[-1].folder
+
+        source, images = (
+            opened(options.source, ".source"),
+            options.images and opened(options.images, ".images"),
+        )
+        outcome = _import(replace(options, source=source, images=images), progress)
+    for each in archives:
+        outcome = outcome._replace(warnings=[*each.notes.lines(), *map(each.in_own_names, outcome.warnings)])
+    return outcome
+
+
+def _import(options: ImportOptions, progress: Progress) -> Summary:
     source, folder, notes = absolute(options.source), options.images, Notes()
     if folder and not is_folder(folder):
         raise InputError(f"{folder} is no folder.", remedy("Name the folder of the images with {}.", _IMAGES))
     check_out(options.out, [folder] if folder else [])
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
+    if dataset := yolo_dataset(source, options, progress):
+        check_out(options.out, folders_of([dataset]))
+        new = NewDataset(read_dataset(dataset, progress), YOLO, options, progress)
+        return new.write(options.out, progress)
     finder = _Images([absolute(folder)] if folder else _image_folders(source), progress)
     given = Input("", options.encoding, notes, progress, options.voc_inclusive, options.columns)
     annotations = read_annotations(source, given, import_formats().get(options.format or ""), finder.index)
