@@ -125,7 +125,7 @@ class AnnotatedPredictions(Predictions):
     def _boxes(self, stated: _Stated, image: str, size: Size, problems: list[Message]) -> Boxes:
         boxes, entry, columns = stated.boxes, stated.entry, self.layout.columns
         if stated.forms:
-            form = form_among(stated.forms, columns and columns.form)
+            form = form_among(stated.forms, columns.form if columns else None)
             bounds = np.array(form.frame(list(boxes.bounds.T))[:4]).T
             boxes = replace(
                 boxes, bounds=np.where([[bool(each.border)] for each in boxes], boxes.bounds, bounds)

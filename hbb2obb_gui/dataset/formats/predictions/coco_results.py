@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -31,9 +32,10 @@ from hbb2obb_gui.dataset.formats.predictions.base import Found, Predictions, in_
 from hbb2obb_gui.dataset.formats.predictions.class_ids import COCO_80, has_coco_80, reviewed_categories
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, closeness, labelled_sample
 from hbb2obb_gui.dataset.image_index import Ambiguous, NamesByImage, StatedIn
-from hbb2obb_gui.dataset.text import decode, head_and_tail
+from hbb2obb_gui.dataset.text import MEGABYTE, decode, head_and_tail
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
+_MOST_FILES, _QUICK_BYTES = 20, 32 * MEGABYTE
 _BY_CHANCE = 0.1  # The share of the labels that another image's results may fit.
 
 
@@ -198,7 +200,7 @@ class CocoPredictions(Predictions):
 
     def _name_images(self, source: _Annotations) -> None:
         listed = source.file_names
-        if source.path in self._dataset.files.shared and 2 * len(self._boxes) < len(listed):
+        if source.path and source.path.parent != self._path.parent and 2 * len(self._boxes) < len(listed):
             listed = {}  # The detector saw only a part of the dataset.
         self._ids = {source.file_names.get(image, image): image for image in (*listed, *self._boxes)}
         file, self._sizes = source.path or self._path, source.sizes
@@ -219,27 +221,32 @@ class CocoPredictions(Predictions):
                 )
         elif own.path or not ids:
             return own
-        else:
-            reviewed = sorted(self._reviewed(), key=lambda each: len(each.file_names))
-            whole = [each for each in reviewed if ids <= each.file_names.keys()]
-            partly = [each for each in reviewed if 0 < len(ids & each.file_names.keys()) < len(ids)]
-            best, fit = self._best_of([*whole, own, *partly[:20]])
-            if (fit or 0) < 0.5 and all(map(str.isdecimal, ids)):
-                folders = (name for name in some_entries(dataset.root) if name.lower().startswith("annot"))
-                others = (
-                    each for name in ("", *folders) for each in self._files_listing(dataset.root / name)
-                )
-                best, fit = self._best_of([best, *(each for each in others if each not in reviewed)])
-                if fit is not None and not best.path:
-                    self.notices.append(
-                        f"The image ids in {self._path.name} are taken for file names, and fit the labels "
-                        "poorly. If they come from an annotations file, put that beside it."
-                    )
-            if best.path:
-                source = dataset.relative(best.path)
-                self.notices.append(f"The ids in {self._path.name} are read by {source}.")
+        elif (best := self._annotations_in_dataset()).path:
+            self.notices.append(f"The ids in {self._path.name} are read by {dataset.relative(best.path)}.")
         if best.path and best.path not in dataset.files.shared:  # Each save changes those.
             self.read_once.append(best.path)
+        return best
+
+    def _annotations_in_dataset(self) -> _Annotations:
+        root, ids, by_name = self._dataset.root, self._boxes.keys(), _Annotations()
+        reviewed = sorted(self._reviewed(), key=lambda each: len(each.file_names))
+        whole = [each for each in reviewed if ids <= each.file_names.keys()]
+        partly = [each for each in reviewed if 0 < len(ids & each.file_names.keys()) < len(ids)]
+        best, fit = self._best_of([*whole, by_name, *partly[:_MOST_FILES]])
+        is_good = (fit or 0) >= 0.5
+        if (best.path and is_good) or not all(map(str.isdecimal, ids)):
+            return best
+        folders = [root, *(root / name for name in some_entries(root) if name.lower().startswith("annot"))]
+        limit = _QUICK_BYTES if is_good else math.inf
+        others = [each for folder in folders for each in self._files_listing(folder, limit)]
+        others = [each for each in others if each not in reviewed]
+        if others:
+            best, fit = self._best_of([best, *others] if best.path else [*others, best])
+        if fit is not None and fit < 0.5 and not best.path:
+            self.notices.append(
+                f"The image ids in {self._path.name} are taken for file names, and fit the labels poorly. "
+                "If they come from an annotations file, put that beside it."
+            )
         return best
 
     def _best_of(self, sources: Sequence[_Annotations]) -> tuple[_Annotations, float | None]:
@@ -259,12 +266,12 @@ class CocoPredictions(Predictions):
         files = self._dataset.files.parsed().items()
         return [_Annotations.of(path, file) for path, file in files if isinstance(file, CocoFile)]
 
-    def _files_listing(self, folder: Path) -> list[_Annotations]:
+    def _files_listing(self, folder: Path, most_bytes: float = math.inf) -> list[_Annotations]:
         """The folder's annotations files that list all the results' images, the smallest first."""
         format, parsed, found = Coco(), self._dataset.files.parsed(), []
-        for path in [folder / name for name in some_entries(folder) if format.has_suffix(name)][:20]:
+        for path in [folder / name for name in some_entries(folder) if format.has_suffix(name)][:_MOST_FILES]:
             with contextlib.suppress(InputError):
-                if path != self._path and format.recognises(path):
+                if path != self._path and format.recognises(path) and path.stat().st_size < most_bytes:
                     context = Context(str(path), self._dataset.style.codec)
                     file = parsed.get(path) or CocoFile(format, format.read_bytes(path) or b"", context, id)
                     if (
@@ -313,7 +320,7 @@ class CocoPredictions(Predictions):
         found = self._boxes.get(key, NO_BOXES)
         if (columns := self.layout.columns) and columns.form is not BoxForm.LEFT_TOP:
             bounds = np.array(columns.form.frame(BoxForm.LEFT_TOP.numbers(list(found.bounds.T)))[:4]).T
-            found = replace(found, bounds=bounds)[(bounds[:, 2:] >= 0).all(axis=1)]
+            found = replace(found, bounds=bounds)[bounds[:, 2:].min(axis=1) >= 0]
         elif shapes := self._shapes.get(key):
             outlines = [each and each.outline for each in map(shapes.get, range(len(found)))]
             found = with_outlines(found, outlines)

@@ -69,7 +69,7 @@ USUAL = Layout()
 
 def usual_columns(row: Sequence[float]) -> list[Columns]:
     """Those in which tools write rows like this one, the likeliest first."""
-    words = [(CLASS, *form.value, CONFIDENCE) for form in BoxForm]
+    words: list[tuple[str, ...]] = [(CLASS, *form.value, CONFIDENCE) for form in BoxForm]
     words += [(CLASS, CONFIDENCE, *form.value) for form in BoxForm]
     centre, spare = (CLASS, *BoxForm.CENTRE.value), len(row) - 6
     # A pose's keypoint must not be taken for the confidence, which comes last if at all.
