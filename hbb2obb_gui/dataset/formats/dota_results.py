@@ -27,9 +27,7 @@ class DotaResults(Format):
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         """By its name, since rows that start with a number look like YOLO's."""
-        oriented = path.with_name(path.name.replace("2_", "1_", 1))
-        is_repetition = path.name.lower().startswith("task2_") and oriented.is_file()
-        return bool(_PREFIX.match(path.name)) and not is_repetition
+        return bool(_PREFIX.match(path.name))
 
     def read(self, content: bytes, given: Input) -> Contents:
         name, by_image = _PREFIX.sub("", PurePosixPath(given.file).stem), dict[str, list[Annotation]]()
@@ -48,3 +46,8 @@ class DotaResults(Format):
                 given.notes.add(fault, f"{given.file}, line {count}: {excerpt(line)}")
         entries = [ImageEntry(image, annotations=found) for image, found in by_image.items()]
         return Contents(entries, {name: name})
+
+
+def repeats_another(path: Path) -> bool:
+    """Task 2's upright boxes are made from those of task 1."""
+    return path.name.lower().startswith("task2_") and path.with_name(path.name.replace("2", "1", 1)).is_file()

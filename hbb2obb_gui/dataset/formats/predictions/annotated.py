@@ -152,11 +152,13 @@ class AnnotatedPredictions(Predictions):
     def _shown(self, path: Path) -> str:
         return shown_from(self._dataset.root, path)
 
+    def _input(self, file: str) -> Input:
+        codec, columns = self._dataset.style.codec, self.layout.columns
+        return Input(file, codec, Notes(), SILENT, columns=columns, as_predictions=True)
+
     def _parsed(self, file: str, content: bytes) -> tuple[list[_Stated], Iterable[str], list[str]]:
         """Its images, the classes that it lists, and words for what else it has that isn't read."""
-        given = Input(
-            file, self._dataset.style.codec, Notes(), SILENT, columns=self.layout.columns, as_predictions=True
-        )
+        given = self._input(file)
         entries, classes = self._format.read(content, given)
         stated = [_Stated.of(file, entry) for entry in entries]
         return stated, classes.values(), [line for line in given.notes.lines() if ", left out" in line]
@@ -200,8 +202,8 @@ class FilePerImage(AnnotatedPredictions):
                 yield Layout(Columns(words), trial._surest())
 
     def _class_names(self) -> Iterable[str]:
-        if isinstance(self._format, EditableFormat) and not self.layout.columns:
-            return self._format.names_in(self._files, self._dataset.style.codec)
+        if isinstance(self._format, EditableFormat):
+            return self._format.names_in(self._files, self._input("").context)
         return {name for each in self._all_in(self._files) for name in each.classes}
 
     def stamp(self, image: str) -> object:

@@ -27,6 +27,7 @@ from hbb2obb_gui.dataset.formats.coco.file import CocoFile, coco_id
 from hbb2obb_gui.dataset.formats.coco.format import Coco
 from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
 from hbb2obb_gui.dataset.formats.json_text import json_faults
+from hbb2obb_gui.dataset.formats.masks import Segmentation
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
 from hbb2obb_gui.dataset.formats.predictions.base import Found, Predictions, in_pixels, not_used
 from hbb2obb_gui.dataset.formats.predictions.class_ids import COCO_80, has_coco_80, reviewed_categories
@@ -90,6 +91,9 @@ class _Document:
         wanted = "poly" in record or "keypoints" in record or "segmentation" in record
         if (shape := _Shape.of(record) if wanted else None) and shape.form is Form.ORIENTED:
             record["bbox"] = [*shape.points.min(axis=0).tolist(), *np.ptp(shape.points, axis=0).tolist()]
+        elif "bbox" not in record and (rings := Segmentation(record.get("segmentation")).rings()):
+            points = np.concatenate(rings)
+            record["bbox"] = [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()]
         try:
             category, x, y, w, h, score = map(
                 float, (record["category_id"], *record["bbox"], record.get("score", 1))

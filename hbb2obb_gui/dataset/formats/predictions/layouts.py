@@ -1,20 +1,23 @@
 """The ways in which tools lay a prediction's numbers out, and which of them fits the labels."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Boxes
+from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size, match_greedily
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.folders import fold
+from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, OTHER, BoxForm, Columns
-from hbb2obb_gui.dataset.formats.numbers import LARGEST
-from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, field_spans, read_line
-from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels, parse_labels
+from hbb2obb_gui.dataset.formats.yolo.format import Yolo
+from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, field_spans, read_line, with_fields
+from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels
 from hbb2obb_gui.dataset.formats.yolo.poses import is_pose, pose_task
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, RowNumbers, Task, keypoints_by_flags
 from hbb2obb_gui.dataset.images import image_size
@@ -43,25 +46,18 @@ class Layout(NamedTuple):
         rows = [row[:-1] if tracked and _ends_in_an_id(row) else row for row in rows]
         return cls(task=pose_task(rows, stated, labelled.keypoints), tracked=tracked)
 
-    def parse(self, content: bytes | None, name: str) -> YoloLabels:
-        style = NewFileStyle(Units.PIXELS, task=self.task)
-        labels = parse_labels(content, name, style)
+    def parse(self, content: bytes | None, name: str, ids: Mapping[str, int] = {}) -> YoloLabels:
+        """`ids` are those of folded class names, which may stand in the column of the class."""
+        style = NewFileStyle(Units.PIXELS, task=Task(columns=self.columns) if self.columns else self.task)
+        context = Context(name, style=style)
+        labels = Yolo().parse(content, context)
         if self.tracked:
-            return parse_labels("".join(map(_without_id, labels.lines)).encode(), name, style)
-        return labels
-
-    def box(self, row: Sequence[float]) -> Box | None:
-        """None where the row can't have these columns. A field that is no number is NaN."""
-        assert self.columns
-        fields = dict(zip(self.columns.words, row, strict=False))
-        class_id = fields.get(CLASS, np.nan if CLASS in self.columns.words else 0)
-        score = fields.get(CONFIDENCE, self.surest) / self.surest
-        form = self.columns.form
-        bounds = np.array(form.frame([fields.get(word, np.nan) for word in form.value])[:4])
-        is_box = (np.abs(bounds) < LARGEST).all() and min(bounds[2:]) >= 0
-        if is_box and 0 <= class_id < LARGEST and class_id % 1 == 0 and 0 <= score <= 1:
-            return Box(int(class_id), bounds, score)
-        return None
+            lines = map(_without_id, labels.lines)
+        elif self.columns and labels.problems and (place := self.columns.place_of(CLASS)):
+            lines = map(partial(_with_id, place=place, ids=ids), labels.lines)
+        else:
+            return labels
+        return Yolo().parse("".join(lines).encode(), context)
 
 
 USUAL = Layout()
@@ -69,19 +65,20 @@ USUAL = Layout()
 
 def usual_columns(row: Sequence[float]) -> list[Columns]:
     """Those in which tools write rows like this one, the likeliest first."""
-    words: list[tuple[str, ...]] = [(CLASS, *form.value, CONFIDENCE) for form in BoxForm]
-    words += [(CLASS, CONFIDENCE, *form.value) for form in BoxForm]
     centre, spare = (CLASS, *BoxForm.CENTRE.value), len(row) - 6
+    score = [CONFIDENCE] * (spare >= 0)
+    words = [(CLASS, *form.value, *score) for form in BoxForm]
+    words += [(CLASS, *score, *form.value) for form in BoxForm]
     # A pose's keypoint must not be taken for the confidence, which comes last if at all.
     if spare > 1 and any(is_pose(row[:-1], step) for step in (2, 3)):
         del words[0]
     if spare > 1 and any(is_pose(row, step) for step in (2, 3)):
         words = [each for each in words if each[:5] != centre]
-    elif spare > 0:
-        words.append((*centre, *[OTHER] * spare, CONFIDENCE))
-    between = [CONFIDENCE, *[OTHER] * spare] if spare >= 0 else []
-    words += [centre, *((*form.value, *between, CLASS) for form in (BoxForm.CORNERS, BoxForm.CENTRE))]
-    return list(map(Columns, words))
+    else:
+        words.append((*centre, *[OTHER] * spare, *score))
+    words.append(centre)
+    words += [(*form.value, *score, *[OTHER] * spare, CLASS) for form in (BoxForm.CORNERS, BoxForm.CENTRE)]
+    return list(map(Columns, dict.fromkeys(words)))
 
 
 def surest_of(scores: Iterable[float]) -> int:
@@ -136,3 +133,9 @@ def _ends_in_an_id(row: RowNumbers) -> bool:
 
 def _without_id(line: str) -> str:
     return line[: field_spans(line)[-1][0]] + "\n" if _ends_in_an_id(read_line(line).numbers) else line
+
+
+def _with_id(line: str, place: int, ids: Mapping[str, int]) -> str:
+    spans = field_spans(line)[place : place + 1]
+    names = {span: fold(line[slice(*span)]) for span in spans}
+    return with_fields(line, {span: str(ids[name]) for span, name in names.items() if name in ids})

@@ -25,7 +25,7 @@ from hbb2obb_gui.dataset.folders import (
 from hbb2obb_gui.dataset.formats.base import Format
 from hbb2obb_gui.dataset.formats.coco.format import Coco
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, Columns
-from hbb2obb_gui.dataset.formats.dota_results import DotaResults
+from hbb2obb_gui.dataset.formats.dota_results import DotaResults, repeats_another
 from hbb2obb_gui.dataset.formats.named_rows import NamedRows
 from hbb2obb_gui.dataset.formats.predictions.annotated import read_by
 from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Predictions
@@ -51,14 +51,16 @@ def open_predictions(
         raise InputError(f"The predictions {path} don't exist. Name their folder or their file.")
     files, failure = _files_in(path, dataset), None
     by_format = _by_format(files)
-    for own, reader in _readers(path, files, by_format, dataset, columns):
+    readers = list(_readers(path, files, by_format, dataset, columns))
+    for own, reader in readers:
         try:
             predictions = reader()
-            if layout:  # The earlier call has done the checking.
+            if layout:
                 predictions.layout = layout
-                return predictions
-            _choose_layout(predictions, path, dataset, columns)
-            _check_use(predictions, path, files, dataset)
+            else:
+                _choose_layout(predictions, path, dataset, columns)
+            if not layout or len(readers) > 1:
+                _check_use(predictions, path, files, dataset)
         except InputError as error:
             failure = failure or error
             continue
@@ -79,7 +81,7 @@ def _files_in(path: Path, dataset: Dataset) -> list[Path]:
         return [path]
     files, pictures = list[Path](), list[Path]()
     for folder, listing in walk(path):
-        if listing.error:
+        if listing.error and folder == path:
             raise InputError(f"{folder} can't be read: {listing.error}.")
         names = (name for name in listing.others if not name.lower().endswith(_NO_RESULTS))
         files += [folder / name for name in names if not is_names_file(name)]
@@ -130,7 +132,7 @@ def _readers(
     results = [file for file in results if file.parent == top] or results
     # COCO files with no scores come last: they may be the annotations that the others were made for.
     format = min(by_format, key=lambda each: each == Coco() and not results, default=None)
-    own = by_format.get(format or YOLO, [])
+    own = [file for file in by_format.get(format or YOLO, []) if file == path or not repeats_another(file)]
     if format in (None, Coco()) and not results:
         unknown = [file for file in files if Coco().has_suffix(file.name) and file not in own]
         results = [path] if path in own else [] if texts and not format else unknown[:1]  # For the cause.

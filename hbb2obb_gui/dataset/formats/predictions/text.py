@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Boxes, Form
+from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, to_corners
 from hbb2obb_gui.core.messages import Message, Option, Place, remedy
@@ -31,13 +30,13 @@ from hbb2obb_gui.dataset.folders import (
     walk,
 )
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, Columns
+from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions, not_used
 from hbb2obb_gui.dataset.formats.predictions.layouts import USUAL, Layout, surest_of, usual_columns
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
-from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, line_fields, number_in, read_line
+from hbb2obb_gui.dataset.formats.yolo.grammar import line_fields, number_in
 from hbb2obb_gui.dataset.formats.yolo.labels import (
     LARGEST_NORMALIZED,
-    MAX_LISTED_PROBLEMS,
     YoloLabels,
     read_label_bytes,
 )
@@ -47,7 +46,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
 
 _FORM = "class xc yc w h conf"
-_SAMPLED_FILES = 30
+_SAMPLED_FILES, _SAMPLED_LINES = 30, 100
 _OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_hbb wins over these.
 _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 
@@ -72,33 +71,33 @@ class FolderPredictions(Predictions):
         return len(self.rows) > 0 and not (self.layout.columns or self._is_scored or self._run)
 
     def layout_of(self, columns: Columns) -> Layout:
-        if len(columns.words) == 4 and any(len(row) > 4 for row in self._fields):  # They name the box alone.
-            columns = Columns((CLASS, *columns.words, CONFIDENCE))
+        width = len(self._typical_row)
+        if len(columns.words) == 4 < width:  # They name the box alone.
+            columns = Columns((CLASS, *columns.words, CONFIDENCE)[:width])
+        return Layout(columns, surest_of(self._scores(columns)))
+
+    def other_layouts(self) -> Iterator[Layout]:
+        for layout in map(self.layout_of, usual_columns(self._typical_row) if self._fields else ()):
+            # Whole numbers are more likely a tracker's ids than percentages.
+            if layout.columns and (
+                layout.surest == 1 or any(each % 1 for each in self._scores(layout.columns))
+            ):
+                yield layout
+
+    def _scores(self, columns: Columns) -> list[float]:
         place = columns.place_of(CONFIDENCE)
-        scores = [row[place] for row in self._fields if place is not None and place < len(row)]
-        return Layout(columns, surest_of(scores))
+        return [row[place] for row in self._fields if place is not None and place < len(row)]
 
-    def other_layouts(self) -> Sequence[Layout]:
-        if not self._fields:
-            return []
-        layouts = map(self.layout_of, usual_columns(sorted(self._fields, key=len)[len(self._fields) // 2]))
-        # Whole numbers are more likely a tracker's ids than percentages.
-        return [each for each in layouts if each.surest == 1 or self._has_fractions(each)]
-
-    def _has_fractions(self, layout: Layout) -> bool:
-        return any(box and round(box.score * 100, 6) % 1 for box in map(layout.box, self._fields))
+    @property
+    def _typical_row(self) -> list[float]:
+        return sorted(self._fields, key=len)[len(self._fields) // 2] if self._fields else []
 
     @cached_property
     def _fields(self) -> list[list[float]]:
-        rows = (self._numbers(line) for labels in self._sample for line in labels.lines[:100])
+        """Some rows, with NaN for a word."""
+        lines = (line for labels in self._sample for line in labels.lines[:_SAMPLED_LINES])
+        rows = ([number(number_in(field)) for field in line_fields(line)] for line in lines)
         return [row for row in rows if np.isfinite(row).sum() >= 4]
-
-    def _numbers(self, line: str) -> list[float]:
-        """A class's name stands for its id, and any other word for NaN."""
-        fields = ((number_in(field), field) for field in line_fields(line))
-        return [
-            self._ids.get(fold(field), math.nan) if number is None else number for number, field in fields
-        ]
 
     def check_usual_layout(self) -> None:
         """Refuses a whole folder in another tool's layout, where every line would be misread."""
@@ -116,30 +115,20 @@ class FolderPredictions(Predictions):
             name, content = stamp if isinstance(stamp, tuple) else self._content(image)
             if content is None:
                 return None, []
-            labels = self.layout.parse(content, name)
+            labels = self.layout.parse(content, name, self._ids)
         except InputError as error:
             return not_used(image, error)
-        if self.layout.columns:
-            return self._laid_out(labels.lines, name, size)
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
-        if (odd := labels.first_odd_sixth) is not None:
-            message = f"the sixth field is no confidence from 0 to 1, so the file is not used; write {_FORM}"
-            return None, [Message(message, Place(name, odd + 1))]
         found = with_visibility_flags(labels.boxes(size))
-        return replace(found, scores=np.fmin(found.scores, 1.0)).by_falling_score(), labels.problems
-
-    def _laid_out(self, lines: Sequence[str], name: str, size: Size) -> Found:
-        boxes, problems = [], []
-        for number, line in enumerate(lines, start=1):
-            if box := self.layout.box(self._numbers(line)):
-                boxes.append(box)
-            elif read_line(line).kind is not RowKind.NOTHING:
-                problems.append(Message(f"this is no box of “{self.layout.columns}”", Place(name, number)))
-        found = Boxes.of(boxes).by_falling_score()
-        if found.bounds.max(initial=0) <= LARGEST_NORMALIZED:
-            found = replace(found, bounds=found.bounds * (*size, *size))
-        return None if problems and not boxes else found, problems[:MAX_LISTED_PROBLEMS]
+        scores = labels.numbers[:, 5] / self.layout.surest
+        if self.layout.columns and CONFIDENCE not in self.layout.columns.words:
+            scores = np.ones(len(found))
+        if len(odd := labels.box_lines[(scores < 0) | (scores > 1)]):
+            fields = self.layout.columns or _FORM
+            message = f"the confidence isn't from 0 to 1, so the file is not used; a line is read as {fields}"
+            return None, [Message(message, Place(name, int(odd[0]) + 1))]
+        return replace(found, scores=np.fmin(scores, 1.0)).by_falling_score(), labels.problems
 
     def stamp(self, image: str) -> object:
         try:
