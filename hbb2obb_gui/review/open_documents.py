@@ -12,6 +12,7 @@ from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.readings import remember_readings
 from hbb2obb_gui.review.saving import Save, SaveFailed, failing_to_save
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
@@ -217,6 +218,8 @@ class OpenDocuments:
         self, document: Document, change: Change, keep_ours: Mapping[Clash, bool] = {}
     ) -> tuple[Document, Change]:
         """As `Document.changed_by`. A file's first boxes may be in other units; it is then parsed again."""
+        if change.edits and self._dataset.readings.settle(document.image):
+            remember_readings(self._dataset, self._store)
         document, applied = document.changed_by(change, keep_ours)
         if applied.edits and applied.units != document.labels.units:
             document = replace(document, labels=self._dataset.parse(document.image, document.content))

@@ -32,7 +32,6 @@ from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import shared_file_filter
-from hbb2obb_gui.dataset.formats.yolo.fitting import RowReading
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings, parse_class_map
 from hbb2obb_gui.review.appearance.stored import DOWNLOAD
@@ -41,6 +40,7 @@ from hbb2obb_gui.review.label_sets import (
     recall_class_ids,
     upright_source,
 )
+from hbb2obb_gui.review.readings import recall_readings, remember_readings
 from hbb2obb_gui.review.received import forget_foreign_paths
 from hbb2obb_gui.review.renames.following import follow_renames
 from hbb2obb_gui.review.renames.samples import take_samples
@@ -63,8 +63,6 @@ from hbb2obb_gui.store.settings import (
     LAST_OPENED,
     MAP_PATH,
     OWN_ANNOTATOR,
-    READINGS,
-    ROW_READINGS,
     Setting,
 )
 
@@ -268,7 +266,7 @@ def begin_review(
             dataset = _with_remembered_folders(request, as_requested, store)
         _clear_leftovers(dataset, store)
         take_back_unfinished_batch(dataset, store, notify)
-        _remember_readings(dataset, store)
+        remember_readings(dataset, store)
         recall_class_ids(dataset, store)
         stamp_old_check_marks(dataset, store)
         take_samples(dataset, store)
@@ -304,9 +302,11 @@ def options_in_use(request: Request, review: Review) -> Request:
 
 def forget_unset_options(request: Request, store: Store) -> None:
     """So that the next opening doesn't fill them in again."""
-    for setting in (HBB_DIR, MAP_PATH, ENCODING, COLUMNS):
+    for setting in (HBB_DIR, MAP_PATH, ENCODING):
         if not getattr(request, setting.name):
             setting.set(store, "")
+    if not request.columns:
+        COLUMNS.set(store, COLUMNS.get(store) | {store.journal.label_set: ""})
 
 
 def prepare_source(review: Review, progress: Progress) -> None:
@@ -375,40 +375,36 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
 
     if request.encoding:
         ENCODING.set(store, request.encoding)
-    if request.columns:
-        COLUMNS.set(store, str(request.columns))
     has_rows = dataset.has_labels and not (dataset.format.names_classes or dataset.has_unusual_place)
     complete = replace(
         request,
-        encoding=request.encoding or _remembered(ENCODING, _codec, store),
-        columns=request.columns or _remembered(COLUMNS, Columns.of, store),
+        encoding=request.encoding or _parsed(ENCODING.get(store), _codec),
         hbb_dir=remembered(HBB_DIR, request.hbb_dir, dataset.chosen, has_rows),
         map_path=remembered(MAP_PATH, request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
     dataset = dataset if complete == request else complete.dataset()
     if dataset.chosen and (name := dataset.relative(dataset.chosen)) in store.journal.label_sets():
         dataset.label_set = name  # It was reviewed when these labels weren't found by themselves.
-    dataset.readings.recall(READINGS.get(store).get(dataset.label_set, {}))
-    earlier = RowReading.recalled(ROW_READINGS.get(store).get(dataset.label_set))
-    if earlier and (earlier != dataset.rows.reading or dataset.rows.doubt):
-        dataset.fit_rows(earlier)
+    if request.columns:
+        COLUMNS.set(store, COLUMNS.get(store) | {dataset.label_set: str(request.columns)})
+    return as_last_read(complete, dataset, store)
+
+
+def as_last_read(request: Request, dataset: Dataset, store: Store) -> Dataset:
+    """The request's dataset, with the columns and the readings that the store has for its labels."""
+    columns = _parsed(COLUMNS.get(store).get(dataset.label_set, ""), Columns.of)
+    if columns != request.columns:
+        label_set, dataset = dataset.label_set, replace(request, columns=columns).dataset()
+        dataset.label_set = label_set
+    recall_readings(dataset, store)
     return dataset
 
 
-def _remembered(setting: Setting[str], parse: Callable[[str], _T], store: Store) -> _T | None:
+def _parsed(stored: str, parse: Callable[[str], _T]) -> _T | None:
     try:
-        return parse(setting.get(store))
+        return parse(stored)
     except ValueError:
         return None
-
-
-def _remember_readings(dataset: Dataset, store: Store) -> None:
-    """Raises where several fit. Stated units hold for one launch, and so does what follows from them."""
-    if dataset.format.names_classes and (found := dataset.readings.stored) and not dataset.style.forced:
-        READINGS.set(store, READINGS.get(store) | {dataset.label_set: found})
-    dataset.rows.check()
-    if not (dataset.format.names_classes or dataset.style.forced or dataset.style.columns):
-        ROW_READINGS.set(store, ROW_READINGS.get(store) | {dataset.label_set: dataset.rows.reading.stored})
 
 
 def _ignored_classes(request: Request, dataset: Dataset, store: Store) -> tuple[str, ...]:

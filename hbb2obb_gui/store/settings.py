@@ -82,9 +82,11 @@ class ClassStyles(TypedDict, total=False):
 HBB_DIR = Setting("hbb_dir", str, "")
 MAP_PATH = Setting("map_path", str, "")
 ENCODING = Setting("encoding", str, "")
-COLUMNS = Setting("columns", str, "")
-# What the boxes' numbers were found to mean, by label set and file: the fields of a `Reading`.
-READINGS = Setting("readings", dict[str, dict[str, tuple[str, bool, dict[str, bool]]]], {})
+COLUMNS = Setting("columns", dict[str, str], {})  # By label set.
+# What the boxes' numbers were found to mean, by label set: each one's `StoredReadings`.
+READINGS = Setting(
+    "readings", dict[str, tuple[dict[str, tuple[str, bool, dict[str, bool]]], dict[str, bool]]], {}
+)
 # The same for rows of class ids, by label set: the fields of a `RowReading`.
 ROW_READINGS = Setting("row_readings", dict[str, dict[str, Any]], {})
 IGNORED_CLASSES = Setting("ignore_classes", list[str], [])

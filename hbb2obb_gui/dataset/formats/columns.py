@@ -61,5 +61,15 @@ class Columns:
     def form(self) -> BoxForm:
         return next(form for form in BoxForm if set(form.value) <= set(self.words))
 
+    def frame(self, numbers: Sequence[float]) -> Frame:
+        """Of a box's four numbers alone, in the order that these columns have them."""
+        by_word = dict(zip(filter(self.form.value.__contains__, self.words), numbers, strict=True))
+        return self.form.frame([by_word[word] for word in self.form.value])
+
+    def numbers(self, bounds: Sequence[float]) -> tuple[float, ...]:
+        """The inverse of `frame`."""
+        by_word = dict(zip(self.form.value, self.form.numbers(bounds), strict=True))
+        return tuple(by_word[word] for word in self.words if word in by_word)
+
     def place_of(self, word: str) -> int | None:
         return self.words.index(word) if word in self.words else None

@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline
+from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.core.messages import Message, Option, advice, with_flags
@@ -27,10 +27,9 @@ from hbb2obb_gui.dataset.formats.base import (
     SkeletonOf,
 )
 from hbb2obb_gui.dataset.formats.collection import Notes
-from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.numbers import spelling
 from hbb2obb_gui.dataset.formats.placement import Placement
-from hbb2obb_gui.dataset.formats.readings import ImageReading, Mismatch, Stated, form_among, in_form
+from hbb2obb_gui.dataset.formats.readings import ImageReading, Mismatch, Order, Stated, form_among, in_form
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.labels.classes import UNLISTED, class_name, names_after
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
@@ -142,7 +141,7 @@ class NamedLabels(Labels):
         return ImageReading.of(stated, chosen, units) if stated and chosen else _AS_WRITTEN
 
     @property
-    def box_form(self) -> BoxForm | None:
+    def box_form(self) -> Order | None:
         """Of the objects that have `forms`. None is the first of those."""
         return self.context.reading.form if self.context.reading else None
 
@@ -211,6 +210,17 @@ class NamedLabels(Labels):
         # In the source's order, which the fields that are new here then keep.
         for path in (*sorted(paths - theirs.keys()), *filter(paths.__contains__, theirs)):
             line = self._with_field(line, source.line, path)
+        return self._kept_in_place(line, source.box) if SHAPE in keys else line
+
+    def adopted(self, other: LabelObject, size: Size) -> str:
+        return self._kept_in_place(other.line, other.box)
+
+    def _kept_in_place(self, line: str, box: Box | None) -> str:
+        """For a line of another version of the file, which may have stated another size."""
+        read = self.object_of(line, (1, 1)).box
+        if box and read and not same_shape(read, box):
+            with suppress(InputError):
+                return self._moved(line, box)
         return line
 
     def copied_line(self, original: LabelObject, box: Box, size: Size) -> str:

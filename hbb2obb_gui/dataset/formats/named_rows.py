@@ -134,6 +134,8 @@ class NamedRowLabels(NamedLabels):
             return annotation._replace(box=None, fault=annotation.fault or BAD_NUMBER)
         annotation.box.bounds[:] = numbers
         forms = BoxForm.CORNERS, BoxForm.LEFT_TOP, BoxForm.CENTRE
+        if columns := self.context.style.columns:  # The numbers are in its form's order by now.
+            return annotation._replace(forms=(columns.form,))
         return annotation._replace(forms=forms[::-1] if max(numbers) <= LARGEST_NORMALIZED else forms)
 
     def _named(self, line: str, name: str) -> str:

@@ -52,7 +52,7 @@ class Placement(NamedTuple):
             if self.orientation == 1 and mask.stated.get("size") == list(self.target[::-1]):
                 return details._replace(area=np.nan)  # Unlike the box, it was made for this image.
             outline = self._outline(mask.outline())  # One polygon, since COCO would fill a hole's own.
-            mask = outline and Segmentation([np.ravel(outline.points).tolist()])
+            mask = Segmentation([np.ravel(outline.points).round(3).tolist()]) if outline else None
         elif mask:
             mask = Segmentation([self.points(ring).round(3).ravel().tolist() for ring in mask.rings()])
         return details._replace(mask=mask, area=round(details.area * float(self.scale.prod()), 3))

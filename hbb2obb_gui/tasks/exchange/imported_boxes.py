@@ -15,7 +15,8 @@ from hbb2obb_gui.dataset.formats.annotation import Details
 from hbb2obb_gui.dataset.formats.base import Format
 from hbb2obb_gui.dataset.formats.collection import NO_AREA, Notes
 from hbb2obb_gui.dataset.formats.placement import Placement
-from hbb2obb_gui.dataset.formats.readings import ALL_FILES, Choice, ImageReading, Mismatch, Stated, sample_of
+from hbb2obb_gui.dataset.formats.reading_choice import ALL_FILES, Choice, sample_of
+from hbb2obb_gui.dataset.formats.readings import ImageReading, Mismatch, Stated
 from hbb2obb_gui.dataset.image_header import Header, image_header
 from hbb2obb_gui.tasks.exchange.annotation_files import StatedImage
 from hbb2obb_gui.tasks.options import ImportOptions

@@ -15,7 +15,7 @@ from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.review.batch import read_file, take_back_unfinished_batch
 from hbb2obb_gui.review.label_sets import recall_class_ids, upright_source
-from hbb2obb_gui.review.opening import Request
+from hbb2obb_gui.review.opening import Request, as_last_read
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store import Store, open_store
 from hbb2obb_gui.store.history import Rewrite
@@ -32,7 +32,7 @@ def usual_out(dataset: Dataset, store: Store) -> Path:
 
 def take_back_outside(request: Request, out: Path) -> None:
     """Undo a killed run's writes to `out`. Outside the root, that takes a dataset opened on that folder."""
-    target = replace(request, hbb_dir=out).dataset() if out.is_dir() else None
+    target = replace(request, hbb_dir=out, columns=None).dataset() if out.is_dir() else None
     if target and has_store(target.root):
         with closing(open_store(target.root, lambda text: None)) as store:
             take_back_unfinished_batch(target, store, store.notify)
@@ -42,7 +42,8 @@ def upright_dataset(review: Review, request: Request) -> Dataset:
     """The labels to convert: the open ones or, if `orient` made those, the ones that they came from."""
     dataset, store = review.dataset, review.store
     if (source := upright_source(dataset, store)) is not None:
-        dataset = replace(request, hbb_dir=dataset.path_of(source) if source else None).dataset()
+        upright = replace(request, hbb_dir=dataset.path_of(source) if source else None)
+        dataset = as_last_read(upright, upright.dataset(), store)
         recall_class_ids(dataset, store)
     if not dataset.has_labels:
         causes = f"{dataset.root} has no boxes to orient.", labels_elsewhere(dataset).text

@@ -63,7 +63,7 @@ def orient_dataset(request: Request, options: OrientOptions, progress: Progress)
     if out:
         folders.take_back_outside(request, out)
     with begin_review(request, progress.notice, "orient") as review, ExitStack() as stack:
-        request, store = replace(request, encoding=review.dataset.style.codec), review.store
+        request, store = replace(request, encoding=review.dataset.style.codec, columns=None), review.store
         source = folders.upright_dataset(review, request)
         out = out or folders.usual_out(review.dataset, store)
         if not out.exists():

@@ -19,6 +19,7 @@ from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.journalled import SignedEdit, journalled_edits
 from hbb2obb_gui.review.label_sets import name_today
 from hbb2obb_gui.review.opening import Request, begin_review, storeless_review
+from hbb2obb_gui.review.readings import recall_readings
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.renumbering import ids_by_name
 from hbb2obb_gui.review.review import Review
@@ -62,7 +63,8 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
     _check_origin(folder, manifest, review)
     is_stored = has_store(absolute(folder))
     hbb_dir = absolute(folder / manifest.hbb_dir) if manifest.hbb_dir else None
-    request = Request(folder, hbb_dir, encoding=review.dataset.style.codec)
+    style = review.dataset.style
+    request = Request(folder, hbb_dir, encoding=style.codec, columns=style.columns)
 
     def notify(text: str) -> None:
         warn(f"{folder}: {text}")
@@ -72,6 +74,8 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
         if is_stored
         else storeless_review(request.dataset(), notify) as package
     ):
+        if not has_store:
+            recall_readings(package.dataset, review.store)
         if package.dataset.chosen != hbb_dir and package.dataset.label_set != USUAL_LABELS:
             raise InputError(
                 f"{folder} was reviewed in {package.dataset.label_set}, which isn't its label folder."

@@ -51,6 +51,7 @@ class Opened:
             self.request,
             detector={"trust_model": self.review.settings.detector.trust_model},
             predictions=None,
+            columns=None,
             prediction_columns=None,
             class_map=None,
             conf=None,
@@ -77,10 +78,11 @@ class NeedsImport(NamedTuple):
 def open_or_recognise(request: Request, is_scratch: bool = False) -> Opened | NeedsImport:
     try:
         return Opened(request, is_scratch)
-    except InputError:
+    except InputError as error:
         from hbb2obb_gui.dataset.unread_labels import foreign_format
 
-        if found := foreign_format(request.data):
+        # An error that names an option has its own cure.
+        if not error.message.controls and (found := foreign_format(request.data)):
             return NeedsImport(request.data, found)
         raise
 

@@ -226,7 +226,7 @@ class CocoLabels(NamedLabels):
             _set_numbers(entry["attributes"], "rotation", [math.degrees(new.frame.angle) % 360])
         written = in_form(coco_annotation("_", entry), self.box_form).box
         assert written
-        if self.reading.placement(old.bounds).source == (1, 1):  # Its area may be in pixels, or be a share.
+        if self.reading.placement(old.bounds) is self.reading.shares:  # Its area may be in any units.
             growth = written.bounds[2:].prod() / (old.bounds[2:].prod() or math.nan)
             _set_numbers(entry, "area", [np.nan_to_num(number(entry.get("area")) * growth)])
             _put_mask_on_corners(entry, old, [x1, y1, x2, y2])
