@@ -37,7 +37,11 @@ class LabelChoice:
         """The labels of the first format that has any. `labels_obb` is made from others, so it comes last."""
         found = self._by_format(chosen)
         first = next(found)  # It takes any text file that is named like an image, such as a caption.
-        is_own = any(first.format.recognises(path, or_empty=True) for path in first.files[:_OPENED_FILES])
+        opened = first.files[:_OPENED_FILES]
+        votes = [sum(map(each.holds_labels, opened)) for each in per_image_formats()]
+        is_own = votes[0] == max(votes) and any(
+            first.format.recognises(path, or_empty=True) for path in opened
+        )
         if is_own and (chosen or not first.files[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)):
             return first
         other = next((each for each in found if each.files), None)
