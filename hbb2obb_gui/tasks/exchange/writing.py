@@ -76,6 +76,8 @@ def _with_joined_skeletons(collection: Collection) -> Collection:
         for box, details in item.detailed_boxes()
         if details.skeleton
     ]
+    # Where each pose lists only the keypoints that it has, the fullest gives their order.
+    used.sort(key=lambda pair: -len(pair[1].names))
     skeletons: dict[int, Skeleton] = {}
     places: dict[tuple[int, Skeleton], list[int]] = {}
     for class_id, own in dict.fromkeys([*collection.declared_skeletons, *used]):
