@@ -49,6 +49,15 @@ def test_a_cvat_skeleton_is_a_pose_and_takes_the_box_of_its_group(tmp_path):
     assert [row[5:] for row in rows_of(tmp_path / "out")] == [[0.1, 0.1, 2, 0, 0, 0, 0.2, 0.2, 1]] * 2
 
 
+def test_a_cvat_skeleton_whose_keypoints_have_their_own_tracks(tmp_path):
+    inner = "".join(f'<track label="{n}"><points frame="0" points="{n}0,{n}5"/></track>' for n in (2, 6))
+    text = f'<annotations><track label="pig"><skeleton frame="0"/>{inner}</track></annotations>'
+    import_dataset(
+        write_files(tmp_path / "in", {"frame_000000.jpg": None, "all.xml": text}), tmp_path / "out"
+    )
+    assert rounded(boxes_of(tmp_path / "out")) == {"frame_000000.jpg": [("pig", 20, 25, 60, 65)]}
+
+
 SIZE = {"original_width": 400, "original_height": 300}
 PLACE = {"x": 10, "y": 10, "width": 20, "height": 20, "rotation": 0}
 CAR = ("car", 40, 30, 120, 90)

@@ -216,6 +216,16 @@ def test_an_export_has_each_object_once_with_all_its_parts(tmp_path):
     assert document["categories"][1]["keypoints"] == ["nose", "eye"]
 
 
+def test_keypoints_are_matched_by_name_in_the_order_of_the_fullest_pose(tmp_path):
+    shapes = [box("person", 1, 100), point("eye", 1, 120, 105)]
+    shapes += [box("person", 2, 200), point("nose", 2, 220, 120), point("eye", 2, 240, 105, difficult=True)]
+    import_dataset(dataset(tmp_path, shapes), tmp_path / "out")
+    assert [row[5:] for row in rows_of(tmp_path / "out")] == [
+        [0, 0, 0, 0.3, 0.35, 2],
+        [0.55, 0.4, 2, 0.6, 0.35, 1],
+    ]
+
+
 def test_ignore_is_a_region_and_no_class(tmp_path):
     shapes = [piece("sofa", None, 10), box("__ignore__", None, 100), box("_background_", None, 200)]
     files = {"a.jpg": None, "a.json": json.dumps({"shapes": shapes}), "labels.txt": "_background_\nsofa\n"}

@@ -69,6 +69,11 @@ def _frames(root: Element, work: Element, given: Input) -> Iterator[ImageEntry]:
             track.get("subset") or text_at(work, "subset"),
         )
         given.notes.add("Tracks, written as separate boxes", place)
+        skeletons = {each.get("frame"): each for each in track.iterfind("skeleton")}
+        for inner in track.findall("track"):  # Some releases give each keypoint a track of its own.
+            for point in inner.findall("points"):
+                point.set("label", inner.get("label", ""))
+                skeletons.get(point.get("frame"), inner).append(point)
         for shape in track.iterfind("*[@frame]"):
             name = f"frame_{shape.get('frame', ''):0>6}"
             _, shapes = frames.setdefault(name, (ImageEntry(name, size, split=split), []))

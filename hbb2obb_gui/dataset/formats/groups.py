@@ -94,12 +94,12 @@ def main_shape(shapes: Sequence[Shape]) -> int:
 
 def whole(shapes: Sequence[Shape]) -> Annotation:
     """The one box of an object's shapes. Its mask keeps the polygons apart."""
+    if len(shapes) == 1:
+        return shapes[0].annotation
     main = shapes[main_shape(shapes)].annotation
-    if len(shapes) == 1 or not main.box:
-        return main
     main = main._replace(others=tuple(key for key in main.others if key != GROUP))
     boxed = [each for each in shapes if each.annotation.box]
-    if len(boxed) == 1:
+    if len(boxed) <= 1:
         return main
     outlines = [_box(each).outline for each in boxed if each.is_piece]
     mask = Segmentation([np.ravel(each.points).tolist() for each in outlines if each])

@@ -131,12 +131,15 @@ class LabelmeLabels(NamedLabels):
         return int(max(filter(math.isfinite, groups), default=0)) + 1
 
     def _objects(self, texts: Sequence[str]) -> list[list[int]]:
-        return objects_among([self._parts(text)[0] for text in texts])
+        return objects_among(list(map(self._shape_of, texts)))
 
     def _parts(self, line: str) -> list[Shape]:
-        texts = line.split(_JOINT)
-        self._shapes |= {text: _shape(json.loads(text)) for text in texts if text not in self._shapes}
-        return [self._shapes[text] for text in texts]
+        return list(map(self._shape_of, line.split(_JOINT)))
+
+    def _shape_of(self, text: str) -> Shape:
+        if text not in self._shapes:
+            self._shapes[text] = _shape(json.loads(text))
+        return self._shapes[text]
 
     def _split(self, line: str) -> tuple[list[str], int]:
         """Its shapes, and which is the main one."""
@@ -324,13 +327,12 @@ def _shape(shape: Any) -> Shape:
         return Shape(annotation._replace(box=None))
     if annotation.fault or shape.get(GROUP) in (None, ""):
         return Shape(annotation)
-    kind, group, points = _kind(shape), str(shape[GROUP]).strip(), _points(shape)
-    if not (len(points) and np.isfinite(points).all()):
+    kind, group = _kind(shape), str(shape[GROUP]).strip()
+    points = [] if annotation.box else _points(shape).tolist()
+    if not (annotation.box or (points and np.isfinite(points).all())):
         return Shape(annotation)
     seen = 1.0 if annotation.details.marks.get("difficult") else 2.0  # As X-AnyLabeling exports them.
-    keypoints = [
-        Keypoint(annotation.name, x, y, seen) for x, y in points.tolist() if kind.startswith("point")
-    ]
+    keypoints = [Keypoint(annotation.name, x, y, seen) for x, y in points if kind.startswith("point")]
     # X-AnyLabeling numbers the groups that people make from 1. Each score is that of another detection.
     is_default = group == "0" and not _OF_X_ANYLABELING.isdisjoint(shape)
     source = json.dumps(shape) if is_default else str(shape.get("score"))

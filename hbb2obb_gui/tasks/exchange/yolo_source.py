@@ -23,7 +23,7 @@ def yolo_dataset(source: Path, options: ImportOptions, progress: Progress) -> Da
     """None where another format is asked for or found."""
     if options.format in import_formats():
         return None
-    request = Request(source, encoding=options.encoding, columns=options.columns)
+    request = Request(source, units=options.units, encoding=options.encoding, columns=options.columns)
     if source.suffix.lower() in YAML_SUFFIXES and not is_folder(source):
         return training_dataset(request, progress.notice, progress)
     label_folders, with_images = _folders_in(source, bool(options.format), progress)
