@@ -6,9 +6,11 @@ The scripts that compute mAP take these, and OIDv4 Toolkit writes them. A name m
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Frame
 from hbb2obb_gui.core.errors import InputError
@@ -50,20 +52,18 @@ class _Cut(NamedTuple):
         found = re.compile("n{4,}").search(kinds, 1) if len(line) <= _LONGEST_LINE else None
         return cls(spans, fields, range(*found.span()) if found else range(0))
 
-    @property
-    def seems(self) -> tuple[str, ...] | None:
-        """What it has after its name. None for four numbers, which say nothing of longer rows."""
-        texts = self.fields[self.run.start : self.run.stop]
-        if not 4 < len(texts) <= _MOST_NUMBERS:
-            return None
-        values, whole = list(map(_value, texts)), [bool(_WHOLE.fullmatch(each)) for each in texts]
-        # No box in pixels ends in a number from 0 to 1.
-        is_small = 0 <= values[4] <= 1 and max(values[:4]) > LARGEST_NORMALIZED
-        if is_small and not (0 < values[0] < 1 and whole[4]):
-            return _WITH_MORE if whole[4] else _SCORED_LAST
-        if whole[4] and not any(whole[:4]):
-            return _WITH_MORE
-        return _PLAIN if all(whole[: len(texts) - 4]) else _SCORED
+
+def _seeming_order(texts: Sequence[str]) -> tuple[str, ...]:
+    """What a run of numbers seems to be. Whole ones at its start may end the name."""
+    if not 4 < len(texts) <= _MOST_NUMBERS:
+        return _PLAIN
+    values, whole = list(map(_value, texts)), [bool(_WHOLE.fullmatch(each)) for each in texts]
+    is_small = 0 <= values[4] <= 1 and min(values[2:4]) > LARGEST_NORMALIZED  # No box in pixels ends so.
+    if is_small and not (0 < values[0] < 1 and whole[4]):
+        return _WITH_MORE if whole[4] else _SCORED_LAST
+    if whole[4] and not any(whole[:4]):
+        return _WITH_MORE
+    return _seeming_order(texts[1:]) if whole[0] else _SCORED
 
 
 class _Row(NamedTuple):
@@ -103,7 +103,7 @@ class NamedRowLabels(NamedLabels):
             order = order[:last] + order[last + 1 :]
         start = cut.run.start  # Whole numbers that are to spare end the name, as in "speed limit 30".
         while cut.run.stop - start > len(order) and _WHOLE.fullmatch(cut.fields[start]):
-            if order[-1] in (CONFIDENCE, OTHER) and cut.seems in (_SCORED_LAST, _WITH_MORE):
+            if order[-1] in (CONFIDENCE, OTHER) and _seeming_order(cut.fields[start : start + 5]) != _PLAIN:
                 break
             start += 1
         columns, spans = self.context.style.columns, cut.spans[start : start + len(order)]
@@ -132,11 +132,13 @@ class NamedRowLabels(NamedLabels):
         annotation = annotation_of(line[slice(*row.name)], Frame(0, 0, 0, 0, 0), stated)
         if not annotation.box or not all(map(math.isfinite, numbers)):
             return annotation._replace(box=None, fault=annotation.fault or BAD_NUMBER)
-        annotation.box.bounds[:] = numbers
+        box = annotation.box._replace(bounds=np.array(numbers))
         forms = BoxForm.CORNERS, BoxForm.LEFT_TOP, BoxForm.CENTRE
         if columns := self.context.style.columns:  # The numbers are in its form's order by now.
-            return annotation._replace(forms=(columns.form,))
-        return annotation._replace(forms=forms[::-1] if max(numbers) <= LARGEST_NORMALIZED else forms)
+            return annotation._replace(box=box, forms=(columns.form,))
+        return annotation._replace(
+            box=box, forms=forms[::-1] if max(numbers) <= LARGEST_NORMALIZED else forms
+        )
 
     def _named(self, line: str, name: str) -> str:
         row = self._row(line)
@@ -162,10 +164,13 @@ class NamedRowLabels(NamedLabels):
         if not (like and (row := self._row(like))):
             numbers = ("1.0" if word == CONFIDENCE else "0" for word in self._order)
             return self._placed(f"object {' '.join(numbers)}{self._line_end}", box, box)
-        fields = dict.fromkeys(row.others, "-1") | {row.rest: ""}
+        # A last number is a flag or an id, which every row needs. A word such as "difficult" is left out.
+        last = re.match(r"([\s,;]+)(-?[0-9]+)(?!\S)", like[slice(*row.rest)])
+        rest = last[1] + ("0" if last[2] in ("0", "1") else "-1") if last else ""
+        fields = dict.fromkeys(row.others, "-1") | {row.rest: rest}
         if row.score:
             fields[row.score] = "1,0" if "," in like[slice(*row.score)] else "1.0"
-        line = with_fields(like.lstrip("\r\n"), fields).rstrip("\r\n") + self._line_end
+        line = with_fields(like, fields).rstrip("\r\n") + self._line_end
         return self._placed(line, box, box)
 
     def _spans(self, line: str) -> dict[FieldPath, Span]:
@@ -222,12 +227,13 @@ def _is_header(fields: Sequence[str]) -> bool:
     return len(fields) in (5, 6) and all(number_in(field) is None for field in fields)
 
 
-def _order_of(lines: Iterable[str], columns: Columns | None) -> tuple[str, ...]:
+def _order_of(lines: Sequence[str], columns: Columns | None) -> tuple[str, ...]:
     """What a file's rows have after their names. Stated columns of a box alone leave room for the rest."""
     stated = tuple(word for word in columns.words if word != CLASS) if columns else _BOX
     if len(stated) > 4:
         return stated
-    seen = Counter(_Cut.of(line).seems for line, _ in zip(lines, range(_JUDGED_LINES), strict=False))
+    cuts = map(_Cut.of, lines[:_JUDGED_LINES])
+    seen = Counter(_seeming_order(cut.fields[cut.run.start : cut.run.stop]) for cut in cuts)
     # A confidence of 1, or a whole left edge, makes a row seem to have a number in its name.
     order = max((_SCORED, _SCORED_LAST, _WITH_MORE), key=seen.__getitem__)
     names = dict(zip(_BOX, stated, strict=True))

@@ -20,11 +20,12 @@ def box_places(columns: Columns) -> list[int]:
 
 
 def class_first(line: str, columns: Columns | None) -> str:
-    """Only the class and the box's four numbers, with the row's own punctuation."""
+    """Only the class, the box's four numbers and any confidence, with the row's own punctuation."""
     if not columns:
         return line
     spans, fields, place = field_spans(line), line_fields(line), columns.place_of(CLASS)
     kept = ["0" if place is None else fields[place], *(fields[at] for at in box_places(columns))]
+    kept += [fields[at] for at, word in enumerate(columns.words) if word == CONFIDENCE]
     return line[: spans[0][0]] + line[spans[0][1] : spans[1][0]].join(kept) + line[spans[-1][1] :]
 
 
@@ -42,7 +43,5 @@ def read_row(line: str, columns: Columns | None) -> Row:
     bounds = columns.form.frame(row.numbers[1:5])[:4]
     if min(bounds[2:]) < 0:
         return Row(RowKind.FAULT, fault=f"the box has a negative size; a box is {columns}")
-    place = columns.place_of(CONFIDENCE)
-    score = None if place is None else number_in(fields[place])
     others = [math.inf] * (len(fields) > 4 + (CLASS in columns.words))
-    return Row(RowKind.BOX, (row.numbers[0], *bounds, *(others if score is None else [score])))
+    return Row(RowKind.BOX, (row.numbers[0], *bounds, *(row.numbers[5:] or others)))

@@ -12,7 +12,7 @@ from hbb2obb_gui.dataset.formats.yolo.shapes import (
     UNSTATED,
     RowNumbers,
     Task,
-    is_turned_rectangle,
+    is_rectangle,
     keypoints_by_flags,
 )
 
@@ -98,10 +98,13 @@ def _are_no_outlines(table: Floats, shape: tuple[int, int]) -> bool:
     points = table[:, 5 : 5 + math.prod(shape)].reshape(len(table), *shape)[..., :2]
     low, span = points.min(axis=1), np.ptp(points, axis=1)
     is_centred = (np.abs(low + span / 2 - table[:, 1:3]) < span / 3).all(axis=1)
-    is_odd = _has_stray_size(table) | (points == -1).all(axis=2).any(axis=1)
+    reach = np.where(points > 0, np.abs(points - table[:, None, 1:3]), 0).max(axis=(1, 2))
+    is_stray, crosses = _has_stray_size(table), cross_themselves(table)
+    is_odd = is_stray & (np.abs(table[:, 3:5] - table[:, 1:3]).max(axis=1) > 3 * reach)
+    is_odd |= (points == -1).all(axis=2).any(axis=1)
     is_odd |= is_centred & (span > _MOST * table[:, 3:5]).all(axis=1)
-    is_odd |= cross_themselves(table) & (is_centred | (len(table) > 2))  # A drawn one does so now and then.
+    is_odd |= crosses & (is_stray | is_centred | (len(table) > 2))  # A drawn one does so now and then.
     if table.shape[1] in (9, 10):  # A rectangle's corners may be listed row by row.
         for order in (range(9), (0, 1, 2, 3, 4, 7, 8, 5, 6), (0, 1, 2, 5, 6, 3, 4, 7, 8)):
-            is_odd &= [not is_turned_rectangle(row) for row in table[:, order].tolist()]
+            is_odd &= [not is_rectangle(row) for row in table[:, order].tolist()]
     return bool((is_odd & (table[:, 3:5] > 0).all(axis=1)).mean() > 0.5)

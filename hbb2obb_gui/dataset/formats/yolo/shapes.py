@@ -70,7 +70,7 @@ class Task(NamedTuple):
             return Form.POSE if min(row[3:5]) >= 0 else None
         among_polygons = self.form is Form.POLYGON
         if len(row) in (9, 10):
-            is_polygon = among_polygons and (self.stated or not is_turned_rectangle(row))
+            is_polygon = among_polygons and (self.stated or not _is_turned_rectangle(row))
             return Form.POLYGON if is_polygon else Form.ORIENTED
         if (
             len(row) == 7
@@ -94,11 +94,15 @@ def keypoints_by_flags(row: RowNumbers) -> tuple[int, int] | None:
     return (len(keypoints) // 3, 3) if len(keypoints) % 3 == 0 and flags <= _FLAGS and is_telling else None
 
 
-def is_turned_rectangle(row: RowNumbers) -> bool:
+def _is_turned_rectangle(row: RowNumbers) -> bool:
+    return is_rectangle(row) and row[1] != row[3] and row[2] != row[4]
+
+
+def is_rectangle(row: RowNumbers) -> bool:
     """Normalising skews a rectangle, but leaves its opposite sides equal."""
     corners = np.reshape(row[1:9], (4, 2))
     a, b, c, d = corners
-    return bool((np.abs(a - b + c - d) <= _SKEW * np.ptp(corners, axis=0)).all() and (a != b).all())
+    return bool((np.abs(a - b + c - d) <= _SKEW * np.ptp(corners, axis=0)).all())
 
 
 class Table(NamedTuple):

@@ -14,7 +14,7 @@ from hbb2obb_gui.dataset.formats.yolo.fitting import AS_STATED, Fitting, RowRead
 from hbb2obb_gui.dataset.formats.yolo.grammar import read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
 from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample, WantedStyle
-from hbb2obb_gui.dataset.formats.yolo.shapes import Task, is_turned_rectangle
+from hbb2obb_gui.dataset.formats.yolo.shapes import Task, is_rectangle
 from hbb2obb_gui.dataset.image_header import image_header
 from hbb2obb_gui.dataset.labels.interface import Units
 
@@ -72,7 +72,7 @@ class RowSample(NamedTuple):
 def _are_oriented(sample: LabelSample) -> bool:
     """Stated columns are for upright boxes, and not for the oriented ones that are made from them."""
     rows = [read_line(labels.lines[0]).numbers for labels in sample.files.values() if labels.lines]
-    return 2 * sum(len(row) in (9, 10) and is_turned_rectangle(row) for row in rows) > len(rows)
+    return 2 * sum(len(row) in (9, 10) and is_rectangle(row) for row in rows) > len(rows)
 
 
 def _size(image_of: Callable[[Path], Path | None], label_file: Path) -> Size | None:
