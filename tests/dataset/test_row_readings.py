@@ -163,7 +163,7 @@ def test_where_several_readings_fit_it_stops_until_one_is_stated(tmp_path, cli, 
         rows("0 {} 17", "1 {} 0", "0 {} 1"),
         "0 100 100 40 20 7\n9 200 150 10 30 1\n",
         "0 .4 .4 .5 .35 .45 .55 .55 .5 .38 .45\n",
-        "0 .4 .4 .6 .6 .6 .4 .4 .6 .35 .5\n0 .1 .1 .3 .1 .3 .3 .2 .4 .1 .3\n1 .5 .5 .6 .5 .6 .6 .55 .7 .5 .6\n",
+        "0 .4 .4 .6 .6 .6 .4 .4 .6 .35 .5\n0 .1 .1 .3 .1 .3 .3 .2 .4 .1 .3\n",
         "0 .5 .5 .6 .52 .58 .6 .48 .58\n" * 3,
     ],
 )
@@ -220,6 +220,11 @@ def test_stated_units_and_columns_overrule_the_guess(tmp_path):
     assert boxes_of(tmp_path, **options)["a.png"] == [("Bus", 0, 30, 80, 90)]
     (problem,) = open_dataset(tmp_path, **options).read_labels(A).problems
     assert problem.where.line == 2 and "_,x1,x2,y1,y2,class" in problem
+
+
+def test_columns_that_name_only_the_box_come_after_the_class(tmp_path):
+    make_dataset(tmp_path, "1 100 100 140 160\n", "", "labels")
+    assert boxes_of(tmp_path, columns=Columns.of("x1,y1,x2,y2"))["a.png"] == [("Bus", 100, 100, 140, 160)]
 
 
 def test_a_remap_changes_the_class_wherever_it_is(tmp_path, cli):

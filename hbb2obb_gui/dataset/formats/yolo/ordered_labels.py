@@ -125,7 +125,7 @@ class OrderedLabels(YoloLabels):
             raise ValueError("Only a box's line can be moved, and that needs the image's size.")
         new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
         # Clipping must leave the other axis alone.
-        is_moved = (np.abs(new.bounds - old.bounds) > NO_MOVE).reshape(2, 2).any(axis=0)
+        is_moved = np.abs(new.bounds - old.bounds).reshape(2, 2).max(axis=0) > NO_MOVE
         fields = enumerate(zip(box_places(self._columns), self._box_fields(new.bounds, size), strict=True))
         return self._with_numbers(line, {place: text for n, (place, text) in fields if is_moved[n % 2]})
 

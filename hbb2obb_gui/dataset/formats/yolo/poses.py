@@ -80,7 +80,7 @@ def _keypoints(table: Floats, step: int, reach: float) -> tuple[Mask, Mask]:
     """For each, whether it is near its box, and whether it is labelled, unlike 0 0 and -1 -1."""
     points = table[:, 5:].reshape(len(table), -1, step)[..., :2]
     is_near = (np.abs(points - table[:, None, 1:3]) <= reach * table[:, None, 3:5]).all(axis=2)
-    return is_near, (points > 0).any(axis=2)
+    return np.asarray(is_near), np.asarray((points > 0).any(axis=2))
 
 
 def _fit(table: Floats, step: int) -> float:

@@ -10,6 +10,7 @@ from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.dataset.formats.columns import CLASS, Columns
 from hbb2obb_gui.dataset.formats.yolo.fitting import AS_STATED, Fitting, RowReading, SampledFile
 from hbb2obb_gui.dataset.formats.yolo.grammar import read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
@@ -47,7 +48,9 @@ class RowSample(NamedTuple):
         wanted, task = self.wanted, self.stated
         sample = LabelSample.of(self.paths, task)
         if wanted.columns and not _are_oriented(sample):
-            task = Task(columns=wanted.columns)
+            words = wanted.columns.words  # Four name only the box, which a class may come before.
+            has_class_first = len(words) == 4 and (sample.holds_annotations or not _has_rows(sample))
+            task = Task(columns=Columns((CLASS, *words)) if has_class_first else wanted.columns)
             sample = LabelSample.of(self.paths, task)
         files = [
             SampledFile(labels, cache(partial(_size, image_of, path)))
@@ -73,6 +76,10 @@ def _are_oriented(sample: LabelSample) -> bool:
     """Stated columns are for upright boxes, and not for the oriented ones that are made from them."""
     rows = [read_line(labels.lines[0]).numbers for labels in sample.files.values() if labels.lines]
     return 2 * sum(len(row) in (9, 10) and is_rectangle(row) for row in rows) > len(rows)
+
+
+def _has_rows(sample: LabelSample) -> bool:
+    return any(labels.lines for labels in sample.files.values())
 
 
 def _size(image_of: Callable[[Path], Path | None], label_file: Path) -> Size | None:
