@@ -293,3 +293,32 @@ def test_a_turned_and_shrunk_image(tmp_path):
     root = write_files(tmp_path / "data", voc([[80, 160, 320, 240]], (800, 480)))
     write_turned_image(root / "images/a.jpg", 6)
     assert_read_alike(root, [[24, 8, 32, 32]])
+
+
+def test_a_merge_reads_each_dataset_in_its_own_way(tmp_path, cli):
+    first, second = (
+        make(tmp_path / "1", voc(TRUE / SIDES)),
+        make(tmp_path / "2", coco([[0.5, 0.5, 0.8, 0.6]])),
+    )
+    line = "merge", first, second, "--prefix", "--val", 0, "--out", tmp_path / "out"
+    status, _, err = cli(*line)
+    assert status == 2 and "give it once when you review" in err
+    reviewed(second, columns="xc,yc,w,h")
+    assert cli(*line)[0] == 0
+    found = [corners_of(tmp_path / "out", f"data-{n}_a.jpg") for n in "12"]
+    np.testing.assert_allclose(np.vstack(found), [*TRUE, [40, 60, 360, 240]], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("bbox", "units", "resized"),
+    [([0.1, 0.2, 0.2, 0.2], SIDES, [0.1, 0.2, 0.21, 0.2]), ([40, 60, 120, 120], 1, [40, 60, 124, 120])],
+)
+def test_the_area_and_a_mask_of_corners_follow_a_small_resize(tmp_path, bbox, units, resized):
+    def ring(right):
+        return [(np.array([[40, 60, right, 60], [right, 120, 40, 120]]) / units).ravel().tolist()]
+
+    root = make(tmp_path, coco([bbox], area=4800, segmentation=ring(120)))
+    with open_review(root, model="none", columns="x1,y1,x2,y2" if bbox[0] > 1 else None) as review:
+        review.move(review.boxes("images/a.jpg")[0], (82, 90, 84, 60))
+    (entry,) = json.loads((root / "labels.json").read_text())["annotations"]
+    assert (entry["bbox"], entry["area"], entry["segmentation"]) == (resized, 5040, ring(124))

@@ -15,7 +15,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
-from hbb2obb_gui.core.messages import Message, Option, advice, with_flags
+from hbb2obb_gui.core.messages import Message, Option, advice
 from hbb2obb_gui.dataset.formats.annotation import Annotation
 from hbb2obb_gui.dataset.formats.base import (
     Contents,
@@ -210,14 +210,14 @@ class NamedLabels(Labels):
         # In the source's order, which the fields that are new here then keep.
         for path in (*sorted(paths - theirs.keys()), *filter(paths.__contains__, theirs)):
             line = self._with_field(line, source.line, path)
-        return self._kept_in_place(line, source.box) if SHAPE in keys else line
+        return self._kept_in_place(line, source) if SHAPE in keys else line
 
     def adopted(self, other: LabelObject, size: Size) -> str:
-        return self._kept_in_place(other.line, other.box)
+        return self._kept_in_place(other.line, other)
 
-    def _kept_in_place(self, line: str, box: Box | None) -> str:
-        """For a line of another version of the file, which may have stated another size."""
-        read = self.object_of(line, (1, 1)).box
+    def _kept_in_place(self, line: str, source: LabelObject) -> str:
+        """For a line with the shape of one in another version of the file, which may state another size."""
+        box, read = source.box, self.object_of(source.line, (1, 1)).box
         if box and read and not same_shape(read, box):
             with suppress(InputError):
                 return self._moved(line, box)
@@ -425,7 +425,7 @@ class NamedFormat(EditableFormat):
             notes.add("Boxes with further fields, written without them", file, has_others)
         notes.add("Points, lines and faulty objects, left out", file, unboxed)
         for problem in labels.problems:
-            notes.add("Problems in the label files", with_flags(problem).rstrip("."))
+            notes.add("Problems in the label files", Message(problem.text, problem.where).rstrip("."))
         return Exported(Boxes.of(boxes), details, not unboxed)
 
     def stated(self, content: bytes | None, context: Context) -> Stated | None:

@@ -78,5 +78,5 @@ def spelt(value: float, like: str, decimals: int = 2) -> str:
     if abs(value - number(like)) < 1e-6:
         return like
     decimals = max(len(like.partition(".")[2]), enough_decimals(decimals))
-    value = round(value, min(decimals, _MOST_DECIMALS)) + 0.0
+    value = round(float(value), min(decimals, _MOST_DECIMALS)) + 0.0
     return str(int(value)) if value.is_integer() and are_whole([like]) else repr(value)

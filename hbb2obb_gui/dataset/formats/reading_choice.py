@@ -73,8 +73,11 @@ class Choice(NamedTuple):
         readings, notices = dict[str, Reading](), list[Message]()
         for file, evidence in files.items():
             readings[file] = self._reading(evidence, file or name)
-            notices += self._notices(evidence, readings[file].form, file or name)
+            notices += self._notices(evidence, readings[file], file or name)
         return {ALL_FILES: next(iter(readings.values())), **readings}, notices
+
+    def _option(self, name: str, value: str = "") -> Option:
+        return Option(name, value, self.command)
 
     def _evidence(self, images: Sequence[Stated], file: str) -> "_Evidence":
         earlier = self.earlier.get(file) or self.earlier.get(ALL_FILES, Reading())
@@ -108,22 +111,41 @@ class Choice(NamedTuple):
                 f"The boxes of {name} fit their images as {ways}.",
                 remedy(
                     f"Say which is meant with {' or '.join(['{}'] * len(forms))}.",
-                    *(Option("columns", str(each), self.command) for each in forms),
+                    *(self._option("columns", str(each)) for each in forms),
                 ),
             )
         form = self.columns or form
         return Reading(form, evidence.normalised, _followed(evidence.images, form, evidence.earlier.follows))
 
-    def _notices(self, evidence: "_Evidence", form: Order | None, name: str) -> Iterator[Message]:
+    def _notices(self, evidence: "_Evidence", reading: Reading, name: str) -> Iterator[Message]:
         if evidence.normalised and evidence.images and not self.units:
             text = f"The boxes of {name} would be specks in pixels, so they are read as normalised, 0 to 1."
-            yield advice(text, "If they are pixels, give {}.", Option("units", Units.PIXELS, self.command))
+            yield advice(text, "If they are pixels, give {}.", self._option("units", Units.PIXELS))
+        own_readings = (ImageReading.of(each, reading, self.units) for each in evidence.images)
+        moved = {
+            each.pixels.orientation != 1
+            for each in own_readings
+            if each.pixels.moves and not each.writes_shares
+        }
+        for is_turned in sorted(moved):
+            cause = "without their EXIF orientation" if is_turned else "at another size than they have now"
+            how = "turned" if is_turned else "scaled"
+            text = f"{name} has images labelled {cause}, so their boxes are {how}."
+            yield advice(
+                text, "To take them as they are written, give {}.", self._option("units", Units.PIXELS)
+            )
+        form = reading.form
         if not (form and (own := evidence.misfits.get(form))):
             return
         words = f"{_WORDS[form]} ({form})" if form in _WORDS else str(form)
-        columns, corners = Option("columns", command=self.command), evidence.misfits.get(BoxForm.CORNERS)
-        if own.share >= 0.25 and (own.outside >= _MANY or own.negative or (corners and not corners.outside)):
-            text = f"Read as {words}, {own.share:.0%} of the boxes sampled in {name} don't fit their images."
+        columns = self._option("columns")
+        clean = [each for each, theirs in evidence.misfits.items() if not theirs.outside]
+        is_many = own.outside >= _MANY
+        if (is_many and clean) or (
+            own.share >= 0.25 and (is_many or own.negative or BoxForm.CORNERS in clean)
+        ):
+            some = f"{own.outside:,} of {own.boxes:,} sampled boxes of {name}"
+            text = f"Read as {words}, {some} don't fit their images."
             yield advice(text, "If the numbers mean something else, say so with {}.", columns)
         elif form not in (self.columns, evidence.prescribed):
             text = f"The boxes of {name} are read as {words}, since that fits their images."
@@ -131,19 +153,21 @@ class Choice(NamedTuple):
 
 
 class _Misfits(NamedTuple):
-    """How many boxes don't fit their images in some form. Each count includes the next."""
+    """How many boxes don't fit their images in some form. Each of the three counts includes the next."""
 
     boxes: int
     outside: int
     far: int
     negative: int
+    flush: int  # These end on the right or lower edge, as a box that was clipped does.
 
     @classmethod
     def of(cls, corners: Floats, limits: Floats) -> "_Misfits":
         negative = (corners[:, 2:] < corners[:, :2]).any(axis=1)
         far = negative | far_outside(corners, limits)
         outside = far | (overhang(corners, limits) > 0).any(axis=1)
-        return cls(len(corners), int(outside.sum()), int(far.sum()), int(negative.sum()))
+        flush = (np.abs(corners[:, 2:] / limits - 1) < 0.003).any(axis=1)
+        return cls(len(corners), *(int(each.sum()) for each in (outside, far, negative, flush)))
 
     @property
     def share(self) -> float:
@@ -189,7 +213,8 @@ class _Evidence(NamedTuple):
         if self.normalised:
             return own.outside >= _MANY or own.share >= 0.1
         if rival is BoxForm.CENTRE:  # Any box over the right edge would fit if it were centred there.
-            return own.share >= 0.25 and (own.outside >= _MANY or own.negative > 0)
+            were_clipped = theirs.flush - own.flush >= max(3, own.outside / 4)
+            return were_clipped or (own.share >= 0.25 and (own.outside >= _MANY or own.negative > 0))
         is_common = own.share >= 0.25 or form is not self.prescribed
         return is_common and (own.outside >= _MANY or own.far > 0)
 

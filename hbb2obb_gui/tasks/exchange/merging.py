@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import Option, advice, remedy
+from hbb2obb_gui.core.messages import Option, advice, joined, remedy
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -38,7 +38,7 @@ def plan_merge(
                 f"The decisions, flags and notes on {counted(dataset.decided_images, 'image')} of "
                 f"{title} stay behind. To share a review among annotators, use split and collect."
             )
-        own = read_items(dataset, notes, progress, title)
+        own = _items_of(dataset, notes, progress, title)
         _check_class_ids(dataset, own)
         for item in own:
             boxes = item.boxes.with_classes(map_class_ids(item.boxes.classes, mapping))
@@ -50,6 +50,16 @@ def plan_merge(
     new = NewDataset(Collection(names, items, notes), YOLO, options, progress)
     new.table, new.inputs = _mapping_table(new.collection, datasets, titles, mappings), folders_of(datasets)
     return new
+
+
+def _items_of(dataset: Dataset, notes: Notes, progress: Progress, title: str) -> list[LabelledImage]:
+    try:
+        return read_items(dataset, notes, progress, title)
+    except InputError as error:
+        if not any(each.name == "columns" for each in error.message.controls):
+            raise
+        how = f"A merge has no such option: give it once when you review {dataset.root}, which remembers it."
+        raise InputError(joined(" ", [error.message, how])) from error
 
 
 def parse_renames(entries: Iterable[str]) -> dict[str, str]:
