@@ -17,7 +17,7 @@ from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, parse_labels
 from hbb2obb_gui.dataset.formats.yolo.shapes import Task
-from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.detector.segmenter.fitting import Fit, doubts
 from hbb2obb_gui.findings.fits import OrientedFit
 from hbb2obb_gui.review.batch import rewrite_files
@@ -118,7 +118,9 @@ class OrientRun:
                 for problem in upright.labels.problems[:1]:
                     self._progress.notice(problem)
                 task, forced = Task(Form.ORIENTED, stated=True), self._source.style.forced
-                style = NewFileStyle(upright.labels.units, forced=forced, task=task)
+                units = upright.labels.units  # A new folder has no rows yet to show that they are in percent.
+                units = Units.NORMALIZED if units is Units.PERCENT and not forced else units
+                style = NewFileStyle(units, forced=forced, task=task)
                 labels = parse_labels(document.saved, self._oriented.file_of(image), style)
                 if renumbered := self._renumbered(labels, earlier):
                     rows = OrientedRows(upright.boxes, renumbered[0], upright.size, renumbered[1])

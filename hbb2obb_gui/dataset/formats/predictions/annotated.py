@@ -15,7 +15,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.core.messages import Message, Place
+from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -26,7 +26,7 @@ from hbb2obb_gui.dataset.formats.base import EditableFormat, Format, ImageEntry,
 from hbb2obb_gui.dataset.formats.collection import Notes
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, BoxForm, Columns
 from hbb2obb_gui.dataset.formats.placement import Placement
-from hbb2obb_gui.dataset.formats.predictions.base import Found, Predictions, in_pixels, not_used
+from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions, in_pixels, not_used
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, surest_of
 from hbb2obb_gui.dataset.formats.predictions.text import names_files_for
 from hbb2obb_gui.dataset.formats.readings import form_among
@@ -108,6 +108,19 @@ class AnnotatedPredictions(Predictions):
 
     def other_layouts(self) -> Iterator[Layout]:
         return (self.layout._replace(columns=Columns(form.value)) for form in self._forms[1:])
+
+    def check_usual_layout(self) -> None:
+        """Many negative sizes rule a form out, even where the detector is too weak to fit the labels."""
+        numbers = [bounds for each in self._sample if each.forms for bounds in each.boxes.bounds.tolist()]
+        faults = {form: sum(min(form.frame(each)[2:4]) < 0 for each in numbers) for form in self._forms}
+        form = next((form for form in faults if faults[form] <= len(numbers) / 10), None)
+        if form and form is not self._forms[0]:
+            self.layout = self.layout._replace(columns=Columns(form.value))
+            text = (
+                f"The predictions in {self._top.name} are read as {form}, since as {self._forms[0]} many "
+                "would have a negative size."
+            )
+            self.notices.append(advice(text, "If that is wrong, set {}.", Option(COLUMNS)))
 
     def _surest(self) -> int:
         return surest_of(score for each in self._sample for score in each.boxes.scores)
