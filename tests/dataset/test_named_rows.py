@@ -117,6 +117,11 @@ def test_rows_with_a_confidence_serve_as_predictions(tmp_path, text):
     assert found.round(3).tolist() == [[1, 300, 210, 120, 120, 1], [0, 50, 60, 60, 60, 0.9]]
 
 
+def test_predictions_that_fit_no_label_are_not_read_with_negative_sizes(tmp_path):
+    with launch(make_dataset(tmp_path, "0 350 250 20 20\n", "Car .9 100 120 40 60\n")) as review:
+        assert review.comparer.detected(A).boxes.rows().tolist() == [[0, 120, 150, 40, 60]]
+
+
 def test_ids_that_look_like_parts_of_names_are_doubted_until_the_columns_are_stated(tmp_path):
     root = make_dataset(tmp_path, "".join(f"Car {n} 240 150 360 270\n" for n in (4, 5, 6)), "", "labels")
     assert "`columns`" in open_dataset(root).read_labels(A).problems[0]

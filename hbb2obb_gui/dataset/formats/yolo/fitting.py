@@ -117,7 +117,8 @@ class Fitting(NamedTuple):
                 f"{start} {counted(shape[0], 'keypoint', 'keypoints')}, and are read so. Put kpt_shape: "
                 f"{list(shape)} in the YAML file or, {otherwise}, task: segment."
             )
-        if shape or len(rows) < 2 or sum(map(_starts_with_a_box, rows)) <= 0.8 * len(rows):
+        is_lone = len(rows) < 2 and not (self.earlier and self.earlier.columns)
+        if shape or is_lone or sum(map(_starts_with_a_box, rows)) <= 0.8 * len(rows):
             return None
         is_table = len(set(map(len, rows))) == 1
         return RowReading(next(_orders(np.array(rows), 1, BoxForm.CENTRE)) if is_table else _USUAL), Message(
