@@ -250,7 +250,7 @@ def test_a_voc_import_takes_its_ids_from_hbb2obbs_classes_file(tmp_path):
         ("annotations/a.txt", "40,30,40,40,1,4,0,0\n", "VisDrone"),
         ("label_2/a.txt", "Car 0 0 1.5 10 20 30 40 1 1 1 1 1 1 0\n", "KITTI"),
         ("annotations.xml", '<annotations><image name="a.png"/></annotations>', "CVAT"),
-        ("boxes.csv", "file,x1,y1,x2,y2,name\na.png,10,20,30,40,cat\n", "boxes.csv"),
+        ("boxes.idl", '"a.png": (10, 20, 30, 40);\n', "boxes.idl"),
         ("far/away/a.xml", "<annotation></annotation>", "--hbb_dir"),
     ],
 )

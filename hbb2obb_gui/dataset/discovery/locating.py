@@ -70,7 +70,7 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
         holds_labels = fold(data.name) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS)
         if holds_labels and (images := image_folder_in(data.parent, folders)):
             return Location(roots.root_of(images, folders), (images,), label_folder=data)
-        is_so_called = LABELS_NAME.search(data.name) or split_of_folder(data.name)
+        is_so_called = LABELS_NAME.search(f"{data.parent.name}/{data.name}") or split_of_folder(data.name)
         by_labels = _by_labels(data, folders) if is_so_called and not _has_images(data, folders) else None
         return by_labels or Location(roots.root_of(data, folders), (data,))
     if not os.path.lexists(data):
