@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -24,6 +25,8 @@ def test_a_package_is_read_as_its_dataset_though_its_own_boxes_dont_tell(
     with open_review(package) as review:
         assert review.boxes("images/a.jpg")[0].box == (80, 90, 80, 60)
         review.add("images/a.jpg", 0, (20, 45, 20, 30))
+    if not options:  # Its label files are collected all the same.
+        shutil.rmtree(package / ".hbb2obb-review")
     run("collect", root, package)
     boxes = [each["bbox"] for each in json.loads((root / "labels.json").read_text())["annotations"]]
     assert boxes == [first, second, drawn]

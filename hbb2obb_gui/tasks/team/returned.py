@@ -74,7 +74,7 @@ def read_package(folder: Path, review: Review, warn: Callable[[str], None], prog
         if is_stored
         else storeless_review(request.dataset(), notify) as package
     ):
-        if not has_store:
+        if not is_stored:
             recall_readings(package.dataset, review.store)
         if package.dataset.chosen != hbb_dir and package.dataset.label_set != USUAL_LABELS:
             raise InputError(
