@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from hbb2obb_gui.dataset.dataset import Dataset
 
 ORIENTED_FOLDER = "labels_obb"
-LABEL_FOLDERS = ("labels_hbb", "labels", ORIENTED_FOLDER)
+LABEL_FOLDERS = ("labels_hbb", "labels", "labels_with_ids", ORIENTED_FOLDER)
 ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "json", "jsons")
 SkeletonOf = Callable[[int], Skeleton | None]  # By class id.
 
