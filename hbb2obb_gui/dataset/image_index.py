@@ -7,6 +7,7 @@ is left, it is ambiguous.
 
 import bisect
 import functools
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -114,6 +115,16 @@ class ImageIndex:
             return matches
         best = max(match.score for match in matches)
         return [match for match in dict.fromkeys(matches) if match.score == best]
+
+    def lost_zeros(self, absent: Iterable[str]) -> str:
+        """A sentence, if some of these names would mean an image with zeros before them."""
+        for name in itertools.islice(filter(str.isdecimal, absent), 200):
+            for image in (each for zeros in range(1, 20) for each in self.ending_like("0" * zeros + name)):
+                return (
+                    f"A spreadsheet may have dropped the zeros of names, as in {name} for "
+                    f"{image.rpartition('/')[2]}. Put them back, and open that column as text."
+                )
+        return ""
 
     def ending_like(self, path: str) -> list[str]:
         """The paths with its stem that share the most folders with it, even none."""

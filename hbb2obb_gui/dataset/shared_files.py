@@ -382,6 +382,7 @@ class SharedFiles(LabelFiles):
         if absent and not is_copy:
             text = f"{shown} lists {counted(len(absent), 'image')} that can't be found"
             state.notices.append(f"{text}: {listed(absent, 3)}. Their annotations stay as they are.")
+            state.notices += filter(None, [index.lost_zeros(absent)])
 
     def _shown(self, path: Path) -> str:
         return shown_from(self._tree.root, path)

@@ -88,6 +88,7 @@ class Input(NamedTuple):
     voc_inclusive: bool = False
     columns: Columns | None = None
     path: Path | None = None
+    has_image: Callable[[str], bool] = bool  # False for a name that means none of the images.
     as_predictions: bool = False  # Of a file that holds both, the predictions are wanted.
 
     @property

@@ -56,6 +56,10 @@ class SharedFile(ABC):
         """The ids of at least those that have objects."""
         return self.images
 
+    def is_needed(self, image_id: str) -> bool:
+        """Whether an import reads this entry even without its image or its size, as for a class's name."""
+        return True
+
     def names_in_use(self) -> list[str | None]:
         """Each object's class name."""
         return [name for image_id in self.images for name in self.labels(image_id).names]
@@ -109,6 +113,8 @@ class SharedFormat(NamedFormat):
             given.notes.say(notice)
         entries = (
             entry._replace(annotations=self._entry_of(file.labels(image_id), given).annotations)
+            if file.is_needed(image_id) or entry.size or given.has_image(entry.name or "")
+            else entry
             for image_id, entry in tracked(list(file.images.items()), f"Reading {given.file}", given.progress)
         )
         return Contents(entries)

@@ -27,7 +27,7 @@ from hbb2obb_gui.dataset.formats.base import EditableFormat, Format, ImageEntry,
 from hbb2obb_gui.dataset.formats.collection import NO_AREA, Notes, class_key
 from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, import_formats, imported_format
-from hbb2obb_gui.dataset.image_index import ImageIndex
+from hbb2obb_gui.dataset.image_index import ImageIndex, StatedIn
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
 from hbb2obb_gui.dataset.text import one_line, path_parts
@@ -79,6 +79,7 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
         for file in sorted(set(files).difference(without_other_tasks(files))):
             given.notes.add("Files for another task, passed over", file.relative_to(top))
         files = by_precedence(without_other_tasks(files))
+    given = given._replace(has_image=lambda name: bool(index.best_matches(name, StatedIn(top))))
     images, own_ids, errors = list[StatedImage](), dict[str, list[str]](), []
     for file in tracked(files, "Reading", given.progress):
         this = given._replace(file=file.relative_to(top).as_posix(), path=file)
@@ -104,8 +105,8 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
         known = known or _stated_names(_names_files(images, top), used, top, given)
     names = {class_id: key.partition("\0")[0] for class_id, key in enumerate(known)}
     if (of_ids := format.names_of_ids(used, names, files[0])) is not None:
-        ids = range(max([-1, *of_ids, *map(int, used)]) + 1)
-        known, used = [class_key(of_ids.get(each, str(each)), each) for each in ids], set()
+        every_id = range(max([-1, *of_ids, *map(int, used)]) + 1)
+        known, used = [class_key(of_ids.get(each, str(each)), each) for each in every_id], set()
         for image in images:
             image.classes = [known[int(name)] for name in image.classes]
     # Regions come last, so that dropping them changes no other id.

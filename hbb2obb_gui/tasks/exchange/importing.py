@@ -129,6 +129,8 @@ def _import(options: ImportOptions, progress: Progress) -> Summary:
     for stated in tracked(images, "Checking images", progress):
         if item := _item(stated, class_ids, placed, notes):
             items.append(item)
+    if zeros := finder.index.lost_zeros(each.origin for each in images if not each.found):
+        notes.say(zeros)
     if not items:
         raise InputError(joined("\n", [f"{source} has no image to import.", *notes.lines()]))
     if not any(item.image for item in items):
