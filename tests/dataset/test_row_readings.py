@@ -191,6 +191,7 @@ def test_where_no_reading_fits_a_notice_says_so(tmp_path, text, words):
     [
         ("0 .25 .375 .25 .25 .2 .33 .3 .33 .25 .38 .21 .44 .29 .44\n", "", (5, 2)),
         ("0 .4 .5 .4 .4 .2 .3 .6 .3 .6 .7 .2 .7\n", "", (4, 2)),
+        ("0 .43 .43 .39 .06 .25 .4 .63 .39 .63 .475 .24 .475\n", "", (4, 2)),
         ("0 .7 .6 .3 .3" + " -1" * 10 + "\n", "", (5, 2)),
         ("0 .7 .6 .3 .3 .7 .6 1 -1 -1 -1\n", "", (2, 3)),
         ("0 .5 .5 .5 .5 .6 .5 .6 .6\n", "task: pose", (2, 2)),
@@ -225,6 +226,11 @@ def test_stated_units_and_columns_overrule_the_guess(tmp_path):
 def test_columns_that_name_only_the_box_come_after_the_class(tmp_path):
     make_dataset(tmp_path, "1 100 100 140 160\n", "", "labels")
     assert boxes_of(tmp_path, columns=Columns.of("x1,y1,x2,y2"))["a.png"] == [("Bus", 100, 100, 140, 160)]
+
+
+def test_the_folder_of_a_trackers_trainer_is_found(tmp_path):
+    make_dataset(tmp_path, KINDS["class,_,xc,yc,w,h"][0], "", "labels_with_ids")
+    assert rounded(boxes_of(tmp_path))["a.png"] == BOXES
 
 
 def test_a_remap_changes_the_class_wherever_it_is(tmp_path, cli):

@@ -18,6 +18,7 @@ from hbb2obb_gui.dataset.formats.yolo.shapes import (
 
 _MOST = 0.8
 _REACH = 0.6  # How far from its box's centre a keypoint usually is at most, in the box's sides.
+_FAR = 0.8  # A tilted number plate has its corners outside its box.
 _CROSSED_EDGES = 32  # The first ones are enough to tell.
 
 
@@ -47,8 +48,8 @@ def pose_task(
         for step in (2, 3)
         if spare >= step and spare % step <= ends_in_score
     }
-    best = max(fits, key=lambda shape: (fits[shape], math.prod(shape)), default=None)
-    if best and (stated.form is Form.POSE or (fits[best] >= _MOST and _are_no_outlines(table, best))):
+    best = max(fits, key=lambda shape: (*fits[shape], math.prod(shape)), default=None)
+    if best and (stated.form is Form.POSE or (fits[best][0] and _are_no_outlines(table, best))):
         return Task(Form.POSE, best)
     return stated
 
@@ -83,11 +84,12 @@ def _keypoints(table: Floats, step: int, reach: float) -> tuple[Mask, Mask]:
     return np.asarray(is_near), np.asarray((points > 0).any(axis=2))
 
 
-def _fit(table: Floats, step: int) -> float:
-    """The share of the labelled keypoints that keep to their boxes. Valid flags count for a little more."""
-    is_near, is_labelled = _keypoints(table, step, _REACH)
+def _fit(table: Floats, step: int) -> tuple[bool, float]:
+    """Whether most keypoints are near their boxes, and the share within them. Valid flags add a little."""
+    (is_near, is_labelled), (is_within, _) = (_keypoints(table, step, reach) for reach in (_FAR, _REACH))
+    near, within = (each[is_labelled].mean() if is_labelled.any() else 1 for each in (is_near, is_within))
     has_flags = step == 3 and np.isin(table[:, 7::3], (-1, 0, 1, 2)).all()
-    return float(is_near[is_labelled].mean() if is_labelled.any() else 1) + 0.1 * has_flags
+    return bool(near >= _MOST), float(within + 0.1 * has_flags)
 
 
 def _has_stray_size(table: Floats) -> Mask:
