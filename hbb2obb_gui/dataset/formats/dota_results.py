@@ -48,6 +48,7 @@ class DotaResults(Format):
         return Contents(entries, {name: name})
 
 
-def repeats_another(path: Path) -> bool:
+def without_repetitions(files: list[str]) -> list[str]:
     """Task 2's upright boxes are made from those of task 1."""
-    return path.name.lower().startswith("task2_") and path.with_name(path.name.replace("2", "1", 1)).is_file()
+    has_oriented = any("/task1_" in f"/{name}".lower() for name in files)
+    return [name for name in files if not (has_oriented and "/task2_" in f"/{name}".lower())]

@@ -17,7 +17,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.progress import SILENT
-from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import split_named
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
@@ -30,6 +30,7 @@ from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predict
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, surest_of
 from hbb2obb_gui.dataset.formats.predictions.text import names_files_for
 from hbb2obb_gui.dataset.formats.readings import form_among
+from hbb2obb_gui.dataset.formats.yolo.grammar import class_in
 from hbb2obb_gui.dataset.formats.yolo.labels import MAX_LISTED_PROBLEMS
 from hbb2obb_gui.dataset.image_index import NamesByImage, StatedIn
 from hbb2obb_gui.dataset.labels.classes import class_name
@@ -66,20 +67,22 @@ class AnnotatedPredictions(Predictions):
     _sample: list[_Stated]
 
     def __init__(
-        self, format: Format, top: Path, files: list[Path], dataset: Dataset, columns: Columns | None
+        self, format: Format, top: Path, files: list[str], dataset: Dataset, columns: Columns | None
     ) -> None:
-        """`files` lie under the folder `top`."""
+        """`files` are paths from the folder `top`."""
         super().__init__()
-        self._format, self._top, self._files, self._dataset = format, top, files, dataset
+        self._format, self._top, self._dataset = format, top, dataset
+        self._files = [top / name for name in files]
+        self._paths = dict(zip(map(stem, files), self._files, strict=True))
         self._index_images, self.layout = functools.cache(dataset.index_images), Layout(columns)
         self._find()
         self.layout = Layout(columns, self._surest())
         self._forms = next((each.forms for each in self._sample if each.forms), ())
         stated = {name for each in self._sample for name in each.classes}
         are_known = format.names_classes and stated <= set(dataset.names.by_id.values())
-        self._has_ids = all(map(_is_id, stated)) and not are_known
+        self._has_ids = None not in map(class_in, stated) and not are_known
         self.names_only_those_found = not self._has_ids
-        homes = [*names_files_in(files[0].parent), *names_files_for(top)]
+        homes = [*names_files_in(self._files[0].parent), *names_files_for(top)]
         self._listed = choose_names([], list(dict.fromkeys(homes)), top.parent, dataset.style.codec)
         self.read_once += filter(None, [self._listed.path])
 
@@ -100,6 +103,10 @@ class AnnotatedPredictions(Predictions):
             return self._listed.by_id
         known = ClassNames(self._listed.by_id or self._dataset.names.in_file)
         return with_names(known, sorted(self._class_names()), {}).by_id
+
+    @functools.cached_property
+    def _ids(self) -> dict[str, int]:
+        return {class_name(name): key for key, name in reversed(self.names.items())}
 
     @property
     def is_unscored(self) -> bool:
@@ -147,18 +154,21 @@ class AnnotatedPredictions(Predictions):
             boxes = Boxes.of(list(map(Placement((100, 100), size).box, boxes)))
         is_negative = (boxes.sides < 0).any(axis=1)
         boxes, faults = in_pixels(boxes, entry.size, size, self._dataset.image_path(image))
-        ids = {class_name(name): key for key, name in reversed(self.names.items())}
-        classes = [
-            int(each) if self._has_ids and _is_id(each) else ids.get(each, -1) for each in stated.classes
-        ]
-        scores = np.nan_to_num(boxes.scores / self.layout.surest, nan=1)
+        id_of = class_in if self._has_ids else self._ids.get
+        classes = [-1 if each is None else each for each in map(id_of, stated.classes)]
+        # Among labels, a box with no score was drawn by hand.
+        scores = np.nan_to_num(boxes.scores / self.layout.surest, nan=1 if self._format.can_import else -1)
         boxes = replace(boxes.with_classes(classes), scores=scores)
         unfit = {
             "a class that is new; open the dataset again to use it": boxes.classes < 0,
-            "a confidence that isn't from 0 to 1": (scores < 0) | (scores > 1),
+            "no confidence from 0 to 1": (scores < 0) | (scores > 1),
             "a negative size": is_negative,
         }
-        faults += [f"{each.sum():,} left out for {cause}" for cause, each in unfit.items() if each.any()]
+        faults += [
+            f"{counted(each.sum(), 'box', 'boxes')} left out, with {cause}"
+            for cause, each in unfit.items()
+            if each.any()
+        ]
         problems += [*map(Message, stated.faults), *(Message(each, Place(stated.file)) for each in faults)]
         return boxes[~np.any(list(unfit.values()), axis=0)]
 
@@ -181,7 +191,6 @@ class FilePerImage(AnnotatedPredictions):
     """A file is read when its image is, so a change shows at once."""
 
     def _find(self) -> None:
-        self._paths = {stem(path.relative_to(self._top).as_posix()): path for path in self._files}
         stated_in = StatedIn(self._top / "_", split_of_file(self._top / "_"))
         self._by_image = NamesByImage(self._paths, self._index_images, stated_in)
         self._sample = list(self._all_in(self._files[:: len(self._files) // _SAMPLED_FILES + 1]))
@@ -308,12 +317,8 @@ class ImagesInFiles(AnnotatedPredictions):
         return naturally_sorted(list(set[str]().union(*strays)))
 
 
-def _is_id(name: str) -> bool:
-    return name.isdecimal() and len(name) < 9
-
-
 def read_by(
-    format: Format, top: Path, files: list[Path], dataset: Dataset, columns: Columns | None
+    format: Format, top: Path, files: list[str], dataset: Dataset, columns: Columns | None
 ) -> AnnotatedPredictions:
     if not format.many_images:
         predictions = FilePerImage(format, top, files, dataset, columns)

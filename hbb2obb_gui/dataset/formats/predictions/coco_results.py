@@ -119,8 +119,8 @@ def _load(path: Path, codec: str | None) -> _Document:
     format, document = Coco(), _Document()
     content = format.read_bytes(path) or b""
     no_results = InputError(
-        f"{path} is no COCO results file: it needs a list of objects with image_id, category_id, "
-        "bbox and score."
+        f"{path} is no COCO results file, which is a list of objects with image_id, category_id, "
+        "bbox and score, nor in any other format that is read."
     )
 
     def take(entry: object) -> None:
