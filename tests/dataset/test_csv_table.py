@@ -20,8 +20,9 @@ from tests.dataset.tables import (
     make,
     review,
 )
+from tests.exchange.helpers import import_dataset
 from tests.review.reviewing import act, launch, make_dataset
-from tests.support import write_files
+from tests.support import write_files, write_image
 
 HEADER = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
 ROWS = [
@@ -237,6 +238,38 @@ def test_faulty_rows_are_named_and_kept(tmp_path):
     assert boxes_in(root) == EXPECTED and len(dataset.read_labels(A).problems) == 3
     assert "1 box with no image" in dataset.notices[0] and "a spreadsheet has taken" in dataset.notices[1]
     assert faulty in after(root, (A, "delete", 0))
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "cells", "right"),
+    [
+        (",", ['"1,650"', '"1,522.5"'], 1522.5),
+        (";", ["1.650", "1.522,5"], 1522.5),
+        (";", ["1 650", "1 522"], 1522),
+        (";", ["1650", "152,125"], 152.125),
+        (",", ["1650", "152.125"], 152.125),
+        (",", ["1650", '"1,522"'], None),
+        (";", ["1650", "1.522"], None),
+    ],
+)
+def test_thousands_are_never_taken_for_decimals(tmp_path, delimiter, cells, right):
+    row = ["a.png", cells[0], "900", "cat", "30", "40", cells[1], "60"]
+    root = table(tmp_path, HEADER.replace(",", delimiter) + delimiter.join(row), images=())
+    write_image(root / A, (1650, 900))
+    assert boxes_in(root) == {"a.png": [("cat", 30, 40, right, 60)] if right else []}
+
+
+def test_names_that_have_lost_their_zeros_are_pointed_out(tmp_path):
+    root = table(
+        tmp_path, "image,x1,y1,x2,y2\n7,1,2,30,40\n100,1,2,30,40\n", ["images/007.png", "images/100.png"]
+    )
+    for said in (open_dataset(root).notices, import_dataset(root, tmp_path / "out").warnings):
+        assert any("7 for 007.png" in each and "spreadsheet" in each for each in said)
+
+
+def test_an_import_keeps_the_classes_of_images_that_were_not_downloaded(tmp_path):
+    root = table(tmp_path, RETINANET + "x.png,1,2,30,40,ant\ny.png,1,2,30,40,ant\n")
+    assert_all_agree(root, tmp_path)
 
 
 def test_an_unclosed_quote_swallows_no_rows_in_silence(tmp_path):

@@ -72,6 +72,9 @@ class CsvFile(SharedFile):
     def class_names(self) -> list[str]:
         return super().class_names() if self._changed else self._form.class_names()
 
+    def is_needed(self, image_id: str) -> bool:
+        return image_id in self._form.first_images
+
     def with_parts(self, parts: Sequence[Part], others: Sequence[Self] = ()) -> tuple[Self, list[str]]:
         new, ids = copy.copy(self), []
         new.images, new._changed = dict(self.images), dict(self._changed)

@@ -34,7 +34,8 @@ from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, decode, read_bytes, split_
 
 _NO_BOX = re.compile(r"(?:[\s\[\](),.0]|nan|n/?a|null|none)*+", re.IGNORECASE)  # Tools write zeros too.
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?\s*")
-_THOUSANDS = re.compile(r"\s*[1-9][0-9]{0,2},[0-9]{3}\s*")
+_THOUSANDS = re.compile(r"\s*[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?=\s)|(?=,.*\.|\..*,))(?P<gap>[\s.,])[0-9]{3}(?:[.,][0-9]+)?")
 _NAMES_FILES = ("*class-descriptions*.csv", "../*class-descriptions*.csv", "../metadata/classes.csv")
 
 
@@ -46,7 +47,8 @@ class RowForm:
         self._box_in = itemgetter(*header.box, header.box[0])  # It gives a tuple even for one cell.
         self._classes: dict[str, dict[int, str]] = {}  # By the cell of each that has boxes: its companions.
         self._boxless: dict[str, str] = {}  # By the cell of its class, a row without a box.
-        self._example, self._has_commas = "", False
+        self._example, self._has_commas, self._has_points = "", False, True
+        self.first_images: set[str] = set()  # They have each class between them.
         self._shown: dict[str, str] = {}
         self._of_image = {WIDTH, HEIGHT, SPLIT, FOLDER} & header.others.keys()
         self._usual = {SCORE: "1"}
@@ -60,6 +62,7 @@ class RowForm:
         elif name not in self._classes:
             self._classes[name] = {at: cells[at] for at in header.companions}
             self._example = self._example or text
+            self.first_images.add(text_in(cells[header.image]))
         if "," in box and not self._has_commas and len(header.box) > 1:
             commas = filter(_DECIMAL_COMMA.fullmatch, self._box_in(cells))
             self._has_commas = any(header.delimiter == ";" or not _THOUSANDS.fullmatch(c) for c in commas)
@@ -79,6 +82,9 @@ class RowForm:
                     is_shown = True
                 if is_shown and key != SCORE and all(len(each) == 1 for each in values):
                     self._of_image.add(key)
+        if self._has_commas or self._header.delimiter == ";":
+            numbers = (each for group in groups for cells in group for each in self._header.numbers_in(cells))
+            self._has_points = any("." in n and "," not in n and not _THOUSANDS.fullmatch(n) for n in numbers)
         self._shown = _display_names(self._classes, path) if path else {}
 
     def beside(self, others: Iterable[Self]) -> Self:
@@ -110,7 +116,10 @@ class RowForm:
     def entry(self, name: str, text: str) -> ImageEntry:
         cells, others = self.cells(text), self._header.others
         width, height, split = (cells[others[key]] if key in others else "" for key in (WIDTH, HEIGHT, SPLIT))
-        return ImageEntry(name, stated_size(self._plain(width), self._plain(height)), split=split.strip())
+        sides = (
+            re.sub("[.,]", "", c) if _THOUSANDS.fullmatch(c) else self._plain(c) for c in (width, height)
+        )
+        return ImageEntry(name, stated_size(*sides) if width else None, split=split.strip())
 
     def record(self, text: str) -> Record | None:
         """None for a row that says "nothing here". An empty one of a class with boxes has lost its own."""
@@ -120,8 +129,10 @@ class RowForm:
         if not (is_lost or self.has_box(cells)):
             return None
         numbers = list(map(self._plain, header.numbers_in(cells)))
-        if header.is_written and any(cell.strip() for cell in cells[len(header.headings) :]):
-            numbers.append("")  # A stray delimiter may have shifted its cells.
+        # A stray delimiter may have shifted its cells.
+        is_long = header.is_written and any(cell.strip() for cell in cells[len(header.headings) :])
+        if is_long or any(map(self._is_doubtful, self._box_in(cells))):
+            numbers.append("")  # That makes it faulty.
         fields = {key: cells[at] for key, at in header.others.items() if key != TARGET}
         if SCORE in fields:
             fields[SCORE] = self._plain(fields[SCORE])
@@ -215,14 +226,16 @@ class RowForm:
         return changes
 
     def _plain(self, cell: str) -> str:
-        """With a decimal point. Without other decimal commas, 1,234 could be a thousand, and is no number."""
-        if (
-            "," in cell
-            and _DECIMAL_COMMA.fullmatch(cell)
-            and (self._has_commas or not _THOUSANDS.fullmatch(cell))
-        ):
-            return cell.replace(",", ".")
-        return cell
+        """A number with a decimal point, and with nothing between its thousands."""
+        if grouped := _GROUPED.fullmatch(cell):
+            return cell.replace(grouped["gap"], "").replace(",", ".")
+        return cell.replace(",", ".") if "," in cell and _DECIMAL_COMMA.fullmatch(cell) else cell
+
+    def _is_doubtful(self, cell: str) -> bool:
+        """1,234 and 1.234 may be over a thousand, unless the table has such decimals elsewhere."""
+        return bool(_THOUSANDS.fullmatch(cell)) and not (
+            self._has_commas if "," in cell else self._has_points
+        )
 
     def _local(self, text: str) -> str:
         return as_cell(text.replace(".", ",") if self._has_commas else text)

@@ -155,7 +155,9 @@ class MetadataFile(SharedFile):
         name = int(name) if isinstance(name, float) and name.is_integer() else name
         return Record(
             None if not key else "" if name is None else str(name),
-            list(map(json.dumps, box)) if isinstance(box, list) else [],
+            [each if isinstance(each, str) else json.dumps(each) for each in box]
+            if isinstance(box, list)
+            else [],
             [form.name for form in self._forms],
             {k: value for k, value in stated.items() if k not in (*_BOXES, *_CLASSES, _AREA)},
             {},
@@ -219,7 +221,9 @@ class MetadataFile(SharedFile):
         stated |= {key: 1.0 for key in (SCORE, "scores", "confidence") if key in like} | record.fields
         if ID in like and record.fields.get(ID) is None:
             stated[ID] = self._new_id(ID, like[ID], str(self._next_ids[ID]))
-        stated[_key_among(_BOXES, like) or _BOXES[0]] = list(map(json.loads, record.numbers))
+        box_key = _key_among(_BOXES, like) or _BOXES[0]
+        is_text = isinstance(like.get(box_key), list) and any(isinstance(each, str) for each in like[box_key])
+        stated[box_key] = record.numbers if is_text else list(map(_value_of, record.numbers))
         if (key := _class_key(like)) and record.name:
             fields = self._companions[record.name] = companions_of(record.name, self._companions)
             is_id = are_ids([record.name]) and not isinstance(like[key], str)
@@ -242,6 +246,12 @@ class MetadataFile(SharedFile):
             return objects
         keys = [*(_parallel(like) or self._example), *(key for each in objects for key in each)]
         return (like if own else blanked(like)) | {key: [each.get(key) for each in objects] for key in keys}
+
+
+def _value_of(text: str) -> object:
+    with contextlib.suppress(ValueError):
+        return json.loads(text)
+    return text
 
 
 def _key_among(keys: Iterable[str], stated: Entry) -> str:

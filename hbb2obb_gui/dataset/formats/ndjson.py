@@ -38,8 +38,9 @@ class Ndjson(Format):
         dataset = next(records, ("", {}))[1]
         if "file" in dataset or not dataset:
             raise InputError(f"{given.file} doesn't start with the dataset's own line. Export it again.")
-        if (task := str(dataset.get("task", "detect"))) not in _KEYS:
+        if (task := str(dataset.get("task") or "detect").strip().lower()) not in _KEYS:
             raise InputError(f"{given.file} is for the task {task}, which has no boxes.")
+        dataset["task"] = task
         stated = dataset.get("class_names") or dataset.get("names")
         pairs = (
             stated.items()
@@ -73,7 +74,7 @@ def _entry(
         return None
     lists = {key: rows for key, rows in lists.items() if rows and isinstance(rows, list)}
     # An image may have the same objects in several shapes.
-    key = next(filter(lists.__contains__, (_KEYS[dataset.get("task", "detect")], *_KEYS.values())), "")
+    key = next(filter(lists.__contains__, (_KEYS[dataset["task"]], *_KEYS.values())), "")
     for other in lists.keys() - {key}:
         given.notes.add(f"Annotations under “{other}”, left out", place, len(lists[other]))
     annotations = [_annotation(key, row, dataset, names)._replace(place=place) for row in lists.get(key, ())]
