@@ -33,6 +33,7 @@ _HASH_IN_WORD = re.compile(r"(?<=\S)#")
 _WHOLE = re.compile(r"[+-]?[0-9]+")
 _FILE_NAME = re.compile(r"[\\/].*\.|\.(jpe?g|png|bmp|webp|tiff?)$", re.IGNORECASE)
 _BOX = ("a", "b", "c", "d")  # Four numbers, whichever form they have.
+_ROLES = {_SCORE[0]: Role.DERIVED, **dict.fromkeys(_BOX, Role.BOX)}
 # What follows the name.
 _PLAIN, _SCORED, _SCORED_LAST, _WITH_MORE = _BOX, (CONFIDENCE, *_BOX), (*_BOX, CONFIDENCE), (*_BOX, OTHER)
 
@@ -174,34 +175,22 @@ class NamedRowLabels(NamedLabels):
         return self._placed(line, box, box)
 
     def _spans(self, line: str) -> dict[FieldPath, Span]:
-        """Of all but the name and the box."""
+        """Of all but the name."""
         if not (row := self._row(line)):
             return {("line",): (0, len(line) - len(line_end(line)))}
-        spans: dict[FieldPath, Span] = {(f"further field {n}",): span for n, span in enumerate(row.others, 1)}
+        spans: dict[FieldPath, Span] = {(word,): span for word, span in zip(_BOX, row.box, strict=True)}
+        spans |= {(f"further field {n}",): span for n, span in enumerate(row.others, 1)}
         return spans | {_REST: row.rest} | ({_SCORE: row.score} if row.score else {})
 
     def _details(self, line: str) -> dict[Key, Field]:
         texts = {path: " ".join(line[slice(*span)].split()) for path, span in self._spans(line).items()}
-        fields: dict[Key, Field] = {
-            path: Field(text, Role.DERIVED if path == _SCORE else Role.PLAIN)
-            for path, text in texts.items()
-            if text
-        }
-        row = self._row(line)
-        return fields | {
-            (word,): Field(line[slice(*span)], Role.BOX)
-            for word, span in zip(_BOX, row.box if row else (), strict=False)
-        }
+        return {path: Field(text, _ROLES.get(path[0], Role.PLAIN)) for path, text in texts.items() if text}
 
     def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
-        own, theirs = (self._all_spans(each).get(path) for each in (line, source or ""))
+        own, theirs = (self._spans(each).get(path) for each in (line, source or ""))
         if not own or not (theirs or path == _REST):
             return line
         return with_fields(line, {own: source[slice(*theirs)] if source and theirs else ""})
-
-    def _all_spans(self, line: str) -> dict[FieldPath, Span]:
-        row = self._row(line)
-        return self._spans(line) | dict(zip(((word,) for word in _BOX), row.box if row else (), strict=False))
 
     def place_of(self, line: int) -> str:
         return f"line {line + 1}"
