@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
+from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.formats.coco.file import CocoFile
-from hbb2obb_gui.dataset.formats.predictions.base import Predictions
+from hbb2obb_gui.dataset.formats.predictions.base import Found, Predictions
 from hbb2obb_gui.dataset.formats.predictions.layouts import closeness, labelled_sample
 from hbb2obb_gui.dataset.labels.classes import class_name
 
@@ -32,11 +33,16 @@ def better_class_map(predictions: Predictions, dataset: Dataset) -> tuple[dict[i
             key: ours[class_name(name)] for key, name in sorted(names.items()) if class_name(name) in ours
         }
 
+    def surer(image: str, size: Size) -> Found:
+        """Detectors repeat a box with other classes, at a low confidence."""
+        found, problems = predictions.read(image, size)
+        return found[found.scores >= found.scores.max() / 4] if found else None, problems
+
     same = {each: each for each in dataset.names.by_id or _UNNAMED_CLASSES}
     usual = by_name(predictions.names) if predictions.names else same
     categories = by_name(reviewed_categories(dataset)) or (usual if predictions.names else {})
     sample = labelled_sample(dataset, predictions.stamp)
-    pairs = closeness(sample, predictions.read).classes
+    pairs = closeness(sample, surer).classes
     found = (predictions.read(image, size)[0] for image, size, _ in sample)
     has_zero = any(boxes and 0 in boxes.classes for boxes in found)
     best, most = None, 0.0

@@ -301,7 +301,9 @@ class CocoPredictions(Predictions):
         elif categories and not by_ultralytics:
             if 0 in ids and 0 not in categories:
                 categories = dict(enumerate(name for _, name in sorted(categories.items())))
-                self.notices.append(f"{self._path.name} counts the categories from 0, so they are read so.")
+                self.notices.append(
+                    f"{self._path.name} has the id 0, so its ids are taken to count the categories from 0."
+                )
             self.names = dict(sorted(({each: str(each) for each in ids} | categories).items()))
             self.are_names_assumed = True
         elif ids and 0 not in ids and not ids <= known.keys():
