@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +22,7 @@ from hbb2obb_gui.dataset.folders import shown_from
 from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
-from hbb2obb_gui.dataset.image_index import ImageIndex, Match, Score, StatedIn
+from hbb2obb_gui.dataset.image_index import ImageIndex, Match, NamesByImage, Score, StatedIn
 from hbb2obb_gui.dataset.label_files import ImageParts, LabelFiles, Update
 from hbb2obb_gui.dataset.labels.classes import names_after
 from hbb2obb_gui.dataset.labels.interface import Labels
@@ -264,7 +265,20 @@ class SharedFiles(LabelFiles):
     def _ids_in(self, parsed: SharedFile, images: Iterable[str]) -> dict[str, str | None]:
         """The images' ids in this version, found by name, since another program may renumber them."""
         by_name = {entry.name: key for key, entry in parsed.images.items()}
-        return {image: by_name.get(self._name_for(image)) for image in images}
+        ids = {image: by_name.get(self._name_for(image)) for image in images}
+        # An image that isn't listed now may be there under another form of its name, such as its stem.
+        if unlisted := [
+            image for image, key in ids.items() if key is None and image not in self._state.claims
+        ]:
+            path = parsed.context.path or self._tree.root
+            stated_in = StatedIn(path, split_of_file(path))
+            names = NamesByImage(
+                filter(None, by_name), lambda _: self._dataset.index_images(whole=True), stated_in
+            )
+            for image in unlisted:
+                with suppress(InputError):
+                    ids[image] = by_name.get(names.name_of(image) or "")
+        return ids
 
     def _changed(
         self, parsed: SharedFile, ids: Mapping[str, str | None], parts: ImageParts

@@ -7,9 +7,8 @@ from types import SimpleNamespace
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.formats.cells import is_formula
 from hbb2obb_gui.tasks.report.sections import Cell, Content, Section, shown
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def text_table(rows: Sequence[Sequence[Cell]]) -> str:
@@ -76,8 +75,6 @@ def csv_text(rows: Iterable[Iterable[object]]) -> str:
 
 def _safe_cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading quote. Numbers stay numbers."""
-    if isinstance(value, str) and (
-        value.lstrip().startswith(_FORMULA_STARTS) or value.startswith(("\t", "\r"))
-    ):
+    if isinstance(value, str) and is_formula(value):
         return "'" + value
     return value

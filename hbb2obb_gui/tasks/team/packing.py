@@ -145,6 +145,7 @@ class Packer:
                 copy.locked
                 or not copy.boxes.equals(document.boxes)
                 or package.dataset.format != self._dataset.format
+                or package.dataset.classes.as_ids != self._dataset.classes.as_ids
             ):
                 raise InputError(
                     f"The labels of {document.image} would read differently for {self._folder.name}. "
