@@ -17,7 +17,7 @@ from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
 from hbb2obb_gui.dataset.discovery.roots import split_in
-from hbb2obb_gui.dataset.discovery.splits import split_of_file
+from hbb2obb_gui.dataset.discovery.splits import split_of_file, split_of_name
 from hbb2obb_gui.dataset.folders import shown_from
 from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
@@ -381,7 +381,7 @@ class SharedFiles(LabelFiles):
                 else:  # It means an absent namesake, in another folder.
                     absent.append(name or "")
                     continue
-                if (split := splits[key]) and not doubt:
+                if (split := splits[key] or split_of_name(name or "", image)) and not doubt:
                     state.splits.append((image, split))
         if twice:
             text = f"{shown} labels the same images, and is not used."

@@ -61,6 +61,7 @@ LAYOUTS = {
     "val.json within train.json": A_AND_B | {"train.json": coco("a.jpg", "b.jpg"), "val.json": coco("b.jpg")},
     "val.json within all.json": A_AND_B | {"all.json": coco("a.jpg", "b.jpg"), "val.json": coco("b.jpg")},
     "a list beside train.json": A_AND_B | {"train.json": coco("a.jpg", "b.jpg"), "val.txt": "b.jpg"},
+    "paths of another machine": A_AND_B | {"x.json": coco("/d/train/a.jpg", "/d/val/b.jpg")},
     "a lone train.json": {"images/train/a.jpg": None, "images/val/b.jpg": None}
     | {"train.json": coco("a.jpg", "b.jpg")},
     "data.yaml": {"images/one/a.jpg": None, "images/two/b.jpg": None, "x.json": coco("a.jpg", "b.jpg")}

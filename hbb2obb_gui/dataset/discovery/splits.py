@@ -15,6 +15,7 @@ from hbb2obb_gui.dataset.discovery.split_lists import listed_names, lists_for
 from hbb2obb_gui.dataset.folders import Folders, shown_from
 from hbb2obb_gui.dataset.image_index import ImageIndex, StatedIn
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
+from hbb2obb_gui.dataset.text import path_parts
 
 _OTHER_TASKS = ("person_keypoints_", "stuff_")
 
@@ -51,6 +52,11 @@ def without_other_tasks(files: list[Path]) -> list[Path]:
 
 def first_split(folders: Iterable[str]) -> str | None:
     return next(filter(None, map(split_of_folder, folders)), None)
+
+
+def split_of_name(name: str, image: str) -> str | None:
+    """As an annotation file's path for an image has it, unless the image now lies in a split's folder."""
+    return None if first_split(image.split("/")[:-1]) else first_split(path_parts(name)[-4:-1])
 
 
 class Splits:

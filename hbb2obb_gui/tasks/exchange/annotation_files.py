@@ -18,6 +18,7 @@ from hbb2obb_gui.dataset.discovery.splits import (
     by_precedence,
     first_split,
     split_of_file,
+    split_of_name,
     without_other_tasks,
 )
 from hbb2obb_gui.dataset.folders import Folders, is_folder, naturally_sorted, walk
@@ -239,6 +240,8 @@ def settle_splits(images: list[StatedImage], codec: str | None) -> None:
     top = Path(os.path.commonpath({path.parent for _, path in found}))
     root = whole_dataset(root_of(top, folders), folders, codec)
     places = [(each, path.relative_to(root).as_posix()) for each, path in found]
+    for each, place in places:
+        each.split = each.split or split_of_name("/".join(each.paths[0]), place) or ""
     annotated = [
         (place, split) for each, place in places for split in (each.split, *each.other_splits) if split
     ]

@@ -225,7 +225,7 @@ def _state(summary: Any) -> tuple[str, str]:
     if summary["left_out"]:
         return "⊘", "left out"
     if not summary["readable"]:
-        return "⚠", "can't be read"
+        return ("⚠", "can't be read") if problems else ("–", "can't be compared")
     parts = []
     if problems:
         parts.append(("⚠", f"{counted(problems, 'problem')} in its files"))

@@ -131,6 +131,8 @@ def standing(cursor: Cursor) -> str:
         return f"This image is left out: {mark.reason}" if mark.reason else "This image is left out"
     if not cursor.is_visible or not compared.document.readable:
         return "" if cursor.is_loading else "Nothing can be decided here"
+    if not compared.document.has_home:
+        return compared.document.locked or ""
     if waiting:
         return f"{counted(waiting, 'finding')} still undecided"
     if flagged := int(compared.flagged.sum()):

@@ -44,7 +44,7 @@ from hbb2obb_gui.dataset.text import head_and_tail, one_line
 
 _DECIMALS = 3
 _KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
-_FIELD = re.compile(rb'"(file_name|coco_url|category_id)"\s*:')
+_FIELD = re.compile(rb'"(file_name|coco_url|category_id)"\s*:|"annotations"\s*:\s*\[\s*\]')
 _IMAGES = re.compile(rb'"images"\s*:\s*\[')
 _ANNOTATIONS = re.compile(rb'"annotations"\s*:\s*(\[\s*\{)?')  # The group is for a list that has any.
 _SHAPE = re.compile(rb'"(bbox|segmentation)"\s*:')
