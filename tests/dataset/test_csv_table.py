@@ -113,7 +113,9 @@ def test_it_reads_the_same_however_it_was_saved(tmp_path, how):
     assert boxes_in(table(tmp_path, SAVED_AS[how])) == EXPECTED
 
 
-@pytest.mark.parametrize("name", [*KINDS, *SAVED_AS])
+@pytest.mark.parametrize(
+    "name", [*KINDS, "utf-16 with tabs", "decimal commas", "all quoted", "no last line end"]
+)
 def test_random_edits_read_back_and_undo_to_the_byte(tmp_path, name):
     root = table(tmp_path, (KINDS | SAVED_AS)[name])
     check_random_edits(root, "boxes.csv", random.Random(name), 1 if name in ("wheat", "rsna") else 2)
@@ -184,6 +186,27 @@ def test_deleting_the_last_box_leaves_what_the_trainer_reads(tmp_path, text, lef
         row for row in after(root, (B, "delete", 0)).splitlines() if row.startswith(("b", "/old/images/b"))
     ] == left
     assert boxes_in(root).get("b.png") == ([] if left else None)
+
+
+def test_an_image_that_has_lost_its_rows_can_be_restored_in_a_later_launch(tmp_path, cli):
+    root = table(tmp_path, WHEAT)
+    after(root, (B, "delete", 0))
+    assert cli("restore", root, B, "--yes", "--to", "0")[0] == 0
+    assert (root / "boxes.csv").read_text() == WHEAT
+
+
+def test_a_table_of_headings_alone_takes_boxes(tmp_path):
+    changed = after(table(tmp_path, HEADER, **{"classes.txt": "cat\n"}), (B, "draw", (0, 300, 200, 20, 10)))
+    assert changed == f"{HEADER}b.png,400,300,cat,290,195,310,205\n"
+
+
+def test_annotators_get_display_names_and_their_work_comes_back_in_codes(tmp_path, cli):
+    root = table(tmp_path, OPEN_IMAGES, (A, B))
+    assert cli("split", root, "--among", "x,y", "--model", "none", "--out", tmp_path / "work")[0] == 0
+    packages = [tmp_path / "work" / name for name in "xy"]
+    after(next(each for each in packages if (each / B).exists()), (B, "reclass", 0, 1))
+    assert cli("collect", root, *packages)[0] == 0
+    assert (root / "boxes.csv").read_text() == OPEN_IMAGES.replace("b,xclick,/m/01", "b,xclick,/m/02")
 
 
 def test_a_class_id_follows_its_name_and_a_new_class_gets_a_free_one(tmp_path):

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -93,6 +93,12 @@ class CsvFile(SharedFile):
         new, id_of = copy.copy(self), context.classes.id_of
         new._form = self._form.renamed({old: names.get(id_of(old)) for old in self._form.class_names()})
         return SharedFile.renamed(new, names, context)
+
+    def only(self, image_ids: Container[str | None]) -> bytes:
+        """Classes get their display names, since the file that gives those stays behind."""
+        rows = (row for key in self.images if key in image_ids for row in self._rows_of(key))
+        texts = (self._form.with_display_name(row.text) for row in rows)
+        return self._encoding.encode("".join([*self._rows[: self._header.first_line], *texts]))
 
     def to_bytes(self) -> bytes:
         rows, added = list(self._rows), defaultdict[int, list[str]](list)

@@ -105,7 +105,14 @@ class RowForm:
         return new
 
     def class_names(self) -> list[str]:
-        return sorted(set(filter(None, map(self._name_in, self._classes))))
+        names = map(self._name_in, self._classes)
+        return [ONLY_CLASS] if self._header.name is None else sorted(set(filter(None, names)))
+
+    def with_display_name(self, text: str) -> str:
+        column = self._header.name
+        if column is None or not (name := self._shown.get(self.cells(text)[column])):
+            return text
+        return with_cells(text, {column: as_cell(name)}, self._header.delimiter)
 
     def cells(self, text: str) -> list[str]:
         return self._header.padded(cells_in(text, self._header.delimiter))

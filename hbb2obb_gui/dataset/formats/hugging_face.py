@@ -215,6 +215,7 @@ class MetadataFile(SharedFile):
 
     def _object(self, record: Record, unmoved: Entry | None, like: Entry) -> Entry:
         """With the fields of `like`, so that the lists stay parallel and keep their types."""
+        record = record.in_form(self._forms)
         stated = blanked(like) | {
             key: type(like[key])() for key in (*MARKS, "ignore") if like.get(key) is not None
         }

@@ -52,7 +52,7 @@ class Record(NamedTuple):
     def in_form(self, forms: Sequence[BoxForm]) -> "Record":
         """For a file that states its boxes otherwise than the one that a new object was modelled on."""
         own = BoxForm[self.forms[0]]
-        if own is forms[0] or len(self.numbers) != 4:
+        if own is forms[0] or len(forms) > 1 or len(self.numbers) != 4:
             return self
         return self.at(forms[0].numbers(own.frame(self.values)[:4]))._replace(forms=[forms[0].name])
 
@@ -66,7 +66,7 @@ class Record(NamedTuple):
         return 6 if max(self.values) <= LARGEST_NORMALIZED else 2
 
 
-_PLAIN = Record("", ["0"] * 4, [BoxForm.CORNERS.name], {}, None)
+_PLAIN = Record("", ["0"] * 4, [form.name for form in ANY_FORM], {}, None)
 
 
 def part_of(lines: Iterable[str]) -> bytes:
