@@ -78,6 +78,8 @@ SAVED_AS = {
     "headings": TENSORFLOW.replace(HEADER, "File Name,Width,Height, Class ,X Min,Y_MIN,x-max,YMax\n"),
     "spaces": TENSORFLOW.replace(",", ", "),
     "no last line end": TENSORFLOW.rstrip(),
+    "widths of boxes": "image,class,x1,y1,x2,y2,width,height\na.png,cat,30,40,70,60,41,21\n"
+    "a.png,dog,330,20,390,60,61,41\nb.png,cat,10,220,50,280,41,61\n",
     "old mac": TENSORFLOW.replace("\n", "\r"),
     "two files joined": HEADER + ROWS[0] + HEADER + ROWS[1] + ROWS[2],
     "a note of two lines": HEADER.replace("\n", ",note\n")
@@ -342,6 +344,7 @@ def test_columns_without_headings_can_be_stated(tmp_path):
     [
         "a.png,46.52,6.56,120.5,271.3\nb.png,46.53,6.57,121.5,270.1\n",
         "filename,label\na.png,cat\n",
+        "Bild,links,oben,Breite,Höhe,Klasse\na.png,10,20,30,40,Katze\n",
         "filename,x1,y1,x2,y2,x3,y3,x4,y4\na.png,1,2,30,2,30,40,1,40\n",
         "filename,xc,yc,w,h,angle\na.png,50,50,20,10,0.5\n",
         'filename,bbox\na.png,"[[1, 2, 30, 40], [5, 6, 70, 80]]"\nb.png,"[[1, 2, 30, 40]]"\n',

@@ -67,7 +67,7 @@ def with_cells(row: str, changes: Mapping[int, str], delimiter: str) -> str:
         texts += [""] * (column + 1 - len(texts))
         old, new = texts[column].lstrip(" "), io.StringIO()
         if cell:
-            quoting = csv.QUOTE_ALL if old.startswith('"') else csv.QUOTE_MINIMAL
-            csv.writer(new, delimiter=delimiter, quoting=quoting).writerow([cell])
+            dialect = csv.unix_dialect if old.startswith('"') else csv.excel  # The first quotes all.
+            csv.writer(new, dialect, delimiter=delimiter, lineterminator="\r\n").writerow([cell])
         texts[column] = texts[column].removesuffix(old) + new.getvalue().removesuffix("\r\n")
     return delimiter.join(texts) + end

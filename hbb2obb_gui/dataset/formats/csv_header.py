@@ -64,7 +64,8 @@ _KEYS = {
     "difficult": "difficult isdifficult",
 }
 _MEASURE = re.compile(r"b?box|area|^(?:[xywh][012c]?|c[xy]|[xy](?:min|max|cent..)|width|height)$")
-_OF_OTHER_SHAPES = {"x3", "y3", "theta", "rotation"}  # Four of their numbers would give a wrong box.
+_OF_CLASS = re.compile("class|label|categ|cls")
+_OF_OTHER_SHAPES = {"x3", "y3", "theta", "rotation", "angle"}  # Four of their numbers would give a wrong box.
 # By what a row holds after its image: N is a number, and T any other text.
 _HEADLESS = {
     "NNNNT": "xmin ymin xmax ymax class",  # keras-retinanet's.
@@ -95,11 +96,9 @@ class Header:
         return cells + [""] * (len(self.headings) - len(cells))
 
     def numbers_in(self, cells: Sequence[str]) -> list[str]:
-        return (
-            NUMBER.findall(cells[self.box[0]])
-            if len(self.box) == 1
-            else [cells[at].strip() for at in self.box]
-        )
+        if len(self.box) == 1:
+            return NUMBER.findall(cells[self.box[0]])
+        return [cells[at].strip() for at in self.box]
 
     def has_varying_scores(self) -> bool:
         scores = {_value(cells[self.others[SCORE]]) for cells in self.sample if SCORE in self.others}
@@ -114,7 +113,7 @@ def header_in(lines: Sequence[str], file: str, columns: Columns | None = None) -
             continue
         cells = cells_in(lines[at], delimiter)
         if _is_image(cells[0]):
-            if is_under_headings:
+            if is_under_headings and not columns:
                 return None
             sample = _sample(lines, delimiter, file, at)
             words = _stated(columns) if columns else _guessed(sample)
@@ -124,12 +123,12 @@ def header_in(lines: Sequence[str], file: str, columns: Columns | None = None) -
             sample = _sample(lines, delimiter, file, at + 1)
             if header := _header(cells, delimiter, at + 1, sample):
                 return header
-        is_under_headings |= not set(_IMAGES.split()).isdisjoint(map(_word, cells))
+        is_under_headings |= sum(map(bool, cells)) > 4
     return None
 
 
 def starts_with_image(lines: Iterable[str]) -> bool:
-    """Whether it has no headings, and a row of an image and at least four numbers."""
+    """Whether a row starts with an image, and has at least four numbers."""
     rows = (cells_in(*pair) for pair in product(islice(lines, _TITLE_LINES), DELIMITERS))
     return any(cells and _is_image(cells[0]) and _kinds(cells).count("N") >= 4 for cells in rows)
 
@@ -186,7 +185,7 @@ def _box_among(places: Mapping[str, int]) -> tuple[tuple[int, ...], tuple[BoxFor
         (f"{point} {sides}", forms)
         for forms, points in _POINTS.items()
         for point, sides in product(points, _SIDES)
-        if _OF_OTHER_SHAPES.isdisjoint(places) and "angle" not in places
+        if _OF_OTHER_SHAPES.isdisjoint(places)
     ]
     for words, forms in (*choices, *choices_by_sides, *((word, ANY_FORM) for word in _CELLS.split())):
         if all(word in places for word in words.split()):
@@ -199,56 +198,62 @@ def _header(
     headings: list[str], delimiter: str, first_line: int, sample: list[list[str]], is_written: bool = True
 ) -> Header | None:
     unstated = tuple(at for at, heading in enumerate(headings) if heading == "?")
-    box, forms = _box_among(_places(headings)) or (
-        unstated,
-        (BoxForm.CORNERS, BoxForm.LEFT_TOP, BoxForm.CENTRE),
-    )
+    box, forms = _box_among(_places(headings)) or (unstated, ANY_FORM)
     if not is_written:
         headings = headings + [""] * (max(map(len, sample)) - len(headings))
     header = Header(delimiter, first_line, headings, 0, box, forms, is_written)
     header.sample = sample = list(map(header.padded, sample))
-    left = {at: _word(heading) for at, heading in enumerate(headings) if at not in box}
-
-    def among(words: str) -> list[int]:
-        return [at for word in words.split() for at in left if left[at] == word]
-
     boxed = [cells for cells in sample if len(NUMBER.findall(" ".join(header.numbers_in(cells)))) >= 4]
-    if (
-        len(box) == 1
-        and any(len(header.numbers_in(cells)) > 4 for cells in boxed)
-        and not any(len(header.numbers_in(cells)) == 4 and cells[box[0]].count("[") < 2 for cells in boxed)
-    ):
-        return None  # Its cells hold lists of boxes, or other shapes.
-    with_suffix = [at for at in (*among(_IMAGES), *left) if sample and _is_image(sample[0][at])]
-    if not (images := with_suffix or among(_IMAGES)):
+    left = {at: _word(heading) for at, heading in enumerate(headings) if at not in box}
+    with_suffix = [at for at in (*_among(left, _IMAGES), *left) if sample and _is_image(sample[0][at])]
+    images = with_suffix or _among(left, _IMAGES)
+    if not images or _holds_lists(header, boxed):
         return None
-    del left[image := images[0]]
-    header.image = image
-    classes = [at for at in among(_CLASSES) if at not in with_suffix]
-    if classes:
-        by_name = [at for at in classes if not all(cells[at].strip().isdecimal() for cells in boxed)]
-        header.name = name = next((at for at in by_name if _go_together(boxed, classes[0], at)), classes[0])
-        header.companions = [
-            at
-            for at in classes
-            if at != name and re.search("class|label|categ|cls", left[at]) and _go_together(boxed, name, at)
-        ]
-    elif any(cells[at].strip() not in ("0", "1") for at in among(TARGET) for cells in boxed):
-        header.name = among(TARGET)[0]
+    header.image = images[0]
+    _take_class(header, boxed, {at: left[at] for at in left if at not in (header.image, *with_suffix)})
     _take_derived(header, boxed, [at for at in left if _MEASURE.search(left[at])])
-    for taken in (header.name, *header.companions, *header.derived):
-        left.pop(-1 if taken is None else taken, None)
+    taken = (header.image, header.name, *header.companions, *header.derived)
+    _take_others(header, {at: word for at, word in left.items() if at not in taken})
+    return header
+
+
+def _among(columns: Mapping[int, str], words: str) -> list[int]:
+    return [at for word in words.split() for at in columns if columns[at] == word]
+
+
+def _holds_lists(header: Header, rows: Sequence[Sequence[str]]) -> bool:
+    """Whether its one cell for the box has many boxes, or other shapes."""
+    counts = {(len(header.numbers_in(cells)), cells[header.box[0]].count("[") > 1) for cells in rows}
+    return any(count > 4 for count, _ in counts) and (4, False) not in counts
+
+
+def _take_class(header: Header, rows: Sequence[Sequence[str]], columns: Mapping[int, str]) -> None:
+    """Of columns that say the same, the one with names."""
+    if classes := _among(columns, _CLASSES):
+        alike = [at for at in classes if _go_together(rows, classes[0], at)]
+        by_name = (at for at in alike if not all(cells[at].strip().isdecimal() for cells in rows))
+        header.name = next(by_name, classes[0])
+        header.companions = [at for at in alike if at != header.name and _OF_CLASS.search(columns[at])]
+    elif any(cells[at].strip() not in ("0", "1") for at in _among(columns, TARGET) for cells in rows):
+        header.name = _among(columns, TARGET)[0]
+
+
+def _take_others(header: Header, left: dict[int, str]) -> None:
     if left.get(0) == "":
         left[0] = "index"  # As pandas writes it.
     for key, words in _KEYS.items():
-        for at in among(words)[:1]:
-            header.others[key] = at
-            del left[at]
+        for at in _among(left, words)[:1]:
+            pairs = {
+                (cells[header.image], _value(cells[at])) for cells in header.sample if _value(cells[at]) > 0
+            }
+            # A width that mostly differs within an image is the box's.
+            if key not in (WIDTH, HEIGHT) or len(pairs) <= 1.2 * len(dict(pairs)):
+                header.others[key] = at
+                del left[at]
     for at in left:
-        heading = headings[at].strip()
+        heading = header.headings[at].strip()
         is_free = heading and heading not in header.others and heading not in _KEYS
         header.others[heading if is_free else f"column {at + 1}"] = at
-    return header
 
 
 def _go_together(rows: Sequence[Sequence[str]], a: int, b: int) -> bool:
