@@ -71,6 +71,9 @@ class Ranks:
         return np.asarray(is_listed(self._compared.comparison.weak, self.log_odds) | np.array(answered, bool))
 
 
+UNREAD_LABELS = "unread labels"  # A warning's topic.
+
+
 class Listed(NamedTuple):
     images: list[str]
     is_last: bool
@@ -90,6 +93,7 @@ class Complete(NamedTuple):
     likely_images: dict[str, str | None]  # The image that each orphan is probably for.
     remarks: list[str]
     is_ready_made: bool  # No more detections will come.
+    unread_labels: str = ""
 
 
 News = Listed | Trained | Entries | Complete
@@ -226,6 +230,8 @@ class FindingIndex:
         if is_ready_made and detected < readable:
             partial = f"The predictions are partial: they cover {detected:,} of {readable:,} images."
             warnings["partial"] = f"{partial} The boxes of the others are unchecked."
+        if self._complete.unread_labels:
+            warnings[UNREAD_LABELS] = self._complete.unread_labels
         return warnings | {remark: remark for remark in self._complete.remarks}
 
     @property

@@ -61,11 +61,10 @@ class Indexer:
         dataset, source = self._review.dataset, self._source
         likely = {dataset.relative(path): dataset.likely_image(path) for path in dataset.orphan_labels()}
         orphans = {file: bool(self._review.store.journal.records(file)) for file in likely}
-        elsewhere = labels_elsewhere(dataset, self._review.settings.predictions).text
-        remarks = list(filter(None, [elsewhere, *dataset.remarks()]))
+        remarks, unread = dataset.remarks(), labels_elsewhere(dataset, self._review.settings.predictions)
         if source and (strays := source.unmatched(images)):
             remarks.append(f"Some predictions name no image of this dataset: {listed(strays, 3)}.")
-        return Complete(orphans, likely, remarks, bool(source and not source.can_detect))
+        return Complete(orphans, likely, remarks, bool(source and not source.can_detect), unread.text)
 
     def train(self, images: Sequence[str]) -> Trained:
         """Train the ranker on an even sample of the images that have detections.

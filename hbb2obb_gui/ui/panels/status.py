@@ -49,6 +49,8 @@ class Status(QWidget):
 
     def _show_labels(self) -> None:
         dataset, document = self._controller.review.dataset, self._controller.cursor.compared.document
+        if not document.has_home:
+            return self.labels.show_text("No label file")
         path = dataset.label_path(document.image)
         units = "normalised" if document.labels.units is Units.NORMALIZED else document.labels.units.value
         folder = dataset.relative(path.parent)

@@ -10,6 +10,7 @@ from hbb2obb_gui.core.progress import Step
 from hbb2obb_gui.core.words import duration
 from hbb2obb_gui.detector.registry import GENERAL_MODELS
 from hbb2obb_gui.detector.scan import Scan, is_of_scan
+from hbb2obb_gui.review.index.index import UNREAD_LABELS
 from hbb2obb_gui.review.scan import keep_scanning
 from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.review.sources import ModelSource, Source
@@ -189,7 +190,9 @@ class Detecting(QObject):
 
     def _show_coverage(self) -> None:
         index = self._controller.index
-        if index.is_complete and (warnings := index.warnings_by_topic) != self._warned:
+        warnings = index.warnings_by_topic if index.is_complete else self._warned
+        warnings.pop(UNREAD_LABELS, None)  # It has a banner of its own.
+        if warnings != self._warned:
             is_news = warnings.keys() != self._warned.keys()
             self._warned = warnings
             if not warnings:

@@ -132,7 +132,7 @@ def standing(cursor: Cursor) -> str:
     if not cursor.is_visible or not compared.document.readable:
         return "" if cursor.is_loading else "Nothing can be decided here"
     if not compared.document.has_home:
-        return compared.document.locked or ""
+        return "No label file has a place for this image, so it can only be viewed"
     if waiting:
         return f"{counted(waiting, 'finding')} still undecided"
     if flagged := int(compared.flagged.sum()):

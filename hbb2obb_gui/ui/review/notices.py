@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject
 from hbb2obb_gui.core.messages import Message, joined
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.unread_labels import UnreadLabels, labels_elsewhere
+from hbb2obb_gui.review.index.index import UNREAD_LABELS
 from hbb2obb_gui.ui.jobs import QtJob
 from hbb2obb_gui.ui.remedies import BUTTONS, commands_for
 from hbb2obb_gui.ui.review.controller import Controller
@@ -28,6 +29,7 @@ class Notices(QObject):
         self._has_looked = False
         controller.changed.connect(self._show_image_problems)
         controller.indexed.connect(self._look_for_orphans)
+        controller.indexed.connect(self._show_unread_labels)
         controller.queue_entered.connect(self._show_orphans)
         controller.listed.connect(self._show_dataset_notices)
         self._show_dataset_notices()
@@ -68,6 +70,11 @@ class Notices(QObject):
                 self._told.add(notice)
                 offer = self._import_offer() if "import" in commands_for(notice) else {}
                 self._banners.post(notice, notice, choices=offer)
+
+    def _show_unread_labels(self) -> None:
+        index = self._controller.index
+        if index.is_complete and (text := index.warnings_by_topic.get(UNREAD_LABELS)):
+            self._offer_labels(UnreadLabels(text))
 
     def _show_image_problems(self) -> None:
         problems = self._controller.cursor.compared.problems
