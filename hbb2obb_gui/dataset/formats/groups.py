@@ -54,17 +54,24 @@ def objects_among(shapes: Sequence[Shape]) -> list[list[int]]:
             (kin[shape.kinship] if shape.annotation.box else points[shape.group]).append(at)
     owners = defaultdict[str, list[list[int]]](list)
     for members in kin.values():
-        boxes = [at for at in members if not shapes[at].is_piece]
-        is_outlined_box = len(boxes) == 1 and _box(shapes[boxes[0]]).form is Form.UPRIGHT
-        pieces = [at for at in members if is_outlined_box or shapes[at].is_piece]
-        found = filter(None, [pieces, *([at] for at in boxes if not is_outlined_box)])
-        owners[shapes[members[0]].group] += found
+        owners[shapes[members[0]].group] += _joined(members, shapes)
     for group, members in points.items():
         if owners[group]:
             _hand_out(members, sorted(owners[group]), shapes)
         else:
             objects += ([at] for at in members)
     return sorted(map(sorted, [*objects, *(each for found in owners.values() for each in found)]))
+
+
+def _joined(kin: list[int], shapes: Sequence[Shape]) -> list[list[int]]:
+    """The objects among shapes of one class and group. Pieces join, also a lone box that they lie on."""
+    pieces = [at for at in kin if shapes[at].is_piece]
+    boxes = [at for at in kin if not shapes[at].is_piece]
+    if pieces and len(boxes) == 1 and (box := _box(shapes[boxes[0]])).form is Form.UPRIGHT:
+        around = _corners([shapes[at] for at in pieces])
+        if (box.corners[:2] <= around[2:]).all() and (around[:2] <= box.corners[2:]).all():
+            return [kin]
+    return [each for each in (pieces, *([at] for at in boxes)) if each]
 
 
 def _hand_out(points: list[int], owners: list[list[int]], shapes: Sequence[Shape]) -> None:

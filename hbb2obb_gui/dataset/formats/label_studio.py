@@ -95,12 +95,15 @@ def _image_of(task: _Entry, place: str, notes: Notes) -> ImageEntry | None:
     sizes = (stated_size(each.get("original_width"), each.get("original_height")) for each in regions or ())
     size = next(filter(None, sizes), None)
     shapes, labelled, (width, height) = [], regions is not None, size or (100, 100)
+    parents = {str(region.get("parentID")) for region in regions or ()}
+    labels_by_id = {str(region.get("id")): _labels(region) for region in regions or ()}
     for region in regions or ():
-        lists = (region.get(key) for key in _LABEL_KEYS)
-        names = next((each for each in lists if isinstance(each, list) and each), [None])
-        group = str(region.get("parentID") or region.get("id") or "")  # A region may be put under another.
+        names, parent = _labels(region), str(region.get("parentID") or "")
         is_point = "x" in region and region.keys().isdisjoint(("height", "radiusX"))
-        if is_point and names[0] and region.get("parentID"):
+        # Under a region of another label it is an object of its own, as each wheel under a car is.
+        is_part = parent and (is_point or labels_by_id.get(parent) == names)
+        group = parent if is_part else str(region.get("id") or "")
+        if is_point and names[0] and parent:
             x, y = number(region.get("x")) * width / 100, number(region.get("y")) * height / 100
             point = Keypoint(str(names[0]), x, y, 2.0 if math.isfinite(x + y) else 0.0)
             shapes.append(Shape(Annotation(point.name, None, place=place), group, keypoints=(point,)))
@@ -114,13 +117,20 @@ def _image_of(task: _Entry, place: str, notes: Notes) -> ImageEntry | None:
             annotation = annotation_of(
                 names[0], _shape(region, width, height), {"score": region.get("score")}
             )
-            shapes.append(Shape(annotation.straightened()._replace(place=place), group, "points" in region))
+            annotation = annotation.straightened()._replace(place=place)
+            is_piece = "points" in region and (bool(is_part) or group in parents)
+            shapes.append(Shape(annotation, group, is_piece))
             notes.add("Regions with several labels, given the first", place, len(names) > 1)
             notes.add(
                 "Regions drawn on a rotated view; check them", place, bool(region.get("image_rotation"))
             )
     uploaded, annotations = _UPLOAD_PREFIX.sub("", parts[-1]), whole_objects(shapes)
     return ImageEntry("/".join(parts), size, labelled, annotations, other_name=uploaded, in_percent=not size)
+
+
+def _labels(region: _Entry) -> list[Any]:
+    lists = (region.get(key) for key in _LABEL_KEYS)
+    return next((each for each in lists if isinstance(each, list) and each), [None])
 
 
 def _entries(value: object) -> list[_Entry]:

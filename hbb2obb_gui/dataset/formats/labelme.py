@@ -102,10 +102,9 @@ class LabelmeLabels(NamedLabels):
         if self._places == sorted(self._places):
             return shapes
         as_read, places = _JOINT.join(self._as_read).split(_JOINT), dict[int, int]()
-        for _, a, a_end, b, b_end in SequenceMatcher(
-            None, as_read, [each for each, _ in shapes]
-        ).get_opcodes():
-            places |= zip(range(b, b_end), self._places[a:a_end], strict=False)
+        matcher = SequenceMatcher(None, as_read, [text for text, _ in shapes])
+        for _, old_start, old_end, start, end in matcher.get_opcodes():
+            places |= zip(range(start, end), self._places[old_start:old_end], strict=False)
         following = len(as_read)
         for at in reversed(range(len(shapes))):  # A shape that comes back stands before the next line.
             places.setdefault(at, following)
@@ -163,14 +162,14 @@ class LabelmeLabels(NamedLabels):
 
     @property
     def problems(self) -> list[Message]:
-        mains = [shapes[main_shape(shapes)] for shapes in map(self._parts, self._as_read)]
-        kin = Counter(each.kinship for each in mains if each.group and each.annotation.box)
-        names = dict.fromkeys(each.annotation.name for each in mains if kin[each.kinship] > 1)
-        text = "several boxes of {} have one group_id. Each is taken for an object of its own."
-        return [
-            *super().problems,
-            *(Message(text.format(excerpt(n)), Place(self.context.file)) for n in names),
-        ]
+        grouped = (shapes for shapes in map(self._parts, self._as_read) if shapes[0].group)
+        mains = [shapes[main_shape(shapes)] for shapes in grouped]
+        kin = Counter(each.kinship for each in mains if each.annotation.box)
+        problems = super().problems
+        for name in dict.fromkeys(excerpt(each.annotation.name) for each in mains if kin[each.kinship] > 1):
+            text = f"several boxes of {name} have one group_id. Each is taken for an object of its own."
+            problems.append(Message(text, Place(self.context.file)))
+        return problems
 
     def regions(self, size: Size) -> Boxes:
         ignored = (
@@ -246,10 +245,8 @@ class LabelmeLabels(NamedLabels):
 
     def _named(self, line: str, name: str) -> str:
         """Keypoints keep their own names."""
-        (texts, main), names = (
-            self._split(line),
-            [class_name(each.annotation.name) for each in self._parts(line)],
-        )
+        texts, main = self._split(line)
+        names = [class_name(each.annotation.name) for each in self._parts(line)]
         return _JOINT.join(
             dumps_like(json.loads(text) | {"label": name}, text, self.text.escapes)
             if own == names[main]
@@ -258,11 +255,13 @@ class LabelmeLabels(NamedLabels):
         )
 
     def _placed(self, line: str, old: Box, new: Box) -> str:
-        (texts, main), offset = self._split(line), old.shift_to(new.bounds)
-        is_move = offset is not None and same_shape(old.placed(new.bounds), new)
-        if len(texts) > 1 and is_move and offset is not None:
+        texts, main = self._split(line)
+        offset = old.shift_to(new.bounds)
+        if len(texts) > 1 and offset is not None and same_shape(old.placed(new.bounds), new):
             offset = whole_offset(offset, _is_whole(json.loads(texts[main])))
-            return _JOINT.join(_with_points(text, _points(json.loads(text)) + offset) for text in texts)
+            return _JOINT.join(
+                _with_points(text, np.add(_points(json.loads(text)), offset)) for text in texts
+            )
         if sum(bool(each.annotation.box) for each in self._parts(line)) > 1:
             raise InputError(MASKED)
         texts[main] = _shape_placed(texts[main], old, new)
@@ -328,7 +327,7 @@ def _shape(shape: Any) -> Shape:
     if annotation.fault or shape.get(GROUP) in (None, ""):
         return Shape(annotation)
     kind, group = _kind(shape), str(shape[GROUP]).strip()
-    points = [] if annotation.box else _points(shape).tolist()
+    points = [] if annotation.box else _points(shape)
     if not (annotation.box or (points and np.isfinite(points).all())):
         return Shape(annotation)
     seen = 1.0 if annotation.details.marks.get("difficult") else 2.0  # As X-AnyLabeling exports them.
@@ -355,7 +354,8 @@ def _with_group(line: str, group: object) -> str:
 
 def _shape_placed(text: str, old: Box, new: Box) -> str:
     shape = json.loads(text)
-    kind, points, offset, is_whole = _kind(shape), _points(shape), old.shift_to(new.bounds), _is_whole(shape)
+    kind, points = _kind(shape), np.reshape(_points(shape), (-1, 2))
+    offset, is_whole = old.shift_to(new.bounds), _is_whole(shape)
     if new.outline and offset is not None and same_shape(old.placed(new.bounds), new):
         points += whole_offset(offset, is_whole)
     elif new.outline:
@@ -390,13 +390,15 @@ def _annotation(shape: Any) -> Annotation:
     if kind not in (*_ORIENTED, *_POLYGONS, *_BY_BOUNDS):
         unknown = f"is of the type {excerpt(kind)}, which isn't read"
         return annotation_of(name, None, fields)._replace(fault="" if kind in _NO_AREA else unknown)
-    if len(points) < (3 if kind in _POLYGONS else 2) or (kind in _ORIENTED and len(points) != 4):
+    is_complete = len(points) == 4 if kind in _ORIENTED else len(points) >= (3 if kind in _POLYGONS else 2)
+    if not is_complete or math.isnan(sum(map(sum, points))):
         return annotation_of(name, None, fields)._replace(fault=BAD_NUMBER)
     if kind == "circle":
-        (x, y), side = points[0].tolist(), 2 * math.dist(points[0], points[1])
+        (x, y), side = points[0], 2 * math.dist(points[0], points[1])
         return annotation_of(name, Frame(x, y, side, side, 0), fields)
     if kind in _BY_BOUNDS:
-        return annotation_of(name, frame_between([*points.min(axis=0), *points.max(axis=0)]), fields)
+        xs, ys = zip(*points, strict=True)
+        return annotation_of(name, frame_between([min(xs), min(ys), max(xs), max(ys)]), fields)
     return annotation_of(name, Outline.of(points, oriented=kind in _ORIENTED), fields)
 
 
@@ -404,14 +406,13 @@ def _kind(shape: dict[str, Any]) -> str:
     return str(shape.get("shape_type") or "polygon").strip().lower()  # Early releases had nothing else.
 
 
-def _points(shape: dict[str, Any]) -> Any:
+def _points(shape: dict[str, Any]) -> list[tuple[float, float]]:
+    """NaN stands for what is no number."""
     stated = shape.get("points")
-    pairs = (
-        (each if isinstance(each, list) and len(each) == 2 else [None] * 2 for each in stated)
-        if isinstance(stated, list)
-        else ()
-    )
-    return np.array([list(map(number, pair)) for pair in pairs], np.float64).reshape(-1, 2)
+    if not isinstance(stated, list):
+        return []
+    pairs = (each if isinstance(each, list) and len(each) == 2 else (None, None) for each in stated)
+    return [(number(x), number(y)) for x, y in pairs]
 
 
 def _corner_order(count: int) -> Any:

@@ -114,7 +114,8 @@ def text_of(element: Element | None) -> str:
     """Its own text, without that of its children or the space around it."""
     if element is None:
         return ""
-    return ((element.text or "") + "".join(child.tail or "" for child in element)).strip()
+    tails = "".join(child.tail or "" for child in element) if len(element) else ""
+    return ((element.text or "") + tails).strip()
 
 
 def text_at(parent: Element, path: str) -> str:

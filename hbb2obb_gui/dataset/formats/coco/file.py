@@ -107,9 +107,8 @@ class CocoFile(SharedFile):
     @property
     def notices(self) -> list[str]:
         text = f"{self.file} marks every annotation as a crowd, so they are taken for single objects."
-        return [
-            f'{text} If they are regions to ignore, add "{CROWDS}": true at its top.'
-        ] * self._has_only_crowds
+        cure = f'If they are regions to ignore, add "{CROWDS}": true at its top.'
+        return [f"{text} {cure}"] if self._has_only_crowds else []
 
     @property
     def unlisted_images(self) -> list[str]:

@@ -204,9 +204,8 @@ class CocoLabels(NamedLabels):
     def _as_new(self, line: str) -> str:
         entry = _entry(line)
         entry |= {key: None for key in ("id", "image_id") if key in entry}
-        if says_something(
-            entry.get(IS_CROWD)
-        ):  # Its mask may become a polygon, which would then be a region.
+        # Its mask may become a polygon, which would then be a region.
+        if says_something(entry.get(IS_CROWD)):
             entry[IS_CROWD] = 0
         return line_of(name_and_annotation(line)[0], json.dumps(entry))
 

@@ -76,9 +76,9 @@ class Corners(NamedTuple):
 
 def corners_of(owner: Element) -> Corners | None:
     """Beside an upright box, a polygon is its mask, unless it is a turned rectangle."""
-    holders = [each for each in elements(owner) if each.tag in _HOLDERS]
+    holders = [each for each in owner if each.tag in _HOLDERS and (each.tag != "bndbox" or len(each) > 4)]
     for holder in sorted(holders, key=lambda each: _HOLDERS.index(each.tag)):
-        cells = _cells(holder) if holder.tag != "bndbox" or len(holder) > 4 else []
+        cells = _cells(holder)
         if len(cells) != 4 and (len(cells) != 5 or _texts(cells[0]) != _texts(cells[4])):
             continue
         found = Corners(holder, cells[:4], cells[4:])

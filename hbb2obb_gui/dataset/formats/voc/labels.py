@@ -337,7 +337,7 @@ def _annotations(element: Element) -> list[Annotation]:
 
 
 def _names(element: Element) -> list[Element]:
-    return element.findall(_NAMES[0]) or element.findall(_NAMES[1])
+    return [each for each in element if each.tag == "name"] or element.findall(_NAMES[1])
 
 
 def _numbers(element: Element, tags: Iterable[str]) -> list[float]:
