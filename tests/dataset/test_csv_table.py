@@ -6,8 +6,8 @@ import pytest
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
-from hbb2obb_gui.dataset.formats.cells import as_cell, cells_in, is_formula, text_in, with_cells
 from hbb2obb_gui.dataset.formats.columns import Columns
+from hbb2obb_gui.dataset.formats.csv_table.cells import as_cell, cells_in, is_formula, text_in, with_cells
 from tests.dataset.tables import (
     EXPECTED,
     A,

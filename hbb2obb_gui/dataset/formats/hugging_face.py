@@ -15,33 +15,32 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import MARKS
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, Context, ImageEntry, ImageFacts
 from hbb2obb_gui.dataset.formats.columns import BoxForm
-from hbb2obb_gui.dataset.formats.json_lines import object_in
-from hbb2obb_gui.dataset.formats.json_text import blanked, dumps_like
+from hbb2obb_gui.dataset.formats.json_text import blanked, dumps_like, object_in
 from hbb2obb_gui.dataset.formats.numbers import number, spelt, stated_size
 from hbb2obb_gui.dataset.formats.records import (
     ANY_FORM,
-    ID,
+    IDS,
     ONLY_CLASS,
     SCORE,
     Record,
+    RecordFile,
     RecordLabels,
     agree,
     are_ids,
     companions_of,
     lines_in,
     measures,
-    name_like,
     part_of,
 )
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
-from hbb2obb_gui.dataset.text import MEGABYTE, decode, head_and_tail, line_end, read_bytes, split_lines
+from hbb2obb_gui.dataset.text import MEGABYTE, decode, head_and_tail, read_bytes
 
 Entry = dict[str, Any]  # An image's line or one of its objects, as `json` gives it.
 _NAME, _OBJECTS, _AREA, _IMAGE_ID = "file_name", "objects", "area", "image_id"
 _BOXES = ("bbox", "bboxes", "boxes", "box")
 _CLASSES = (
     *("category", "categories", "label", "labels", "class", "classes", "category_name", "class_name"),
-    *("category_id", "category_ids", "class_id"),
+    *("category_id", "category_ids", "class_id", "name"),
 )
 _SAMPLED_AREAS = 200
 _OF_EVERY_IMAGE = {_NAME, _OBJECTS, _IMAGE_ID, "width", "height"}
@@ -53,23 +52,19 @@ _CLASS_LABEL = re.compile(
 _SCORES = re.compile(rb'"(?:scores?|confidence)"\s*:\s*(\[[^]]*|[^,}]*)')
 
 
-class MetadataFile(SharedFile):
+class MetadataFile(RecordFile):
     def __init__(self, format: SharedFormat, content: bytes, context: Context) -> None:
         super().__init__(format, context)
-        text, self._encoding = decode(content, context.file, context.codec, guess=False)
-        self._lines, self._is_ended = split_lines(text), text.endswith(("\n", "\r"))
-        self._end = line_end("".join(self._lines[:1])) or "\n"
-        if self._lines and not self._is_ended:
-            self._lines[-1] += self._end
-        self._as_read, self._places, self.images = self._lines, dict[str, int](), {}
+        self._lines = self._as_read = self._lines_of(content, guess=False)
+        self._places, self.images = dict[str, int](), {}
         self._example: Entry = {"bbox": [], "categories": 0}  # The first object.
         self._model = json.dumps({_NAME: "", _OBJECTS: {}})  # Its line.
         self._companions: dict[str, Entry] = {}  # By class: its fields, such as its name and its id.
-        self._next_ids = {ID: 0, _IMAGE_ID: 0}
+        self._next_ids = dict.fromkeys((*IDS, _IMAGE_ID), 0)
         self._forms, self._areas = list(ANY_FORM), list[tuple[float, list[float]]]()
         for at, line in enumerate(self._lines):
             if line.strip():
-                self._take(at, object_in(line, f"{context.file}, line {at + 1}"))
+                self._take(at, object_in(line, context.file, at + 1))
         # Areas tell corners from sizes, unless they are those of masks.
         self._forms = list(filter(self._gives_areas, ANY_FORM)) or self._forms
 
@@ -107,18 +102,14 @@ class MetadataFile(SharedFile):
         return SharedFile.renamed(new, names, context)
 
     def only(self, image_ids: Container[str | None]) -> bytes:
-        return self._encoding.encode(
-            "".join(self._lines[self._places[k]] for k in self.images if k in image_ids)
-        )
+        return self._bytes_of(self._lines[self._places[key]] for key in self.images if key in image_ids)
 
     def to_bytes(self) -> bytes:
-        text = "".join(self._lines)
-        return self._encoding.encode(text if self._is_ended else text.removesuffix(line_end(text)))
+        return self._bytes_of(self._lines)
 
     def _take(self, at: int, entry: Entry) -> None:
         name, objects = entry.get(_NAME), entry.get(_OBJECTS)
-        is_list = isinstance(objects, list) and all(isinstance(each, dict) for each in objects)
-        if not isinstance(name, str) or not (objects is None or is_list or isinstance(objects, dict)):
+        if not isinstance(name, str) or not _are_objects(objects):
             raise InputError(
                 f"{self.context.file}, line {at + 1}: it needs a “{_NAME}”, and its “{_OBJECTS}” must be "
                 "lists of boxes and classes, or a list of objects. Mend it."
@@ -126,21 +117,21 @@ class MetadataFile(SharedFile):
         key = f"{name}\0{at}" if name in self.images else name
         size = stated_size(entry.get("width"), entry.get("height"))
         self._places[key], self.images[key] = at, ImageEntry(name, size, objects is not None)
-        self._note_id(_IMAGE_ID, entry)
+        self._note_ids(entry, [_IMAGE_ID])
         for each in _objects_in(entry):
             if not self._companions:
                 self._example, self._model = each, self._lines[at]
             record = self._record(each)
-            self._companions.setdefault(
-                record.name or ONLY_CLASS, {k: each[k] for k in _CLASSES if k in each}
-            )
-            self._note_id(ID, each)
+            if (name := record.name or ONLY_CLASS) not in self._companions:
+                self._companions[name] = {key: each[key] for key in _CLASSES if key in each}
+            self._note_ids(each, IDS)
             if len(self._areas) < _SAMPLED_AREAS and len(record.numbers) == 4 and _AREA in each:
                 self._areas.append((number(each[_AREA]), record.values))
 
-    def _note_id(self, key: str, entry: Entry) -> None:
-        if type(entry.get(key)) is int:
-            self._next_ids[key] = max(self._next_ids[key], entry[key] + 1)
+    def _note_ids(self, entry: Entry, keys: Iterable[str]) -> None:
+        for key in keys:
+            if type(entry.get(key)) is int:
+                self._next_ids[key] = max(self._next_ids[key], entry[key] + 1)
 
     def _new_id(self, key: str, like: object, fallback: str) -> object:
         self._next_ids[key] += 1
@@ -152,21 +143,16 @@ class MetadataFile(SharedFile):
     def _record(self, stated: Entry) -> Record:
         box, key = stated.get(_key_among(_BOXES, stated)), _class_key(stated)
         name = stated.get(key)
-        name = int(name) if isinstance(name, float) and name.is_integer() else name
-        return Record(
-            None if not key else "" if name is None else str(name),
-            [each if isinstance(each, str) else json.dumps(each) for each in box]
-            if isinstance(box, list)
-            else [],
-            [form.name for form in self._forms],
-            {k: value for k, value in stated.items() if k not in (*_BOXES, *_CLASSES, _AREA)},
-            {},
-        )
+        if isinstance(name, float) and name.is_integer():
+            name = int(name)
+        name = "" if name is None else str(name)
+        numbers = list(map(_text_of, box)) if isinstance(box, list) else []
+        fields = {each: value for each, value in stated.items() if each not in (*_BOXES, *_CLASSES, _AREA)}
+        return Record(name if key else None, numbers, [form.name for form in self._forms], fields, {})
 
     def _add_image(self, picture: ImageFacts | None) -> str:
-        if not picture:
-            raise InputError(f"An image that {self.context.file} is to list can't be read. Bring it back.")
-        name = name_like(picture.path, self._places, self.images)
+        name = self._name_of(picture, self._places)
+        assert picture
         if not (name in self._places and self._lines[self._places[name]]):
             model = json.loads(self._model)
             known = {_NAME: name, "width": picture.size[0], "height": picture.size[1], _OBJECTS: None}
@@ -184,6 +170,7 @@ class MetadataFile(SharedFile):
         at = self._places[image_id]
         line, as_read = self._lines[at], "".join(self._as_read[at : at + 1])
         entry, original = json.loads(line), json.loads(as_read or "{}")
+        has_other_fields = any(entry[key] for key in entry.keys() - _OF_EVERY_IMAGE)
         self.images[image_id] = self.images[image_id]._replace(labelled=content is not None)
         if content is not None:
             earlier = [*_objects_in(original), *_objects_in(entry)]
@@ -192,9 +179,7 @@ class MetadataFile(SharedFile):
                 entry[_OBJECTS] = self._arranged(objects, entry.get(_OBJECTS), original.get(_OBJECTS))
         elif original and _OBJECTS not in original:
             entry.pop(_OBJECTS, None)
-        elif (original and original[_OBJECTS] is None) or any(
-            entry[k] for k in entry.keys() - _OF_EVERY_IMAGE
-        ):
+        elif has_other_fields or (original and original[_OBJECTS] is None):
             entry[_OBJECTS] = None
         else:
             self._lines[at] = ""
@@ -216,12 +201,12 @@ class MetadataFile(SharedFile):
     def _object(self, record: Record, unmoved: Entry | None, like: Entry) -> Entry:
         """With the fields of `like`, so that the lists stay parallel and keep their types."""
         record = record.in_form(self._forms)
-        stated = blanked(like) | {
-            key: type(like[key])() for key in (*MARKS, "ignore") if like.get(key) is not None
-        }
+        stated = blanked(like)
+        stated |= {key: type(like[key])() for key in (*MARKS, "ignore") if like.get(key) is not None}
         stated |= {key: 1.0 for key in (SCORE, "scores", "confidence") if key in like} | record.fields
-        if ID in like and record.fields.get(ID) is None:
-            stated[ID] = self._new_id(ID, like[ID], str(self._next_ids[ID]))
+        for key in IDS:
+            if key in like and record.fields.get(key) is None:
+                stated[key] = self._new_id(key, like[key], str(self._next_ids[key]))
         box_key = _key_among(_BOXES, like) or _BOXES[0]
         is_text = isinstance(like.get(box_key), list) and any(isinstance(each, str) for each in like[box_key])
         stated[box_key] = record.numbers if is_text else list(map(_value_of, record.numbers))
@@ -249,6 +234,10 @@ class MetadataFile(SharedFile):
         return (like if own else blanked(like)) | {key: [each.get(key) for each in objects] for key in keys}
 
 
+def _text_of(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def _value_of(text: str) -> object:
     with contextlib.suppress(ValueError):
         return json.loads(text)
@@ -261,9 +250,15 @@ def _key_among(keys: Iterable[str], stated: Entry) -> str:
 
 def _class_key(stated: Entry) -> str:
     """A name goes before an id."""
-    return _key_among((key for key in _CLASSES if isinstance(stated.get(key), str)), stated) or _key_among(
-        _CLASSES, stated
-    )
+    with_names = [key for key in _CLASSES if isinstance(stated.get(key), str)]
+    return _key_among(with_names or _CLASSES, stated)
+
+
+def _are_objects(objects: object) -> bool:
+    """Whether an image's are null, a list of objects, or parallel lists."""
+    if isinstance(objects, dict):
+        return all(isinstance(objects.get(key), list | None) for key in (*_BOXES, *_CLASSES))
+    return objects is None or (isinstance(objects, list) and all(isinstance(each, dict) for each in objects))
 
 
 def _parallel(objects: Entry) -> dict[str, list[Any]]:

@@ -161,11 +161,11 @@ def text_from(file: Path, key: re.Pattern[bytes], limit: int) -> bytes:
 
 
 @contextlib.contextmanager
-def json_faults(file: str) -> Iterator[None]:
+def json_faults(file: str, first_line: int = 1) -> Iterator[None]:
     try:
         yield
     except json.JSONDecodeError as error:
-        place = f"{file}, line {error.lineno}, column {error.colno}"
+        place = f"{file}, line {first_line + error.lineno - 1}, column {error.colno}"
         raise InputError(
             f"{place}: this is not valid JSON ({error.msg}). Mend it, or export it again."
         ) from None
@@ -173,6 +173,16 @@ def json_faults(file: str) -> Iterator[None]:
         raise
     except (RecursionError, ValueError):
         raise InputError(f"{file} is nested too deeply, or holds a huge number. Export it again.") from None
+
+
+def object_in(line: str, file: str, line_number: int) -> dict[str, Any]:
+    """For files with a JSON object on each line."""
+    text = line.rstrip()
+    with json_faults(file, line_number):
+        value, end = _value_at(text, _skip(text, 0))
+        if end < len(text) or not isinstance(value, dict):
+            raise json.JSONDecodeError("Expecting one object on each line", text, end)
+    return value
 
 
 def _value_at(text: str, start: int) -> tuple[Any, int]:

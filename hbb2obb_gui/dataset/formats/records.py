@@ -7,27 +7,31 @@ the file differently.
 import json
 import math
 import re
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.core.boxes import Box, Frame
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import BAD_NUMBER, MARKS, Annotation, annotation_of
+from hbb2obb_gui.dataset.formats.base import ImageFacts
 from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.named import MASKED, NamedLabels
 from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number, spelt
+from hbb2obb_gui.dataset.formats.shared import SharedFile
 from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Key, Role, says_something
-from hbb2obb_gui.dataset.text import path_parts
+from hbb2obb_gui.dataset.text import decode, line_end, path_parts, split_lines
 
 ID, SCORE, WIDTH, HEIGHT, SPLIT, FOLDER = "id", "score", "width", "height", "split", "folder"
 ANY_FORM = (BoxForm.LEFT_TOP, BoxForm.CORNERS, BoxForm.CENTRE)
 ONLY_CLASS = "0"  # Of the boxes in a file that states none. A names file can name it.
 NO_CLASSES = "This file states no classes, so its boxes all have one. Give it a class column, or export it."
-_BOX, _ROLES = ("box", "numbers"), {ID: Role.ID, SCORE: Role.DERIVED}
-_UNDERSTOOD = (ID, WIDTH, HEIGHT, SPLIT, FOLDER)
+IDS = (ID, "bbox_id")
+_BOX = ("box", "numbers")
+_UNDERSTOOD = (*IDS, WIDTH, HEIGHT, SPLIT, FOLDER)
 _ATTACHED = ("segmentation", "mask", "polygon", "keypoints")
+_ROLES = dict.fromkeys(IDS, Role.ID) | dict.fromkeys(_ATTACHED, Role.ATTACHED) | {SCORE: Role.DERIVED}
 
 
 class Record(NamedTuple):
@@ -48,6 +52,10 @@ class Record(NamedTuple):
     @property
     def values(self) -> list[float]:
         return list(map(number, self.numbers))
+
+    @property
+    def all_fields(self) -> dict[str, Any]:
+        return (self.of_image or {}) | self.fields
 
     def in_form(self, forms: Sequence[BoxForm]) -> "Record":
         """For a file that states its boxes otherwise than the one that a new object was modelled on."""
@@ -91,14 +99,9 @@ class RecordLabels(NamedLabels):
 
     def _annotation(self, line: str) -> Annotation:
         record = Record.of(line)
-        name, forms = (
-            ONLY_CLASS if record.name is None else record.name,
-            tuple(BoxForm[f] for f in record.forms),
-        )
-        fields: dict[str, Any] = {
-            key: value for key, value in (record.of_image or {}).items() if key not in _UNDERSTOOD
-        }
-        fields |= {key: value for key, value in record.fields.items() if key not in _UNDERSTOOD}
+        name = ONLY_CLASS if record.name is None else record.name
+        forms = tuple(BoxForm[each] for each in record.forms)
+        fields = {key: value for key, value in record.all_fields.items() if key not in _UNDERSTOOD}
         # Open Images has -1 where it doesn't know.
         fields |= {mark: None for mark in MARKS if fields.get(mark) == "-1"}
         if len(record.numbers) != 4:
@@ -110,11 +113,10 @@ class RecordLabels(NamedLabels):
 
     def _details(self, line: str) -> dict[Key, Field]:
         record = Record.of(line)
-        roles = _ROLES | dict.fromkeys(_ATTACHED, Role.ATTACHED)
         fields: dict[Key, Field] = {
-            (key,): Field(value, roles.get(key, Role.PLAIN))
+            (key,): Field(value, _ROLES.get(key, Role.PLAIN))
             for key, value in record.fields.items()
-            if says_something(value) or (key == ID and value not in (None, ""))
+            if says_something(value) or (key in IDS and value not in (None, ""))
         }
         return fields | {_BOX: Field(record.numbers, Role.BOX)}
 
@@ -158,10 +160,41 @@ class RecordLabels(NamedLabels):
         return self._placed(record._replace(fields={}, of_image=None).line, box, box)
 
 
+class RecordFile(SharedFile):
+    """A text file whose images' parts are records."""
+
+    def _lines_of(self, content: bytes, *, guess: bool) -> list[str]:
+        """Each has a line end, so that any can be followed by a new one."""
+        text, self._encoding = decode(content, self.context.file, self.context.codec, guess=guess)
+        lines, self._is_ended = split_lines(text), text.endswith(("\n", "\r"))
+        self._end = line_end("".join(lines[:1])) or "\n"
+        if lines and not self._is_ended:
+            lines[-1] += self._end
+        return lines
+
+    def _bytes_of(self, lines: Iterable[str]) -> bytes:
+        text = "".join(lines)
+        return self._encoding.encode(text if self._is_ended else text.removesuffix(line_end(text)))
+
+    def _name_of(self, picture: ImageFacts | None, names: Collection[str]) -> str:
+        """For an image that is to be listed, with the folders and the suffix that the other `names` have."""
+        if not picture:
+            raise InputError(f"An image that {self.context.file} is to list can't be read. Bring it back.")
+        if picture.path in names:
+            return picture.path
+        *folders, file = picture.path.split("/")
+        leads = dict.fromkeys(name[: max(name.rfind("/"), name.rfind("\\")) + 1] for name in names)
+        fitting = [lead for lead in leads if not folders or path_parts(lead)[-len(folders) :] == folders]
+        lead = fitting[0] if len(fitting) == 1 else picture.path.removesuffix(file)
+        has_suffix = not names or any(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
+        bare = lead + (file.rpartition(".")[0] or file)
+        return lead + file if has_suffix or bare in self.images else bare
+
+
 def measures(form: BoxForm, numbers: Sequence[float]) -> list[float]:
-    """What a further field may repeat of a box. The area comes last."""
-    bounds = form.frame(numbers)[:4]
-    return [*BoxForm.CORNERS.numbers(bounds), *bounds, bounds[2] * bounds[3]]
+    """What a further field may repeat of a box. Its sides may count both edges. The area comes last."""
+    xc, yc, width, height = bounds = form.frame(numbers)[:4]
+    return [*BoxForm.CORNERS.numbers(bounds), xc, yc, width, height, width + 1, height + 1, width * height]
 
 
 def agree(stated: float, measure: float) -> bool:
@@ -185,16 +218,3 @@ def companions_of(name: str, known: Mapping[str, Mapping[Any, Any]]) -> dict[Any
         ids = [int(value) for value in values if are_ids([value])]
         fields[key] = type(example)(max(ids) + 1) if are_ids([str(example)]) else name
     return fields
-
-
-def name_like(path: str, names: Collection[str], taken: Container[str]) -> str:
-    """A name for the image whose path ends in `path`, with the folders and the suffix that `names` have."""
-    if path in names:
-        return path
-    *folders, file = path.split("/")
-    leads = dict.fromkeys(name[: max(name.rfind("/"), name.rfind("\\")) + 1] for name in names)
-    fitting = [lead for lead in leads if not folders or path_parts(lead)[-len(folders) :] == folders]
-    lead = fitting[0] if len(fitting) == 1 else path.removesuffix(file)
-    has_suffix = not names or any(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
-    bare = lead + (file.rpartition(".")[0] or file)
-    return lead + file if has_suffix or bare in taken else bare

@@ -9,8 +9,8 @@ from itertools import islice, product
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, SCORES
-from hbb2obb_gui.dataset.formats.cells import DELIMITERS, cells_in, rows_in, text_in
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, BoxForm, Columns
+from hbb2obb_gui.dataset.formats.csv_table.cells import DELIMITERS, cells_in, rows_in, text_in
 from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.records import (
     ANY_FORM,
@@ -27,6 +27,7 @@ from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 
 TARGET = "target"
 NUMBER = re.compile(r"(?<![\w.])[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_NO_BOX = re.compile(r"(?:[\s\[\](),.0]|nan|n/?a|null|none)*+", re.IGNORECASE)  # Tools write zeros too.
 _TITLE_LINES, _SAMPLED_ROWS = 20, 200
 
 # Headings as `_word` gives them, the surest first.
@@ -36,9 +37,13 @@ _IMAGES = (
 )
 _CLASSES = (
     "labelname classname class label categoryname category classes labels annotationtag name species tag "
-    "object type classid categoryid labelid cls"
+    "objectname object type classid categoryid labelid cls"
 )
-_CELLS = "bbox box boundingbox bboxes boxes"
+# Where no heading is among those, one such as “Finding Label” or cell_type.
+_LIKE_CLASS = re.compile(
+    r"(?!im|file|data|annot|shape|b?box|cam|split|source|is|has|num).+(?:label|class|category|categories|type)"
+)
+_CELLS = "bbox box boundingbox bboxes boxes bounds"
 _CORNERS = (
     *("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom", "minx miny maxx maxy"),
     *("xtl ytl xbr ybr", "roix1 roiy1 roix2 roiy2"),
@@ -70,8 +75,8 @@ _OF_OTHER_SHAPES = {"x3", "y3", "theta", "rotation", "angle"}  # Four of their n
 _HEADLESS = {
     "NNNNT": "xmin ymin xmax ymax class",  # keras-retinanet's.
     "NNNNTN": "xmin ymin xmax ymax class score",
+    "NNNNTNN": "xmin ymin xmax ymax class width height",  # SKU-110K's.
     "NNTNNNN": "width height class xmin ymin xmax ymax",  # TensorFlow's.
-    "TNNNN": "class ? ? ? ?",
 }
 
 
@@ -87,6 +92,8 @@ class Header:
     forms: tuple[BoxForm, ...]  # One, if it is stated.
     is_written: bool = True
     name: int | None = None  # Of the class.
+    is_class_guessed: bool = False
+    aliases: list[int] = field(default_factory=list)  # They name the image again, as its path does.
     companions: list[int] = field(default_factory=list)  # They follow the class, as its id does.
     derived: dict[int, list[int]] = field(default_factory=dict)  # They repeat these `measures` of the box.
     others: dict[str, int] = field(default_factory=dict)  # By one of `_KEYS`, or else by their heading.
@@ -99,6 +106,18 @@ class Header:
         if len(self.box) == 1:
             return NUMBER.findall(cells[self.box[0]])
         return [cells[at].strip() for at in self.box]
+
+    def has_box(self, cells: Sequence[str]) -> bool:
+        return not _NO_BOX.fullmatch("".join([cells[at] for at in self.box]))
+
+    def has_four_numbers(self, cells: Sequence[str]) -> bool:
+        return len(NUMBER.findall(" ".join(cells[at] for at in self.box))) >= 4
+
+    def is_labelled(self, cells: Sequence[str]) -> bool:
+        """Whether a row has a box, or in its place a class such as “No finding”."""
+        if self.has_box(cells):
+            return self.has_four_numbers(cells)
+        return any(at is not None and cells[at].strip() for at in (self.name, self.others.get(TARGET)))
 
     def has_varying_scores(self) -> bool:
         scores = {_value(cells[self.others[SCORE]]) for cells in self.sample if SCORE in self.others}
@@ -117,8 +136,8 @@ def header_in(lines: Sequence[str], file: str, columns: Columns | None = None) -
                 return None
             sample = _sample(lines, delimiter, file, at)
             words = _stated(columns) if columns else _guessed(sample)
-            header = words and _header(["filename", *words], delimiter, at, sample, is_written=False)
-            return header or None
+            headings = ["filename", *words, *[""] * (max(map(len, sample)) - len(words) - 1)]
+            return _header(headings, delimiter, at, sample, is_written=False)
         if _box_among(_places(cells)):  # A title may look so too.
             sample = _sample(lines, delimiter, file, at + 1)
             if header := _header(cells, delimiter, at + 1, sample):
@@ -146,13 +165,9 @@ def _stated(columns: Columns) -> list[str]:
 
 
 def _guessed(sample: Sequence[Sequence[str]]) -> list[str]:
-    rows = [cells for cells in sample if _kinds(cells).count("N") >= 4]
-    kinds = _kinds(rows[0]) if rows else "NNNNT" * (len(sample[0]) == 6 and not any(sample[0][1:]))
-    if kinds == "NNNNN":  # The class is a number too, and has fewer values than a coordinate.
-        first, last = ({_value(cells[at]) for cells in rows if len(cells) > 5} for at in (1, 5))
-        if len(first) != len(last) and all(each.is_integer() for each in min(first, last, key=len)):
-            kinds = "TNNNN" if len(first) < len(last) else "NNNNT"
-    return _HEADLESS.get(kinds, "").split()
+    if not any(any(cells[1:]) for cells in sample) and len(sample[0]) == 6:
+        return _HEADLESS["NNNNT"].split()  # All its images are empty.
+    return next((_HEADLESS[kinds] for kinds in map(_kinds, sample) if kinds in _HEADLESS), "").split()
 
 
 def _kinds(cells: Sequence[str]) -> str:
@@ -197,22 +212,23 @@ def _box_among(places: Mapping[str, int]) -> tuple[tuple[int, ...], tuple[BoxFor
 def _header(
     headings: list[str], delimiter: str, first_line: int, sample: list[list[str]], is_written: bool = True
 ) -> Header | None:
-    unstated = tuple(at for at, heading in enumerate(headings) if heading == "?")
-    box, forms = _box_among(_places(headings)) or (unstated, ANY_FORM)
-    if not is_written:
-        headings = headings + [""] * (max(map(len, sample)) - len(headings))
+    if not (found := _box_among(_places(headings))):
+        return None
+    box, forms = found
     header = Header(delimiter, first_line, headings, 0, box, forms, is_written)
     header.sample = sample = list(map(header.padded, sample))
-    boxed = [cells for cells in sample if len(NUMBER.findall(" ".join(header.numbers_in(cells)))) >= 4]
+    boxed = list(filter(header.has_four_numbers, sample))
     left = {at: _word(heading) for at, heading in enumerate(headings) if at not in box}
     with_suffix = [at for at in (*_among(left, _IMAGES), *left) if sample and _is_image(sample[0][at])]
     images = with_suffix or _among(left, _IMAGES)
     if not images or _holds_lists(header, boxed):
         return None
     header.image = images[0]
-    _take_class(header, boxed, {at: left[at] for at in left if at not in (header.image, *with_suffix)})
+    header.aliases = sorted(set(with_suffix) - {header.image})
+    left = {at: word for at, word in left.items() if at not in (header.image, *header.aliases)}
+    _take_class(header, boxed, left)
     _take_derived(header, boxed, [at for at in left if _MEASURE.search(left[at])])
-    taken = (header.image, header.name, *header.companions, *header.derived)
+    taken = (header.name, *header.companions, *header.derived)
     _take_others(header, {at: word for at, word in left.items() if at not in taken})
     return header
 
@@ -222,14 +238,21 @@ def _among(columns: Mapping[int, str], words: str) -> list[int]:
 
 
 def _holds_lists(header: Header, rows: Sequence[Sequence[str]]) -> bool:
-    """Whether its one cell for the box has many boxes, or other shapes."""
-    counts = {(len(header.numbers_in(cells)), cells[header.box[0]].count("[") > 1) for cells in rows}
-    return any(count > 4 for count, _ in counts) and (4, False) not in counts
+    """Whether its one cell for the box mostly has a list of boxes, another shape, or numbers by name."""
+    plain = (
+        len(header.numbers_in(cells)) == 4 and not re.search(r"\[\s*[\[(]|[:=]", cells[header.box[0]])
+        for cells in rows
+    )
+    return 2 * sum(plain) < len(rows)
 
 
 def _take_class(header: Header, rows: Sequence[Sequence[str]], columns: Mapping[int, str]) -> None:
     """Of columns that say the same, the one with names."""
-    if classes := _among(columns, _CLASSES):
+    classes = _among(columns, _CLASSES)
+    if not classes:
+        classes = [at for at, word in columns.items() if _LIKE_CLASS.fullmatch(word)]
+        header.is_class_guessed = bool(classes)
+    if classes:
         alike = [at for at in classes if _go_together(rows, classes[0], at)]
         by_name = (at for at in alike if not all(cells[at].strip().isdecimal() for cells in rows))
         header.name = next(by_name, classes[0])

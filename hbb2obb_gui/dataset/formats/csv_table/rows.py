@@ -6,15 +6,15 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.dataset.formats.annotation import MARKS
 from hbb2obb_gui.dataset.formats.base import ImageEntry
-from hbb2obb_gui.dataset.formats.cells import as_cell, cells_in, rows_in, text_in, with_cells
-from hbb2obb_gui.dataset.formats.csv_header import NUMBER, TARGET, Header
+from hbb2obb_gui.dataset.formats.csv_table.cells import as_cell, cells_in, rows_in, text_in, with_cells
+from hbb2obb_gui.dataset.formats.csv_table.header import NUMBER, TARGET, Header
 from hbb2obb_gui.dataset.formats.numbers import number, spelt, stated_size
 from hbb2obb_gui.dataset.formats.records import (
     FOLDER,
@@ -26,13 +26,13 @@ from hbb2obb_gui.dataset.formats.records import (
     SPLIT,
     WIDTH,
     Record,
+    are_ids,
     companions_of,
     measures,
 )
 from hbb2obb_gui.dataset.labels.classes import class_name
-from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, decode, read_bytes, split_lines
+from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, decode, path_parts, read_bytes, split_lines
 
-_NO_BOX = re.compile(r"(?:[\s\[\](),.0]|nan|n/?a|null|none)*+", re.IGNORECASE)  # Tools write zeros too.
 _DECIMAL_COMMA = re.compile(r"\s*-?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?\s*")
 _THOUSANDS = re.compile(r"\s*[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?=\s)|(?=,.*\.|\..*,))(?P<gap>[\s.,])[0-9]{3}(?:[.,][0-9]+)?")
@@ -57,7 +57,7 @@ class RowForm:
     def note(self, text: str, cells: Sequence[str]) -> None:
         header, box = self._header, "".join(self._box_in(cells))
         name = ONLY_CLASS if header.name is None else cells[header.name]
-        if _NO_BOX.fullmatch(box):
+        if not header.has_box(cells):
             self._boxless.setdefault(name, text)
         elif name not in self._classes:
             self._classes[name] = {at: cells[at] for at in header.companions}
@@ -70,22 +70,26 @@ class RowForm:
     def learn(self, images: Iterable[Iterable[str]], path: Path | None) -> None:
         """From some images' rows: which columns describe an image, and which have a usual value."""
         groups = [list(map(self.cells, rows)) for rows in images]
+        has_images_of_many_rows = any(len(group) > 1 for group in groups)
         for key, at in self._header.others.items():
             values = [{cells[at] for cells in group} for group in groups]
             seen = set[str]().union(*values)
             if key in MARKS or re.match("[iI]s[A-Z_]", key):
                 self._usual[key] = next((each for each in ("False", "FALSE", "false") if each in seen), "0")
             elif key != TARGET and any(seen):
-                is_shown = key.lower() == "source" or any(len(group) > 1 for group in groups)
-                if len(seen) == 1 and sum(map(len, groups)) > 1:
-                    self._usual[key] = seen.pop()
-                    is_shown = True
-                if is_shown and key != SCORE and all(len(each) == 1 for each in values):
+                is_constant = len(seen) == 1 and sum(map(len, groups)) > 1
+                if is_constant or "-1" in seen:  # That stands for "unknown", as in Open Images.
+                    self._usual[key] = seen.pop() if is_constant else "-1"
+                is_telling = is_constant or has_images_of_many_rows or key.lower() == "source"
+                if is_telling and key != SCORE and all(len(each) == 1 for each in values):
                     self._of_image.add(key)
         if self._has_commas or self._header.delimiter == ";":
             numbers = (each for group in groups for cells in group for each in self._header.numbers_in(cells))
             self._has_points = any("." in n and "," not in n and not _THOUSANDS.fullmatch(n) for n in numbers)
         self._shown = _display_names(self._classes, path) if path else {}
+        ids = {cell: cell.removesuffix(".0") for cell in self._classes}
+        if are_ids(ids.values()):  # pandas writes 1.0 in a column that has an empty cell.
+            self._shown = {cell: name for cell, name in ids.items() if name != cell}
 
     def beside(self, others: Iterable[Self]) -> Self:
         """A copy to write with. It knows the classes of the other splits' tables too."""
@@ -117,9 +121,6 @@ class RowForm:
     def cells(self, text: str) -> list[str]:
         return self._header.padded(cells_in(text, self._header.delimiter))
 
-    def has_box(self, cells: Sequence[str]) -> bool:
-        return not _NO_BOX.fullmatch("".join(self._box_in(cells)))
-
     def entry(self, name: str, text: str) -> ImageEntry:
         cells, others = self.cells(text), self._header.others
         width, height, split = (cells[others[key]] if key in others else "" for key in (WIDTH, HEIGHT, SPLIT))
@@ -133,7 +134,7 @@ class RowForm:
         header, cells = self._header, self.cells(text)
         name = None if header.name is None else cells[header.name]
         is_lost = name and name in self._classes and "0" not in "".join(self._box_in(cells))
-        if not (is_lost or self.has_box(cells)):
+        if not (is_lost or header.has_box(cells)):
             return None
         numbers = list(map(self._plain, header.numbers_in(cells)))
         # A stray delimiter may have shifted its cells.
@@ -151,7 +152,7 @@ class RowForm:
         if old == new:
             return text
         header, cells, new = self._header, self.cells(text), new.in_form(self._header.forms)
-        before, after = ((each.of_image or {}) | each.fields if each else {} for each in (old, new))
+        before, after = old.all_fields if old else {}, new.all_fields
         changes = {
             at: self._local(after.get(key, "")) if key == SCORE else as_cell(after.get(key, ""))
             for key, at in header.others.items()
@@ -179,15 +180,16 @@ class RowForm:
     def _blank(self, like: str, image: str, own: str | None, size: Size | None, target: str) -> str:
         """The row `like` with the image's own values, and with the usual ones in the further columns."""
         header, values = self._header, self._usual | {TARGET: target}
+        cells = self.cells(own or like)
         if own:
-            cells = self.cells(own)
-            image = cells[header.image]
+            names = {at: cells[at] for at in (header.image, *header.aliases)}
             values |= {key: cells[header.others[key]] for key in self._of_image}
-        elif size:
-            values |= {WIDTH: str(size[0]), HEIGHT: str(size[1])}
+        else:
+            names = {at: _with_stem_of(image, cells[at]) for at in header.aliases} | {header.image: image}
+            values |= {WIDTH: str(size[0]), HEIGHT: str(size[1])} if size else {}
         if ID in header.others and not (own and ID in self._of_image):
             values[ID] = self._new_id()
-        changes = {at: values.get(key, "") for key, at in header.others.items()} | {header.image: image}
+        changes = {at: values.get(key, "") for key, at in header.others.items()} | names
         empty = header.delimiter * (len(header.headings) - 1) + self._end
         return with_cells(like or empty, changes, header.delimiter)
 
@@ -246,6 +248,12 @@ class RowForm:
 
     def _local(self, text: str) -> str:
         return as_cell(text.replace(".", ",") if self._has_commas else text)
+
+
+def _with_stem_of(image: str, path: str) -> str:
+    """Another image's name or path, made this one's."""
+    old = path_parts(path)[-1]
+    return as_cell(path.removesuffix(old) + PurePath(path_parts(image)[-1]).stem + PurePath(old).suffix)
 
 
 def _with_numbers(cell: str, numbers: Sequence[str]) -> str:

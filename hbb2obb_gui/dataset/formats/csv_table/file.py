@@ -11,13 +11,13 @@ from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.folders import is_folder
-from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
-from hbb2obb_gui.dataset.formats.cells import RUINED, is_formula, rows_in, text_in
-from hbb2obb_gui.dataset.formats.csv_header import header_in
-from hbb2obb_gui.dataset.formats.csv_rows import RowForm
-from hbb2obb_gui.dataset.formats.records import FOLDER, SPLIT, Record, lines_in, name_like, part_of
+from hbb2obb_gui.dataset.formats.base import Context
+from hbb2obb_gui.dataset.formats.csv_table.cells import RUINED, is_formula, rows_in, text_in
+from hbb2obb_gui.dataset.formats.csv_table.header import header_in
+from hbb2obb_gui.dataset.formats.csv_table.rows import RowForm
+from hbb2obb_gui.dataset.formats.records import FOLDER, SPLIT, Record, RecordFile, lines_in, part_of
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
-from hbb2obb_gui.dataset.text import decode, line_end, split_lines
+from hbb2obb_gui.dataset.text import excerpt
 
 _SAMPLED_IMAGES, _SAMPLED_ROWS = 500, 20  # The rows are those of each image.
 # How a line finds the row that it was: unchanged, with its box, with all but its box, or at least not new.
@@ -34,17 +34,12 @@ class _Row(NamedTuple):
     text: str
 
 
-class CsvFile(SharedFile):
+class CsvFile(RecordFile):
     """It keeps the rows as they were read beside the changed ones, so that an undo puts a row back."""
 
     def __init__(self, format: SharedFormat, content: bytes, context: Context) -> None:
         super().__init__(format, context)
-        text, self._encoding = decode(content, context.file, context.codec)
-        lines, self._is_ended = split_lines(text), text.endswith(("\n", "\r"))
-        del text
-        end = line_end("".join(lines[:1])) or "\n"
-        if lines and not self._is_ended:
-            lines[-1] += end
+        lines = self._lines_of(content, guess=True)
         if not (header := header_in(lines, context.file, context.style.columns)):
             raise InputError(
                 f"{context.file} has no headings for an image and a box, such as filename, xmin, ymin, xmax "
@@ -52,10 +47,14 @@ class CsvFile(SharedFile):
                 remedy("Add them, or state the columns that follow the image with {}.", Option("columns")),
             )
         self._header, self._rows = header, lines[: header.first_line]
-        self._form = RowForm(header, end, self._rows)
+        self._form = RowForm(header, self._end, self._rows)
         self._places: dict[str, list[int]] = {}
         self._changed: dict[str, list[_Row]] = {}
         self.images, self._notices = {}, list[str]()
+        if header.is_class_guessed and header.name is not None:
+            heading = excerpt(header.headings[header.name])
+            text = f"The classes of {context.file} are taken from its column {heading}."
+            self._notices.append(f"{text} If another column has them, call that one “class”.")
         self._take_images(self._take_rows(rows_in(lines, header.delimiter, context.file, header.first_line)))
         self._last = max((places[-1] for places in self._places.values()), default=header.first_line - 1)
         sample = islice(self._places.values(), None, None, len(self._places) // _SAMPLED_IMAGES + 1)
@@ -80,7 +79,10 @@ class CsvFile(SharedFile):
         new.images, new._changed = dict(self.images), dict(self._changed)
         new._form = self._form.beside(other._form for other in others)
         for image_id, content, picture in parts:
-            ids.append(key := image_id or (new._name_of(picture) if content is not None else ""))
+            key = image_id or (new._name_of(picture, self._places) if content is not None else "")
+            if is_formula(key) and key not in self._places:
+                key = f"./{key}"  # Unlike an apostrophe, this lets a trainer find the image.
+            ids.append(key)
             size = picture.size if picture else None
             new._changed[key] = [] if content is None else new._rows_for(key, lines_in(content), size)
             if not new._changed[key]:
@@ -98,7 +100,7 @@ class CsvFile(SharedFile):
         """Classes get their display names, since the file that gives those stays behind."""
         rows = (row for key in self.images if key in image_ids for row in self._rows_of(key))
         texts = (self._form.with_display_name(row.text) for row in rows)
-        return self._encoding.encode("".join([*self._rows[: self._header.first_line], *texts]))
+        return self._bytes_of([*self._rows[: self._header.first_line], *texts])
 
     def to_bytes(self) -> bytes:
         rows, added = list(self._rows), defaultdict[int, list[str]](list)
@@ -110,8 +112,7 @@ class CsvFile(SharedFile):
                 added[place].append(text)
         for place, texts in added.items():
             rows[place] += "".join(texts)
-        text = "".join(rows)
-        return self._encoding.encode(text if self._is_ended else text.removesuffix(line_end(text)))
+        return self._bytes_of(rows)
 
     def _take_rows(self, rows: Iterable[tuple[str, list[str]]]) -> dict[tuple[str, str], list[int]]:
         """Gives their places by image, and folder or split. There may be millions."""
@@ -122,7 +123,7 @@ class CsvFile(SharedFile):
             self._rows.append(text)
             cells = cells if len(cells) >= width else header.padded(cells)
             if not (image := cells[header.image].strip()):
-                nameless += self._form.has_box(cells)
+                nameless += header.has_box(cells)
             elif image != heading:  # Tables that were joined repeat it.
                 found[image, "" if scope is None else cells[scope].strip()].append(at)
                 self._form.note(text, cells)
@@ -168,37 +169,42 @@ class CsvFile(SharedFile):
         return [_Row(place, self._rows[place]) for place in self._places.get(image_id, ())]
 
     def _rows_for(self, image_id: str, lines: Sequence[str], size: Size | None) -> list[_Row]:
+        """Each line keeps the place and the other cells of the row that it was."""
         present, as_read, form = self._rows_of(image_id), self._as_read(image_id), self._form
-        near = [*present, *sorted(set(as_read) - set(present))]
-        records = {row: form.record(row.text) for row in near}
-        last, own = max((row.place for row in near), default=self._last), near[0].text if near else None
-        boxless = [row for row in as_read if not records[row]]
+        known = [*present, *sorted(set(as_read) - set(present))]
+        records = {row: record for row in known if (record := form.record(row.text))}
+        last = max((row.place for row in known), default=self._last)
+        own = known[0].text if known else None
+        boxless = [row for row in as_read if row not in records]
         if not lines:
-            if kept := boxless or [row for row in present if not records[row]]:
+            if kept := boxless or [row for row in present if row not in records]:
                 return kept
             return [_Row(last, text)] if (text := form.boxless_row(image_id, own, size)) else []
-        free = {at: record for at, row in enumerate(near) if (record := records[row])}
-        waiting, texts = list(map(Record.of, lines)), dict[int, str]()
-        for likeness in _LIKENESSES:
-            alike, left = defaultdict[object, list[int]](list), []
-            for at in reversed(free):
-                alike[likeness(free[at])].append(at)
-            for record in waiting:
-                if same := alike[likeness(record)]:
-                    at = same.pop()
-                    texts[at] = form.rewritten(near[at].text, free.pop(at), record)
-                else:
-                    left.append(record)
-            waiting = left
-        rows = [_Row(near[at].place, texts[at]) for at in sorted(texts)]
+        boxed = [row for row in known if row in records]
+        became, new = _paired([records[row] for row in boxed], list(map(Record.of, lines)))
+        rows = [
+            _Row(row.place, form.rewritten(row.text, records[row], became[at]))
+            for at, row in enumerate(boxed)
+            if at in became
+        ]
         # A row that says "nothing here" goes with the first box, unless it stood beside boxes from the start.
         rows += boxless if len(boxless) < len(as_read) else []
-        rows += [_Row(last, form.new_row(record, image_id, own, size)) for record in waiting]
+        rows += [_Row(last, form.new_row(record, image_id, own, size)) for record in new]
         return sorted(rows, key=lambda row: row.place)
 
-    def _name_of(self, picture: ImageFacts | None) -> str:
-        if not picture:
-            raise InputError(f"An image that {self.context.file} is to list can't be read. Bring it back.")
-        name = name_like(picture.path, self._places, self.images)
-        # Unlike an apostrophe, this lets a trainer find the image.
-        return f"./{name}" if is_formula(name) and name not in self._places else name
+
+def _paired(old: Sequence[Record], new: list[Record]) -> tuple[dict[int, Record], list[Record]]:
+    """What the old records have become, by their positions; and the new ones that none has become."""
+    became: dict[int, Record] = {}
+    for likeness in _LIKENESSES:
+        alike, left = defaultdict[object, list[int]](list), []
+        for at in reversed(range(len(old))):
+            if at not in became:
+                alike[likeness(old[at])].append(at)
+        for record in new:
+            if same := alike[likeness(record)]:
+                became[same.pop()] = record
+            else:
+                left.append(record)
+        new = left
+    return became, new

@@ -1,4 +1,4 @@
-"""Tables with a row for each box: TensorFlow's, Kaggle's, Open Images', keras-retinanet's and the like."""
+"""Which files are tables of boxes, and which of those are labels."""
 
 import contextlib
 from collections.abc import Set
@@ -6,8 +6,9 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, Context
-from hbb2obb_gui.dataset.formats.csv_file import CsvFile
-from hbb2obb_gui.dataset.formats.csv_header import Header, header_in, starts_with_image
+from hbb2obb_gui.dataset.formats.csv_table.cells import cells_in
+from hbb2obb_gui.dataset.formats.csv_table.file import CsvFile
+from hbb2obb_gui.dataset.formats.csv_table.header import Header, header_in, starts_with_image
 from hbb2obb_gui.dataset.formats.records import RecordLabels, are_ids
 from hbb2obb_gui.dataset.formats.shared import SharedFormat
 from hbb2obb_gui.dataset.text import MEGABYTE, head_and_tail, split_lines
@@ -28,8 +29,13 @@ class CsvTable(SharedFormat):
         return bool(_header_of(lines)) or starts_with_image(lines)
 
     def holds_labels(self, path: Path) -> bool:
-        header = _header_of(_lines_of(path)) if self.has_suffix(path.name) else None
-        return bool(header and not header.has_varying_scores())
+        """Not a detector's results, nor a form to be filled in, such as a competition's test set."""
+        lines = _lines_of(path) if self.has_suffix(path.name) else []
+        header = _header_of(lines)
+        if not header or header.has_varying_scores() or "submission" in path.name.lower():
+            return False
+        rows = (header.padded(cells_in(line, header.delimiter)) for line in lines[header.first_line :])
+        return any(map(header.is_labelled, rows)) or not (header.sample and header.is_written)
 
     def names_of_ids(self, found: Set[str], names: dict[int, str], file: Path) -> dict[int, str] | None:
         """Digits are names where a names file lists them."""
