@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
 from hbb2obb_gui.dataset.formats.coco.format import Coco
-from hbb2obb_gui.dataset.formats.csv_table import CsvTable
+from hbb2obb_gui.dataset.formats.csv_table.format import CsvTable
 from hbb2obb_gui.dataset.formats.cvat import Cvat
 from hbb2obb_gui.dataset.formats.dota_results import DotaResults
 from hbb2obb_gui.dataset.formats.hugging_face import HuggingFace

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from hbb2obb_gui import __version__
 from hbb2obb_gui.core.paths import APP_NAME
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.formats.cells import is_formula
+from hbb2obb_gui.dataset.formats.csv_table.cells import is_formula
 from hbb2obb_gui.tasks.report.sections import Cell, Content, Section, shown
 
 
