@@ -21,9 +21,9 @@ from hbb2obb_gui.dataset.discovery.survey import LabelSource
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
 from hbb2obb_gui.dataset.formats.columns import Columns
+from hbb2obb_gui.dataset.formats.readings import Reading
 from hbb2obb_gui.dataset.formats.registry import shared_format, shared_titles
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
-from hbb2obb_gui.dataset.formats.yolo.fitting import RowReading
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample, WantedStyle
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
 from hbb2obb_gui.dataset.formats.yolo.style import RowSample
@@ -157,7 +157,7 @@ class Dataset:
         self.names = with_names(self._listed_names, [*self._found_names, *more], earlier)
         self._earlier_names = {key: self.names.by_id[key] for key in self.names.unlisted}
 
-    def fit_rows(self, earlier: RowReading | None = None) -> None:
+    def fit_rows(self, earlier: Reading | None = None) -> None:
         """Choose how rows of class ids are read. What an `earlier` launch found settles what is in doubt."""
         self.rows = self._rows.fitted(self._image_of, self.names.by_id, earlier)
         self.style = self.rows.style

@@ -235,7 +235,7 @@ def _settings_digest(review: Review) -> bytes:
     ]
     comparing = rules.conf, rules.match_iou, classes, comparer.classes.mapping, comparer.appearances.key
     rows = style.forced and style.units, style.usual_units, style.usual_shapes, style.codec, style.task
-    reading = rows, style.columns, dataset.readings.stored[0]
+    reading = rows, style.columns, dataset.readings.stored
     folder = dataset.relative(dataset.label_folder), dataset.label_set  # The problems in a record name it.
     layout = comparer.source and comparer.source.layout
     # With the kinds among these, a new kind of finding needs no new VERSION.

@@ -17,7 +17,7 @@ from hbb2obb_gui.review.settings import NO_MODEL
 from hbb2obb_gui.store import Store, open_store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.records import OrientResult
-from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, READINGS, ROW_READINGS
+from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, READINGS
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.team.package import Manifest, Original, handed_over, with_detector
 
@@ -92,7 +92,6 @@ class Packer:
         """The package's few images may not show how the dataset's numbers are read."""
         ours, theirs = self._review.store, open_store(*arguments)
         READINGS.set(theirs, READINGS.get(ours))
-        ROW_READINGS.set(theirs, ROW_READINGS.get(ours))
         return theirs
 
     def _write_labels(self) -> None:
