@@ -102,11 +102,6 @@ class Dataset:
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
         self._notices = [*location.notices, *location.trainer_notices]
-        if location.part_of:
-            self._notices.append(
-                f"{self.root.name} is a part of {location.part_of}, but has a store of its own, and so is "
-                f"opened apart. To open it as a part, without those decisions, move its {STORE_FOLDER} away."
-            )
         self._map_path = self._resolve_argument(map_path) if map_path else None
         self.chosen = self._resolve_argument(hbb_dir) if hbb_dir else location.label_folder
         if self.chosen and not is_folder(self.chosen):
@@ -198,7 +193,10 @@ class Dataset:
     @cached_property
     def unread_sources(self) -> list[LabelSource]:
         """What else may hold labels for the images under review. Nothing, once the user has chosen others."""
-        return self._search.unread(self._tree, self.files.shared) if self.label_set == USUAL_LABELS else []
+        if self.label_set != USUAL_LABELS:
+            return []
+        shared = self.choice.usual.files if self.chosen and self.files.shared else self.files.shared
+        return self._search.unread(self._tree, shared)
 
     def with_label_folder(self, hbb_dir: Path | None) -> "Dataset":
         """The same images, with another of their label folders. None gives the usual one."""
@@ -353,19 +351,12 @@ class Dataset:
     @cached_property
     def _only_images(self) -> set[str] | None:
         """Where DATA is one of several files of many images, the others' images would seem unlabelled."""
-        named, usual = (
-            self._location.label_folder,
-            self.choice.usual.files if self._location.label_folder else [],
-        )
-        if (
-            isinstance(self.files, SharedFiles)
-            and named
-            and named == self.chosen
-            and named in usual
-            and len(usual) > 1
-        ):
-            return self.files.listed_in(named) or None
-        return None
+        named = self._location.label_folder
+        if not (isinstance(self.files, SharedFiles) and named and self.files.shared == [named]):
+            return None
+        usual = self.choice.usual
+        has_others = usual.format.many_images and len(usual.files) > 1
+        return (has_others and self.files.listed_in(named)) or None
 
     def _row_sample(self, files: list[Path], place: Place, wanted: WantedStyle) -> RowSample:
         """What YOLO text follows here. `files` are a sample of the labels, which lie at `place`."""

@@ -83,9 +83,6 @@ class LabelFiles:
         """Why there is nowhere to keep the image's labels, if so."""
         return None
 
-    def covers(self, image: str) -> bool:
-        return not self.homeless(image)
-
     def has_labels_for(self, folder: str) -> bool:
         """Whether any image in this folder has some."""
         names = self._tree.listing(parts_of(folder)).images

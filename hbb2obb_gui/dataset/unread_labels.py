@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hbb2obb_gui.core.messages import Command, Message, Option, advice, joined
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.discovery.survey import NEARBY_FOLDERS, LabelSource, Survey
+from hbb2obb_gui.dataset.discovery.survey import LabelSource, Survey
 from hbb2obb_gui.dataset.folders import Folders, is_folder, is_text, stem
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
 from hbb2obb_gui.dataset.formats.registry import imported_format
@@ -44,14 +44,14 @@ def labels_elsewhere(dataset: Dataset, predictions: str | None = None) -> Unread
         if dataset.lacks_labels
         else f"The labels under review are {dataset.format.title}. "
     )
-    hides_all = not dataset.has_labels and any(each.is_certain and not each.is_detectors for each in sources)
+    hides_all = not dataset.has_labels and any(each.is_evident for each in sources)
     return UnreadLabels(joined("", [lead, _in_words(dataset, sources)]), sets, can_import, hides_all)
 
 
 def refusal_to_label(dataset: Dataset, image: str, predictions: str | None) -> Message | None:
     """Why an unlabelled image must get no label file: it would lie beside labels that weren't read."""
     for source in _unread(dataset, predictions):
-        if source.is_certain and _may_label(dataset, source, image):
+        if source.is_certain and source.files[0].exists() and _may_label(dataset, source, image):
             cause = f"Nothing was changed, since {image} may have labels already."
             anew = advice("", "To make new ones beside them, name their folder as {}.", Option("hbb_dir"))
             return joined(" ", [cause, _in_words(dataset, [source]), anew])
@@ -60,7 +60,7 @@ def refusal_to_label(dataset: Dataset, image: str, predictions: str | None) -> M
 
 def foreign_format(path: Path) -> str | None:
     """The title of the format that `path` is or holds, of those that can be imported."""
-    sources = Survey.nearby(path, Folders()).sources(most_folders=NEARBY_FOLDERS)
+    sources = Survey.nearby(path, Folders()).known_sources()
     formats = [each.format for each in sources] if is_folder(path) else [imported_format(path)]
     return next((each.title for each in formats if each and each.can_import), None)
 

@@ -1,5 +1,6 @@
 """Choosing among a dataset's formats and label folders."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, parts_of
-from hbb2obb_gui.dataset.discovery.label_places import LabelPlaces
+from hbb2obb_gui.dataset.discovery.label_places import SAMPLED_FOLDERS, LabelPlaces
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
 from hbb2obb_gui.dataset.discovery.roots import Location, split_of_folder
-from hbb2obb_gui.dataset.discovery.splits import by_precedence, split_of_file
-from hbb2obb_gui.dataset.discovery.survey import NEARBY_FOLDERS, LabelSource, Survey
+from hbb2obb_gui.dataset.discovery.splits import by_precedence, first_split, split_of_file
+from hbb2obb_gui.dataset.discovery.survey import LabelSource, Survey
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, EditableFormat
 from hbb2obb_gui.dataset.formats.registry import per_image_formats, shared_formats
 
@@ -36,16 +37,36 @@ class LabelChoice:
     def find(self, chosen: Path | None) -> FoundLabels:
         """The labels of the first format that has any. `labels_obb` is made from others, so it comes last."""
         found = self._by_format(chosen)
-        first = next(found)  # It takes any text file that is named like an image, such as a caption.
-        opened = first.files[:_OPENED_FILES]
+        text = next(found)  # It takes any text file that is named like an image, such as a caption.
+        is_own = self._is_own(text, chosen)
+        with_files = itertools.chain([text] * is_own, (each for each in found if each.files))
+        if first := next(with_files, None):
+            # Where the splits differ in format, the one that is opened has its own.
+            is_whole = chosen or self._location.scopes == (self._tree.root,)
+            of_part = () if is_whole else filter(self._is_for_part, itertools.chain([first], with_files))
+            return next(iter(of_part), first)
+        if chosen or text.files:
+            return text
+        return self._in_unusual_place() or self._outside_root() or text
+
+    def _is_own(self, text: FoundLabels, chosen: Path | None) -> bool:
+        """Whether most of these text files are in the format that has found them."""
+        opened = text.files[:_OPENED_FILES]
         votes = [sum(map(each.holds_labels, opened)) for each in per_image_formats()]
-        is_own = votes[0] == max(votes) and any(
-            first.format.recognises(path, or_empty=True) for path in opened
-        )
-        if is_own and (chosen or not first.files[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)):
-            return first
-        other = next((each for each in found if each.files), None)
-        return other or (not (chosen or first.files) and self._in_unusual_place()) or first
+        if votes[0] < max(votes) or not any(text.format.recognises(path, or_empty=True) for path in opened):
+            return False
+        return bool(chosen) or not opened[0].is_relative_to(self._tree.root / ORIENTED_FOLDER)
+
+    def _is_for_part(self, found: FoundLabels) -> bool:
+        folders = list(itertools.islice(self._tree.image_folders(), SAMPLED_FOLDERS))
+        if not found.format.many_images:
+            places = (found.search.places[parts] for parts in folders)
+            return any(found.files[0].parent in (place.folder, *place.others) for place in places)
+        splits, own = {first_split(parts) for parts in folders} - {None}, set(map("/".join, folders))
+        if not splits.isdisjoint(map(split_of_file, found.files)):
+            return True
+        sources = (LabelSource(path, found.format, [path]) for path in found.files)
+        return any(own & self.survey.image_folders(each) for each in sources)
 
     @cached_property
     def usual(self) -> FoundLabels:
@@ -74,7 +95,7 @@ class LabelChoice:
     def _in_unusual_place(self) -> FoundLabels | None:
         """Labels under a name such as `gt`, if no others could be meant."""
         by_folder = defaultdict[str, list[LabelSource]](list)
-        for source in self.survey.sources(most_folders=NEARBY_FOLDERS):
+        for source in self.survey.known_sources():
             if isinstance(source.format, EditableFormat) and not source.is_detectors:
                 for folder in self.survey.image_folders(source):
                     by_folder[folder].append(source)
@@ -97,11 +118,31 @@ class LabelChoice:
             files = search.sample(self._tree)
         return FoundLabels(format, search, files, True) if files else None
 
+    def _outside_root(self) -> FoundLabels | None:
+        """The whole dataset's labels, for a part that is opened apart."""
+        root, top = self._tree.root, self._location.part_of
+        if not top:
+            return None
+        location = Location(top, (root,), parts=(root,))
+        choice = LabelChoice(location, ImageTree(location, self._tree.folders), self._map_path)
+        whole = choice.usual
+        search = self._search(per_image_formats()[0] if whole.format.many_images else whole.format)
+        if whole.format.many_images:
+            search.sample(self._tree)
+            split = split_of_folder(root.name)
+            files = [path for path in whole.files if not split or split_of_file(path) in (None, split)]
+            files = [path for path in files if choice._is_for_part(whole._replace(files=[path]))]
+        else:
+            for parts in self._tree.image_folders():
+                place = whole.search.places[(*root.relative_to(top).parts, *parts)]
+                search.places.adopt(parts, [place.folder, *place.others])
+            files = search.sample(self._tree)
+        return FoundLabels(whole.format, search, files, True) if files else None
+
 
 def _go_together(sources: list[LabelSource]) -> bool:
     """Whether they are parts of one set of labels: the files in one folder, or a folder for each split."""
     if not sources[0].is_folder:
         return len({each.path.parent for each in sources}) == 1
-    return len(sources) == 1 or len({split_of_folder(each.path.name) for each in sources} - {None}) == len(
-        sources
-    )
+    splits = {split_of_folder(each.path.name) for each in sources} - {None}
+    return len(sources) in (1, len(splits))

@@ -1,16 +1,23 @@
 """From what the user named as DATA to the dataset's root, and the part of it to review."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, remedy
-from hbb2obb_gui.core.paths import has_store
+from hbb2obb_gui.core.paths import STORE_FOLDER, has_store
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.discovery import roots
-from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, Location, image_folder_in, split_of_folder
-from hbb2obb_gui.dataset.discovery.split_lists import listed_names, lists_for
+from hbb2obb_gui.dataset.discovery.roots import (
+    IMAGE_FOLDERS,
+    Location,
+    image_folder_in,
+    split_among,
+    split_of_folder,
+)
+from hbb2obb_gui.dataset.discovery.split_lists import darknet_lists, listed_images, lists_for
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.discovery.survey import (
     LABELS_NAME,
@@ -29,6 +36,7 @@ from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.dataset.text import head_and_tail
 
 _FEW_FOLDERS, _FEW_NAMES = 10, 200
+_COMMON_FOLDERS = ("downloads", "desktop", "documents", "pictures", "datasets", "tmp", "")
 
 
 def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
@@ -37,11 +45,8 @@ def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
     location = _locate(
         data if os.path.lexists(data) else folders.respelled(data, Path(data.anchor)), folders, codec
     )
-    if not location.data_file and (whole := whole_dataset(location.root, folders, codec)) != location.root:
-        # A store knows images by their paths from its own folder, which therefore stays the root.
-        location = (
-            location._replace(part_of=whole) if has_store(location.root) else location._replace(root=whole)
-        )
+    if not location.data_file:
+        location = _at_its_store(location, whole_dataset(location.root, folders, codec), folders, codec)
     start = location.start_image and folders.respelled(location.start_image, location.root)
     if start and not location.label_folder:
         location = location._replace(scopes=(location.root,))
@@ -52,6 +57,44 @@ def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
     return location._replace(scopes=tuple(scopes), start_image=start)
 
 
+def _at_its_store(location: Location, whole: Path, folders: Folders, codec: str | None) -> Location:
+    """A store knows images by their paths from its own folder, which therefore stays the root."""
+    root = location.root
+    if whole != root:
+        if whole == Path.home() or fold(whole.name) in _COMMON_FOLDERS:  # Unrelated things lie there too.
+            is_taken = has_store(whole) and not has_store(root)
+            return location._replace(root=whole) if is_taken else location._replace(part_of=whole)
+        if not has_store(root):
+            return location._replace(root=whole)
+        notice = (
+            f"{root.name} is a part of {whole}, but has a store of its own, and so is opened apart. "
+            f"To open it as a part, without those decisions, move its {STORE_FOLDER} away."
+        )
+        return location._replace(part_of=whole, notices=(notice,))
+    if has_store(root):
+        return location
+    # VOCdevkit and VOCdevkit/VOC2007 are one dataset, whichever of them was opened first.
+    if has_store(root.parent) and _wraps(root.parent, root, folders):
+        return location._replace(root=root.parent)
+    for inner in (root / name for name in folders[root].folders[:_FEW_FOLDERS]):
+        if (
+            has_store(inner)
+            and _wraps(root, inner, folders)
+            and whole_dataset(inner, folders, codec) == inner
+        ):
+            scopes = tuple(inner if scope == root else scope for scope in location.scopes)
+            return location._replace(root=inner, scopes=scopes)
+    return location
+
+
+def _wraps(top: Path, inner: Path, folders: Folders) -> bool:
+    """Whether `inner` is a dataset's root, and has all the images under `top`."""
+    others = _neighbours(top, inner, folders)
+    if folders[top].images or roots.root_of(inner, folders) != inner:
+        return False
+    return not any(_has_images(other, folders) for other in others)
+
+
 def whole_dataset(root: Path, folders: Folders, codec: str | None) -> Path:
     """A folder higher up, if `root` is one of its splits, or has its labels or its lists of splits there."""
     if roots.data_file_in(root, folders):
@@ -60,7 +103,11 @@ def whole_dataset(root: Path, folders: Folders, codec: str | None) -> Path:
         each for each in root.parents[:2] if fold(each.name) in IMAGE_FOLDERS or split_of_folder(each.name)
     )
     for top in dict.fromkeys([root.parent, *(each.parent for each in is_inner)]):
-        if top != root and (_is_split_of(top, root, folders) or _is_described_in(top, root, folders, codec)):
+        if top != root and (
+            _is_split_of(top, root, folders)
+            or _has_list_for(top, root, folders, codec)
+            or _has_labels_for(top, root, folders)
+        ):
             return whole_dataset(roots.root_of(top, folders), folders, codec)
     return root
 
@@ -140,11 +187,13 @@ def _by_labels(path: Path, folders: Folders) -> Location | None:
 def _by_list(file: Path, folders: Folders, codec: str | None) -> Location | None:
     """For darknet's `obj.data`, and for a split's list."""
     if file.suffix.lower() == ".data":
-        return Location(roots.root_of(file.parent, folders), (file.parent,))
+        home = Path(os.path.commonpath([each.parent for each in darknet_lists(file, codec)] or [file.parent]))
+        return Location(roots.root_of(home, folders), (home,))
     for top in file.parents[:3]:
         if split := lists_for(top, folders, codec).get(file):
-            index, stated_in = Survey.nearby(top, folders).index, StatedIn(file, split)
-            matches = (index.best_matches(name, stated_in) for _, name in listed_names(file, split, codec))
+            matches = (
+                each for _, each in listed_images(file, split, codec, Survey.nearby(top, folders).index)
+            )
             if scopes := tuple(top / each[0].image for each in matches if each):
                 return Location(roots.root_of(top, folders), scopes)
     return None
@@ -156,51 +205,60 @@ def _sources_under(survey: Survey, top: Path, folders: Folders) -> Iterator[Labe
 
 
 def _is_split_of(top: Path, root: Path, folders: Folders) -> bool:
-    if root.parent != top or not split_of_folder(root.name):
+    names = folders[top].folders
+    if root.parent != top or not split_among(root.name, names):
         return False
-    others = [top / name for name in folders[top].folders if name != root.name]
+    others = [name for name in names if name != root.name]
     if not others:  # Roboflow's download may have this split alone.
         return fold(root.name) == "train" and "README.roboflow.txt" in folders[top].files
-    return any(_has_images(other, folders) for other in others if split_of_folder(other.name))
+    return any(_has_images(top / name, folders) for name in others if split_among(name, names))
 
 
 def _has_images(folder: Path, folders: Folders) -> bool:
     return any(listing.images for _, listing in folders_under(folder, folders, NEARBY_FOLDERS))
 
 
-def _is_described_in(top: Path, root: Path, folders: Folders, codec: str | None) -> bool:
-    """Whether `top` has a list or labels for the images in `root`, and not for a neighbour's namesakes."""
+def _has_list_for(top: Path, root: Path, folders: Folders, codec: str | None) -> bool:
+    """Whether a split's list in `top` is of the images in `root`, and not of a neighbour's namesakes."""
     survey, own = Survey.nearby(top, folders), f"{shown_from(top, root)}/"
-    neighbours = [top / name for name in folders[top].folders if not root.is_relative_to(top / name)]
     for file, split in lists_for(top, folders, codec).items():
-        for its_split, name in (
-            listed_names(file, split, codec)[:_FEW_NAMES] if not file.is_relative_to(root) else ()
-        ):
-            matches = survey.index.best_matches(name, StatedIn(file, its_split))
-            if len(matches) == 1 and matches[0].image.startswith(own):
-                if matches[0].score.folders or not any(_has_images(each, folders) for each in neighbours):
-                    return True
-                break
+        if file.is_relative_to(root):
+            continue
+        first = itertools.islice(listed_images(file, split, codec, survey.index), _FEW_NAMES)
+        entries = [matches for _, matches in first]
+        ours = [each[0] for each in entries if len(each) == 1 and each[0].image.startswith(own)]
+        if any(each.score.folders for each in ours):
+            return True
+        is_mostly_ours = 2 * len(ours) > len(entries)
+        if is_mostly_ours and not any(_has_images(each, folders) for each in _neighbours(top, root, folders)):
+            return True
+    return False
+
+
+def _has_labels_for(top: Path, root: Path, folders: Folders) -> bool:
+    """Whether the labels of the images in `root` lie in `top`, or in a folder of labels there."""
     if roots.label_folder_in(root, folders):
         return False
+    survey, own = Survey.nearby(top, folders), f"{shown_from(top, root)}/"
     sources = [*survey.sources_in(top, folders[top].unlike_images)]
-    for folder in neighbours:
-        if LABELS_NAME.search(folder.name) and not (
-            folders.glance(folder).images or image_folder_in(folder, folders)
-        ):
+    for folder in _neighbours(top, root, folders):
+        if LABELS_NAME.search(folder.name) and not _has_images(folder, folders):
             sources += _sources_under(survey, folder, folders)
 
     def is_for_root(source: LabelSource) -> bool:
         if images := survey.images_of(source):
             return any(image.startswith(own) for image in images)
-        is_ours = split_of_folder(root.name) and split_of_file(source.path) == split_of_folder(root.name)
-        return bool(is_ours) or (
-            source.path.parent != top and root.name.lower().startswith(("img", "frames"))
-        )
+        # Its sample names none of the images, as where only some were downloaded. Then the names decide.
+        if split := split_of_folder(root.name):
+            return split_of_file(source.path) == split
+        is_apart = fold(source.path.relative_to(top).parts[0]) in (*ANNOTATION_FOLDERS, *LABEL_FOLDERS, "gt")
+        return is_apart and root.name.lower().startswith(("img", "frames"))
 
-    if not any(is_for_root(each) for each in sources if each.is_certain and not each.is_detectors):
+    if not any(is_for_root(each) for each in sources if each.is_evident):
         return False
     # With labels of its own, it is a dataset, and those above are a neighbour's that has the same names.
-    return not any(
-        each.is_certain and not each.is_detectors for each in _sources_under(survey, root, folders)
-    )
+    return not any(each.is_evident for each in _sources_under(survey, root, folders))
+
+
+def _neighbours(top: Path, root: Path, folders: Folders) -> list[Path]:
+    return [top / name for name in folders[top].folders if not root.is_relative_to(top / name)]

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -26,6 +26,7 @@ SPLITS = {
     "testing": "test",
 }
 _SPLIT_WORDS = SPLITS | {"trainval": "train", "minival": "val", "eval": "val", "evaluation": "val"}
+_SPLITS_IF_ALONE = {"dev": "val", "holdout": "test", "heldout": "test"}  # Not as in test-dev.
 _PLAIN_WORDS = {*IMAGE_FOLDERS, *LABEL_FOLDERS, *ANNOTATION_FOLDERS, "image", "img", "label"}
 _PLAIN_WORDS |= {"set", "list", "split", "data", "dev", "instances"}
 _T = TypeVar("_T")
@@ -41,7 +42,9 @@ class Location(NamedTuple):
     notices: tuple[str, ...] = ()  # Of what is opened, if the YAML file is.
     trainer_notices: tuple[str, ...] = ()  # Of what a trainer will read, however the dataset is opened.
     parts: tuple[Path, ...] = ()  # The roots that a YAML file joins; the rest of `root` may be unrelated.
-    part_of: Path | None = None  # The whole dataset, where `root` has a store of its own and is opened apart.
+    part_of: Path | None = (
+        None  # A folder above with its labels, lists or other splits, which isn't its root.
+    )
 
     def widened(self) -> "Location":
         """The whole dataset, of which the user may have named one split."""
@@ -60,7 +63,9 @@ def split_named(name: str) -> str | None:
 def split_in(name: str) -> str | None:
     """The one split that a file's name mentions: `obj_valid_data` or `2007_test`, but not `val_test`."""
     splits = set(map(_SPLIT_WORDS.get, _words(name))) - {None}
-    return "train" if splits == {"train", "val"} else splits.pop() if len(splits) == 1 else None
+    if splits == {"train", "val"}:
+        return "train"
+    return splits.pop() if len(splits) == 1 else _SPLITS_IF_ALONE.get(name.lower())
 
 
 def split_of_folder(name: str) -> str | None:
@@ -69,6 +74,18 @@ def split_of_folder(name: str) -> str | None:
         return split_in(name)
     words = [word for word in _words(name) if word not in _PLAIN_WORDS]
     return SPLITS.get(words[0]) if len(words) == 1 else None
+
+
+def split_among(name: str, siblings: Iterable[str]) -> str | None:
+    """A folder's split. `WIDER_val` is one beside `WIDER_train`, though `crash_test` alone is none."""
+    split = split_in(name)
+    twins = (each for each in siblings if split_in(each) not in (None, split))
+    has_twin = split and any(_other_words(each) == _other_words(name) for each in twins)
+    return split if has_twin else split_of_folder(name)
+
+
+def _other_words(name: str) -> list[str]:
+    return [word for word in _words(name) if not split_in(word)]
 
 
 def _words(name: str) -> list[str]:
@@ -158,7 +175,7 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
             found = _existing(path, [file.parent, *bases], folders)
             scopes = [found] if found else []
             if found and is_text(found.name):
-                scopes = listed_images(found, bases, codec)
+                scopes = _listed_paths(found, bases, codec)
             if not scopes and key != split and members[split]:
                 continue  # Such as a setting `validation: true`.
             if not scopes and split != "test":  # Most files name a test split that was never made.
@@ -172,6 +189,8 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
                     "is opened, but a trainer will read the other. Mend the path."
                 )
             members[split].update(scopes)
+    if not members["train"] and members["val"] == members["test"]:
+        del members["val"]  # A trainer insists on one, so the test images stand in for it.
     splits = one_split_each(members)
     if not splits:  # The paths are another machine's, so the file's own folder is all there is.
         return Location(root_of(file.parent, folders), (file.parent,), data_file=file)
@@ -222,7 +241,7 @@ def _copies_of(path: Path, home: Path) -> list[Path]:
     return [home.joinpath(*path.parts[start:]) for start in range(1, len(path.parts) - 1)]
 
 
-def listed_images(file: Path, bases: list[Path], codec: str | None) -> list[Path]:
+def _listed_paths(file: Path, bases: list[Path], codec: str | None) -> list[Path]:
     """The images that a split's text file lists, one a line."""
     text, _ = decode(read_bytes(file, 256 * MEGABYTE, "a list of images") or b"", str(file), codec)
     paths = [_path(line) for line in text.splitlines() if line.strip().lower().endswith(IMAGE_SUFFIXES)]

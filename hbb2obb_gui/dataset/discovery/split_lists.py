@@ -3,18 +3,21 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS, SPLITS, split_in, split_named, split_of_folder
 from hbb2obb_gui.dataset.folders import Folders, fold, some_entries, stem
+from hbb2obb_gui.dataset.image_index import ImageIndex, Match, StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, yaml_settings
-from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, MEGABYTE, decode, path_parts, read_bytes
+from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, MEGABYTE, decode, head_and_tail, path_parts, read_bytes
 
 _SUFFIXES = (".txt", ".list", ".lst", ".part", ".csv", ".tsv", ".json", *YAML_SUFFIXES)
-_MAY_BE_LIST = re.compile("train|val|test|split", re.IGNORECASE)
+_MAY_BE_LIST = re.compile(r"train|val|test|split|^dev\.|h[oe]ldout|\.[ct]sv$", re.IGNORECASE)
+_IS_A_LOG = re.compile("result|predict|submission|error|fail|wrong|missing|metric|notes", re.IGNORECASE)
+_SPLIT_COLUMN = re.compile(rb'(.*[,;\t])?"?(split|subset|set)"?[,;\t\r\n]', re.IGNORECASE)
 _HOLDS_LISTS = re.compile(r"(\w+_)?(splits?|lists?)|(image_?)?sets|annotations?|labels?|meta(data)?|data|cfg")
 _IMAGE_SETS = ("Main", "Segmentation", "Layout")  # By precedence. Each has splits of its own.
 _MOST_LISTS = 100  # In one folder.
@@ -24,15 +27,15 @@ _PATH = re.compile(
 # A name may have spaces, so one ends it only before a last split or before whole numbers.
 _SEPARATOR = re.compile(rf"[,;\t]| +(?=(?:{'|'.join(SPLITS)})$|-?[01]$|-?\d+(?: +-?\d+)+$)")
 _BOX_ROW = re.compile(r"\s*\d+(?:\s+[-\d.e]+){4}")
+_LABEL_SUFFIX = re.compile(r"\.(xml|json)$", re.IGNORECASE)
 _DARKNET_SETTING = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", re.MULTILINE)
 
 
 def lists_for(home: Path, folders: Folders, codec: str | None) -> dict[Path, str | None]:
     """The files that may list the images under `home`, each with its split, unless its entries say."""
     listing = folders[home]
-    for name in listing.ending_in(".data"):
-        if named := darknet_lists(home / name, codec):
-            return dict(named)
+    if named := _darknet_lists_in(home, folders, codec):
+        return dict(named)
     places = [home / name for name in listing.folders if _HOLDS_LISTS.fullmatch(fold(name))]
     if sets := folders.child(home, "ImageSets"):  # `Unlabelled` is our own export's.
         first = next(filter(None, (folders.child(sets, name) for name in _IMAGE_SETS)), None)
@@ -53,27 +56,43 @@ def darknet_lists(file: Path, codec: str | None) -> dict[Path, str]:
         for key, value in _DARKNET_SETTING.findall(_text(file, MEGABYTE, codec)):
             parts = path_parts(value)
             tails = (file.parent.joinpath(*parts[start:]) for start in range(len(parts)))
-            near = [*tails, file.parent.parent / parts[-1]]
+            near = [*tails, file.parent.parent.joinpath(*parts[-2:]), file.parent.parent / parts[-1]]
             if key in SPLITS and (found := next(filter(Path.is_file, near), None)):
                 lists.setdefault(found, SPLITS[key])
     return lists
 
 
-def listed_names(file: Path, split: str | None, codec: str | None) -> list[tuple[str, str]]:
-    """Each entry's split, and its name for an image. A file that can't be read lists none."""
+def listed_images(
+    file: Path, split: str | None, codec: str | None, index: ImageIndex
+) -> Iterator[tuple[str, list[Match]]]:
+    """Each entry's split, and the images that it may mean. A file that can't be read lists none."""
     with contextlib.suppress(InputError, ValueError, RecursionError):
-        if file.suffix.lower() in YAML_SUFFIXES:
-            settings = yaml_settings(file, codec, SPLITS)
-            lists = {key: each for key, each in settings.items() if isinstance(each, list)}
-            return [
-                (SPLITS[key], name) for key, each in lists.items() for name in each if isinstance(name, str)
-            ]
-        if file.suffix.lower() == ".json":
-            content = read_bytes(file, MAX_LABEL_BYTES, "a list of images") or b""
-            return list(_in_json(json.loads(content), split, is_list=True))
-        rows = (_in_row(line, split) for line in _text(file, 4 * MAX_LABEL_BYTES, codec).splitlines())
-        return list(dict.fromkeys(filter(None, rows)))
-    return []
+        for its_split, *names in _entries(file, split, codec):
+            matches = (index.best_matches(name, StatedIn(file, its_split)) for name in names)
+            yield its_split, next(filter(None, matches), [])
+
+
+def _darknet_lists_in(home: Path, folders: Folders, codec: str | None) -> dict[Path, str]:
+    """Darknet comes with such files for other datasets, so the one that names the most lists here counts."""
+    places = [home, home / "cfg", home.parent / "cfg"]
+    files = (place / name for place in places for name in folders.glance(place).ending_in(".data"))
+    named = (darknet_lists(file, codec) for file in files)
+    return max((each for each in named if all(home in path.parents for path in each)), key=len, default={})
+
+
+def _entries(file: Path, split: str | None, codec: str | None) -> Iterable[tuple[str, ...]]:
+    """Each is a split, and then the ways to read the image's name, the likeliest first."""
+    if file.suffix.lower() in YAML_SUFFIXES:
+        settings = yaml_settings(file, codec, SPLITS)
+        lists = {key: each for key, each in settings.items() if isinstance(each, list)}
+        return [(SPLITS[key], name) for key, each in lists.items() for name in each if isinstance(name, str)]
+    if file.suffix.lower() == ".json":
+        content = read_bytes(file, MAX_LABEL_BYTES, "a list of images") or b""
+        return _in_json(json.loads(content), split, is_list=True)
+    lines = _text(file, 4 * MAX_LABEL_BYTES, codec).splitlines()
+    if lines and lines[0].startswith(","):  # pandas numbers the rows, in a column with no heading.
+        lines = [line.partition(",")[2] for line in lines]
+    return dict.fromkeys(filter(None, (_in_row(line.strip(), split) for line in lines)))
 
 
 def _text(file: Path, limit: int, codec: str | None) -> str:
@@ -81,7 +100,8 @@ def _text(file: Path, limit: int, codec: str | None) -> str:
 
 
 def _candidates(names: list[str]) -> list[str]:
-    return [name for name in names if name.lower().endswith(_SUFFIXES) and _MAY_BE_LIST.search(name)]
+    names = [name for name in names if name.lower().endswith(_SUFFIXES) and _MAY_BE_LIST.search(name)]
+    return [name for name in names if not _IS_A_LOG.search(name)]
 
 
 def _best_named(folder: Path, names: list[str]) -> dict[Path, str | None]:
@@ -90,7 +110,9 @@ def _best_named(folder: Path, names: list[str]) -> dict[Path, str | None]:
     lists = {
         folder / name: split
         for name in sorted(names, key=len)[:_MOST_LISTS]
-        if (split := split_in(stem(name))) or "split" in fold(name)
+        if (split := split_in(stem(name)))
+        or "split" in fold(name)
+        or _SPLIT_COLUMN.match(head_and_tail(folder / name))
     }
     return {
         path: split
@@ -99,12 +121,15 @@ def _best_named(folder: Path, names: list[str]) -> dict[Path, str | None]:
     }
 
 
-def _in_row(line: str, split: str | None) -> tuple[str, str] | None:
+def _in_row(line: str, split: str | None) -> tuple[str, ...]:
     """A name, perhaps before other fields. One of those may be the split, if the file's name gives none."""
-    fields = [field.strip(' "') for field in _SEPARATOR.split(line.strip())]
+    fields = [field.strip(' "') for field in _SEPARATOR.split(line)]
     split = split or next(filter(None, map(split_named, fields)), None)
-    name = found[0] if (found := _PATH.search(line)) else fields[0]
-    return (split, name) if split and name and (found or not _BOX_ROW.match(line)) else None
+    if split and (path := _PATH.search(line)):
+        return split, path[0], line[: path.end()].strip('"')  # The name may have a comma.
+    if split and fields[0] and not _BOX_ROW.match(line):
+        return split, line, _LABEL_SUFFIX.sub("", fields[0])  # In `frame 1`, the 1 is no field.
+    return ()
 
 
 def _in_json(value: object, split: str | None, *, is_list: bool) -> Iterator[tuple[str, str]]:
@@ -112,10 +137,9 @@ def _in_json(value: object, split: str | None, *, is_list: bool) -> Iterator[tup
     if isinstance(value, dict):
         split = split_named(str(value.get("split") or value.get("subset"))) or split
         for key, each in value.items():
-            if (
-                is_list and not split and (its := isinstance(each, str) and split_named(each))
-            ):  # As {"a.jpg": "val"}.
-                yield its, key
+            its_split = split_named(each) if is_list and not split and isinstance(each, str) else None
+            if its_split:  # As {"a.jpg": "val"}.
+                yield its_split, key
             elif key != "annotations":  # COCO's are millions of numbers.
                 yield from _in_json(each, split_named(key) or split, is_list=bool(split_named(key)))
     elif isinstance(value, list):

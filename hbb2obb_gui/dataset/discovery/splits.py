@@ -10,14 +10,21 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.discovery import roots
-from hbb2obb_gui.dataset.discovery.roots import Location, one_split_each, split_in, split_of_folder
-from hbb2obb_gui.dataset.discovery.split_lists import listed_names, lists_for
-from hbb2obb_gui.dataset.folders import Folders, shown_from
-from hbb2obb_gui.dataset.image_index import ImageIndex, StatedIn
+from hbb2obb_gui.dataset.discovery.roots import (
+    Location,
+    one_split_each,
+    split_among,
+    split_in,
+    split_of_folder,
+)
+from hbb2obb_gui.dataset.discovery.split_lists import listed_images, lists_for
+from hbb2obb_gui.dataset.folders import Folders, fold, shown_from
+from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
 from hbb2obb_gui.dataset.text import path_parts
 
 _OTHER_TASKS = ("person_keypoints_", "stuff_")
+_SETTINGS_FOLDERS = ("cfg", "config", "configs")
 
 
 def split_of_file(path: Path) -> str | None:
@@ -76,32 +83,44 @@ class Splits:
         read: Container[Path] = (),
         yaml_files: Iterable[Path] = (),
     ) -> None:
-        self._root, self._folders, self._codec = location.root, folders, codec
-        self._images, self._annotated, self._read = images, annotated, read
+        self._root, self._folders, self._codec = location.part_of or location.root, folders, codec
+        self._own_images, self._annotated, self._read = images, annotated, read
+        self._lead = f"{shown_from(self._root, location.root)}/" if location.part_of else ""
         in_root = names_files_in(self._root, folders[self._root].others)
-        files = [roots.data_file_in(self._root, folders), *yaml_files, *in_root]
+        further_in = (file for name in _SETTINGS_FOLDERS for file in names_files_in(self._root / name))
+        files = [roots.data_file_in(self._root, folders), *yaml_files, *in_root, *further_in]
         self.stated = location if location.splits else self._first_stated(files) or location
         self._by_yaml, self._yaml_holds_out = dict[str, str](), False
         self._take_yaml(self.stated)
+        # A lone folder called `test` is more often a trial than a split.
+        self._of_root = None if fold(self._root.name) == "test" else split_of_folder(self._root.name)
         self._known: dict[str, tuple[str | None, str | None]] = {}
 
     def of(self, image: str) -> str | None:
         """By a YAML file, else by lists and annotation files, else by its folders."""
+        image = self._lead + image
         by_yaml, by_name = self._of_folder(posixpath.dirname(image))
         by_yaml = self._by_yaml.get(image) or by_yaml
         if by_yaml and (by_yaml != "train" or self._yaml_holds_out):
             return by_yaml
         # A lone train.txt or train.json may well list the images of all splits.
         by_list, holds_out = self._by_lists[0].get(image), self._by_lists[1]
-        return (by_list if holds_out else None) or by_name or by_list or by_yaml
+        return (by_list if holds_out else None) or by_name or by_list or by_yaml or self._of_root
 
     def may_have(self, image: str) -> bool:
         """Whether the image may be in a split. Unlike `of`, this never walks the dataset."""
+        image = self._lead + image
         return bool(
             any(self._of_folder(posixpath.dirname(image)))
             or self._by_yaml
             or any(lists_for(self._root / home, self._folders, self._codec) for home in _above(image))
         )
+
+    def _images(self) -> Iterable[str]:
+        return (self._lead + image for image in self._own_images())
+
+    def _by_name(self, image: str) -> str | None:
+        return self._of_folder(posixpath.dirname(image))[1]
 
     def _of_folder(self, path: str) -> tuple[str | None, str | None]:
         """As a YAML file has it, and by the outermost folder that has a split's name."""
@@ -110,7 +129,8 @@ class Splits:
             by_yaml, by_name = self._of_folder(parent) if path else (self._by_yaml.get("."), None)
             if path and (inner := self._first_stated([roots.data_file_in(self._root / path, self._folders)])):
                 self._take_yaml(inner)
-            self._known[path] = self._by_yaml.get(path) or by_yaml, by_name or split_of_folder(name)
+            by_name = by_name or split_among(name, self._folders[self._root / parent].folders)
+            self._known[path] = self._by_yaml.get(path) or by_yaml, by_name
         return self._known[path]
 
     def _take_yaml(self, location: Location) -> None:
@@ -135,15 +155,15 @@ class Splits:
         for image, split in self._listed():
             members[split].add(image)
         for split, images in list(members.items()):  # Such as smoke_test.txt: with all, it holds none out.
-            is_mixed = len({first_split(image.split("/")[:-1]) for image in images} - {None}) > 1
+            is_mixed = len(set(map(self._by_name, images)) - {None}) > 1
             if split != "train" and is_mixed and images.issuperset(self._images()):
                 del members[split]
         for image, split in self._annotated():
-            members[split].add(image)
+            members[split].add(self._lead + image)
         splits = one_split_each(members)
         # Where each split numbers its images from 0, a list of absent test images names training ones.
         twice = members["train"] & members["test"] - members["val"]
-        splits |= {image: "train" for image in twice if first_split(image.split("/")[:-1]) == "train"}
+        splits |= {image: "train" for image in twice if self._by_name(image) == "train"}
         return splits, any(split != "train" for split in splits.values())
 
     def _listed(self) -> Iterable[tuple[str, str]]:
@@ -152,11 +172,10 @@ class Splits:
             for file, its_split in lists_for(self._root / home, self._folders, self._codec).items():
                 if file in self._read or self._index.ending_like(f"{file.stem}.txt"):
                     continue  # It is one image's label file, such as train_0001.txt.
-                for split, name in listed_names(file, its_split, self._codec):
-                    matches = self._index.best_matches(name, StatedIn(file, split))
+                for split, matches in listed_images(file, its_split, self._codec, self._index):
                     images = [each.image for each in matches if each.image.startswith(home)]
                     # KITTI's val list means the images in `training`, and not their namesakes in `testing`.
-                    free = [each for each in images if first_split(each.split("/")[:-1]) in (None, "train")]
+                    free = [each for each in images if self._by_name(each) in (None, "train")]
                     yield from ((image, split) for image in free or images)
 
     @cached_property

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from hbb2obb_gui.dataset.discovery.roots import split_of_folder
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
-from hbb2obb_gui.dataset.folders import Folders, Listing, is_text, leads_above, stem
+from hbb2obb_gui.dataset.folders import Folders, Listing, is_folder, is_text, leads_above, stem
 from hbb2obb_gui.dataset.formats.base import Format
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, imported_format
 from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample
@@ -24,22 +24,28 @@ NEARBY_FOLDERS = 200  # As many as a launch may list.
 _MOST_FOLDERS, _MOST_IMAGES = 5_000, 200_000
 _SAMPLED_FILES, _OPENED_FILES, _SAMPLED_WORDS = 10, 100, 1_000
 _TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".geojson", ".odgt", ".xml", ".csv", ".tsv", ".txt", ".idl")
-_RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".record", ".parquet", ".arrow")
+_RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".record")
+_TABLE_SUFFIXES = (".parquet", ".arrow")  # Hugging Face's, or any other data.
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".mat", ".pkl", ".npy", ".npz", ".h5", ".shp", ".gpkg", ".zip")
 
 LABELS_NAME = re.compile(
-    "label|(?<!c)annot|ground.?truth|box|(?<![a-z])(anno?s?|gts?|xmls?|jsons?|txts?|yolo|voc|coco)(?![a-z])",
+    "label|(?<!c)annot|ground.?truth|bounding|"
+    "(?<![a-z])(b?box(es)?|anno?s?|gts?|xmls?|jsons?|txts?|yolo|voc|coco)(?![a-z])",
     re.IGNORECASE,
 )
 _DETECTORS_NAME = re.compile(
-    "predict|result|infer|submission|detections|(^|/)(preds?|dets?|runs|out|outputs?)([/._-]|$)",
+    "predict|infer|submission|detections|(^|/)(preds?|runs)([/._-]|$)", re.IGNORECASE
+)
+# Labelling tools use these too, as in BDD's det_train.json and Colabeler's outputs.
+_OUTPUTS_NAME = re.compile("result|(^|/)(dets?|out|outputs?)([/._-]|$)", re.IGNORECASE)
+_SCORE = re.compile(rb'(scores?|conf|confidence)"?\s*[:>=]\s*["\[]?\s*0?\.\d', re.IGNORECASE)
+_BOX_WORDS = re.compile(  # As keys or headings, and not in a caption.
+    rb"x_?min|\bx1\b|bbox|"
+    rb"(?<![a-z] )(box|points\b|polygon|regions|region_shape|rect\b|rectangle|coordinates)",
     re.IGNORECASE,
 )
-_SCORE = re.compile(rb'(scores?|conf|confidence)"?\s*[:>=]\s*["\[]?\s*0?\.\d', re.IGNORECASE)
-_BOX_WORDS = re.compile(
-    rb"box|x_?min|\bx1\b|points|polygon|region|rect\b|rectangle|coordinates", re.IGNORECASE
-)
 _FOUR_NUMBERS = re.compile(rb"(?:(?<![\w./-])\d*\.?\d+(?![\w./-])\D{1,24}){4}")
+_COORDINATE = re.compile(rb"(?<![\w./-])(\d*\.\d+|\d\d+)(?![\w./-])")  # A table of 0 and 1 gives classes.
 _ROW_OF_NUMBERS = re.compile(rb"(?:-?[\d.]+[,;\s]+){4}")
 
 
@@ -56,6 +62,11 @@ class LabelSource(NamedTuple):
     @property
     def is_folder(self) -> bool:
         return self.path != self.files[0]
+
+    @property
+    def is_evident(self) -> bool:
+        """Whether it surely holds someone's labels."""
+        return self.is_certain and not self.is_detectors
 
 
 class Survey:
@@ -80,25 +91,28 @@ class Survey:
         return ImageIndex(self._root, itertools.islice(self._images(), _MOST_IMAGES))
 
     def sources(
-        self,
-        chosen: Callable[[Path, list[str]], list[str]] = lambda folder, names: names,
-        most_folders: int = _MOST_FOLDERS,
+        self, chosen: Callable[[Path, list[str]], list[str]] = lambda folder, names: names
     ) -> Iterator[LabelSource]:
         """`chosen` picks among a folder's files."""
-        for folder, listing in folders_under(self._root, self._folders, most_folders):
+        for folder, listing in folders_under(self._root, self._folders, _MOST_FOLDERS):
             yield from self.sources_in(folder, chosen(folder, listing.unlike_images))
 
-    def sources_in(self, folder: Path, names: Iterable[str]) -> Iterator[LabelSource]:
+    def known_sources(self) -> Iterator[LabelSource]:
+        """Those in a known format, in as many folders as a launch may list."""
+        for folder, listing in folders_under(self._root, self._folders, NEARBY_FOLDERS):
+            yield from self.sources_in(folder, listing.unlike_images, only_known=True)
+
+    def sources_in(
+        self, folder: Path, names: Iterable[str], *, only_known: bool = False
+    ) -> Iterator[LabelSource]:
         by_suffix, suffixes = defaultdict[str, list[str]](list), {*_TEXT_SUFFIXES, *annotation_suffixes()}
         for name in names:
             by_suffix[name[name.rfind(".") :].lower()].append(name)
         for suffix, its_names in sorted(by_suffix.items()):
             if suffix in suffixes:
-                yield from self._among(folder, its_names)
-            elif suffix in _RECORD_SUFFIXES or suffix in _BINARY_SUFFIXES:
-                paths = [folder / name for name in sorted(its_names[:_OPENED_FILES])]
-                paths = [each for each in paths if suffix in _RECORD_SUFFIXES or self.is_called_labels(each)]
-                yield from (self._source(each, None, [each], 1, suffix in _RECORD_SUFFIXES) for each in paths)
+                yield from self._among(folder, its_names, only_known)
+            elif not only_known:
+                yield from filter(None, (self._binary(folder / name) for name in its_names[:_OPENED_FILES]))
 
     def is_called_labels(self, path: Path) -> bool:
         return bool(LABELS_NAME.search(self._shown(path).removesuffix(path.suffix)))
@@ -123,7 +137,7 @@ class Survey:
         samples = (head_and_tail(source.path / name) for name in names)
         return any(each and (is_text(names[0]) or _BOX_WORDS.search(each)) for each in samples)
 
-    def _among(self, folder: Path, names: list[str]) -> Iterator[LabelSource]:
+    def _among(self, folder: Path, names: list[str], only_known: bool) -> Iterator[LabelSource]:
         """Of one suffix. Among many files, those with the rarest lengths of name are likeliest to differ."""
         lengths = defaultdict[int, list[str]](list)
         for name in names:
@@ -133,15 +147,15 @@ class Survey:
         groups = defaultdict[Format | None, list[Path]](list)
         for path in (folder / name for name in sorted(opened)):
             format = imported_format(path) or (YOLO if YOLO.holds_labels(path) else None)
-            if not format and not _FOUR_NUMBERS.search(b" ".join(head_and_tail(path).split()) + b" "):
+            if not format and (only_known or not self._has_coordinates(path)):
                 continue
+            # A few text rows may be anything, unless they are named like an image.
+            needs_no_image = format and (len(names) > _SAMPLED_FILES or not is_text(path.name))
             if format and format.many_images:
                 yield self._source(path, format, [path])
-            elif (format and (len(names) > _SAMPLED_FILES or not is_text(path.name))) or self._has_image(
-                path
-            ):
+            elif needs_no_image or self.index.ending_like(f"{path.stem}.txt"):
                 groups[format].append(path)
-            elif source := self._unknown_file(path):
+            elif not only_known and (source := self._unknown_file(path)):
                 yield source
         for format, paths in groups.items():
             is_certain = bool(
@@ -149,8 +163,21 @@ class Survey:
             )
             yield self._source(folder, format, paths, len(names) * len(paths) // len(opened), is_certain)
 
-    def _has_image(self, path: Path) -> bool:
-        return bool(self.index.ending_like(f"{stem(path.name)}.txt"))
+    def _has_coordinates(self, path: Path) -> bool:
+        sample = b" ".join(head_and_tail(path).split()) + b" "
+        is_calibration = "calib" in self._shown(path).lower()
+        return bool(not is_calibration and _FOUR_NUMBERS.search(sample) and _COORDINATE.search(sample))
+
+    def _binary(self, path: Path) -> LabelSource | None:
+        """It isn't opened, so only its name can tell."""
+        suffix, is_so_called = path.suffix.lower(), self.is_called_labels(path)
+        if suffix in _RECORD_SUFFIXES:
+            return self._source(path, None, [path])
+        if suffix in _TABLE_SUFFIXES:
+            return self._source(path, None, [path], is_certain=is_so_called or bool(split_of_file(path)))
+        if suffix in _BINARY_SUFFIXES and is_so_called and not is_folder(path.with_suffix("")):  # Unpacked.
+            return self._source(path, None, [path], is_certain=False)
+        return None
 
     def _unknown_file(self, path: Path) -> LabelSource | None:
         """It has numbers. It may hold labels if it names images too, or is rows of them, like a tracker's."""
@@ -169,7 +196,9 @@ class Survey:
         if is_text(files[0].name):
             sample = LabelSample.of(files[:_SAMPLED_FILES])
             has_scores = sample.has_sixth_field and not sample.sixth_is_other and path not in files
-        is_detectors = bool(has_scores or _DETECTORS_NAME.search(self._shown(path)))
+        # Only rows of text are commonly written without their scores.
+        is_output = (not format or is_text(files[0].name)) and _OUTPUTS_NAME.search(self._shown(path))
+        is_detectors = bool(has_scores or is_output or _DETECTORS_NAME.search(self._shown(path)))
         return LabelSource(path, format, files, count, is_certain, is_detectors)
 
     def _shown(self, path: Path) -> str:

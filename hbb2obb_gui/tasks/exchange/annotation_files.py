@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import tracked
+from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.locating import whole_dataset
 from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, root_of, split_in, split_of_folder
 from hbb2obb_gui.dataset.discovery.splits import (
@@ -207,9 +209,8 @@ def _chosen_format(
         hint = "Name the file, or the folder that holds them."
         if formats:
             hint = f"These don't look like any; name one to see why:{as_lines(list(formats), 3)}"
-        raise InputError(
-            f"Found no {' or '.join(each.title for each in allowed)} annotations in {top}. {hint}"
-        )
+        kind = f"{asked.title} annotations" if asked else "annotations of a known format"
+        raise InputError(f"Found no {kind} in {top}. {hint}")
     if len(best) > 1:
         several = as_lines([f"{examples[each]} ({each.title})" for each in best])
         choose = remedy("Choose with {}, or name one file or folder.", _FORMAT)
@@ -245,8 +246,10 @@ def settle_splits(images: list[StatedImage], codec: str | None) -> None:
     annotated = [
         (place, split) for each, place in places for split in (each.split, *each.other_splits) if split
     ]
-    names, read = [place for _, place in places], {each.file for each in images}
-    splits = Splits(Location(root, (root,)), folders, codec, lambda: names, lambda: annotated, read)
+    # The lists are judged by all the dataset's images, however few of them are imported.
+    location, read = Location(root, (root,)), {each.file for each in images}
+    names = cache(lambda: {*ImageTree(location, folders).images(), *(place for _, place in places)})
+    splits = Splits(location, folders, codec, names, lambda: annotated, read)
     for each, place in places:
         each.split = splits.of(place) or split_of_folder(root.name) or ""
 

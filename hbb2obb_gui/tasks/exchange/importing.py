@@ -12,8 +12,11 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, advice, joined, remedy
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.core.words import listed
+from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.discovery.locating import locate
 from hbb2obb_gui.dataset.discovery.roots import (
     absolute,
+    data_file_in,
     image_folder_in,
     split_named,
     split_of_folder,
@@ -28,6 +31,8 @@ from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, Ambiguous, ImageIndex,
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.text import one_line
+from hbb2obb_gui.dataset.unread_labels import foreign_format
+from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.tasks.exchange.annotation_files import (
     Annotations,
     StatedImage,
@@ -41,6 +46,7 @@ from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
 from hbb2obb_gui.tasks.exchange.writing import NewDataset
 from hbb2obb_gui.tasks.exchange.yolo_source import yolo_dataset
 from hbb2obb_gui.tasks.options import ImportOptions
+from hbb2obb_gui.tasks.training_data import training_dataset
 
 _IMAGES = Option("images", command="import")
 _MASK_FOLDERS = ("segmentationclass", "segmentationobject")
@@ -112,7 +118,7 @@ def _import(options: ImportOptions, progress: Progress) -> Summary:
     check_out(options.out, [folder] if folder else [])
     if not os.path.lexists(source):
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
-    if dataset := yolo_dataset(source, options, progress):
+    if dataset := _as_part_of_dataset(source, options, progress) or yolo_dataset(source, options, progress):
         check_out(options.out, folders_of([dataset]))
         new = NewDataset(read_dataset(dataset, progress), YOLO, options, progress)
         return new.write(options.out, progress)
@@ -141,6 +147,21 @@ def _import(options: ImportOptions, progress: Progress) -> Summary:
     new.table = _class_table(new.collection, annotations)
     _note_regions(new.collection, options.out)
     return new.write(options.out, progress)
+
+
+def _as_part_of_dataset(source: Path, options: ImportOptions, progress: Progress) -> Dataset | None:
+    """For a folder of images, a split or a list, whose labels a review finds elsewhere in its dataset."""
+    if options.format or options.images or data_file_in(source, Folders()) or foreign_format(source):
+        return None
+    request = Request(source, units=options.units, encoding=options.encoding, columns=options.columns)
+    try:
+        location = locate(source, Folders(), options.encoding)
+        is_one_file = location.start_image or (location.label_folder == source and not is_folder(source))
+        is_inner = location.root != source or location.part_of
+        is_part = is_inner and not is_one_file and request.dataset().has_labels
+    except InputError:  # The search for annotations gives the better cause.
+        return None
+    return training_dataset(request, progress.notice, progress) if is_part else None
 
 
 def _image_folders(given: Path) -> list[Path]:
