@@ -9,7 +9,6 @@ from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, remedy
-from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
@@ -18,7 +17,7 @@ from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.dataset.discovery.locating import locate
 from hbb2obb_gui.dataset.discovery.splits import Splits
 from hbb2obb_gui.dataset.discovery.survey import LabelSource
-from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, some_entries, stem
+from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, stem
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER, Context, EditableFormat, ImageFacts
 from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.readings import Reading
@@ -29,7 +28,6 @@ from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
 from hbb2obb_gui.dataset.formats.yolo.style import RowSample
 from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS, image_header
 from hbb2obb_gui.dataset.image_index import ImageIndex
-from hbb2obb_gui.dataset.images import UNREAD_SUFFIXES
 from hbb2obb_gui.dataset.label_files import LabelFiles, split_image
 from hbb2obb_gui.dataset.label_readings import LabelReadings
 from hbb2obb_gui.dataset.labels.classes import ClassIds, class_name
@@ -42,6 +40,7 @@ from hbb2obb_gui.dataset.names.choice import (
 )
 from hbb2obb_gui.dataset.shared_files import SharedFiles
 from hbb2obb_gui.dataset.text import MEGABYTE
+from hbb2obb_gui.dataset.training_caches import remove_training_caches
 
 USUAL_LABELS = "*"  # The label set that is found if none is named.
 _QUICK_BYTES = 10 * MEGABYTE
@@ -107,7 +106,8 @@ class Dataset:
         if self.chosen and not is_folder(self.chosen):
             self._check_chosen_file(self.chosen)
         self.choice = LabelChoice(location, self._tree, self._map_path)
-        self.format, self._search, files, self.has_unusual_place = self.choice.find(self.chosen)
+        self._found = self.choice.find(self.chosen)
+        self.format, self._search, files, self.has_unusual_place = self._found
         self.survey = self.choice.survey
         is_shared = self.format.many_images
         self.files = (SharedFiles if is_shared else LabelFiles)(self, self._tree, self._search, files)
@@ -154,7 +154,7 @@ class Dataset:
 
     def fit_rows(self, earlier: Reading | None = None) -> None:
         """Choose how rows of class ids are read. What an `earlier` launch found settles what is in doubt."""
-        self.rows = self._rows.fitted(self._image_of, self.names.by_id, earlier)
+        self.rows = self._rows.fitted(self._search.image_of, self.names.by_id, earlier)
         self.style = self.rows.style
 
     @property
@@ -166,18 +166,10 @@ class Dataset:
     def remarks(self) -> list[str]:
         """Further notices, which are slow to find, since the dataset's folders must be walked."""
         remarks = [] if self._location.data_file else list(self._splits.stated.trainer_notices)
-        others = (
-            "/".join((*parts, name))
-            for parts in self._tree.image_folders()
-            for name in self._tree.listing(parts).others
-        )
-        if unread := [name for name in others if name.lower().endswith(UNREAD_SUFFIXES)]:
+        if unread := self._tree.passed_over():
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
-        above = {parts[:depth] for parts in self._tree.image_folders() for depth in range(1, len(parts) + 1)}
-        if apart := sorted(
-            "/".join(each) for each in above if is_folder(self.root.joinpath(*each, STORE_FOLDER))
-        ):
+        if apart := self._tree.folders_with_stores():
             remarks.append(
                 f"What was decided in {listed(apart)} is in a store there, and is shown only there."
             )
@@ -193,10 +185,7 @@ class Dataset:
     @cached_property
     def unread_sources(self) -> list[LabelSource]:
         """What else may hold labels for the images under review. Nothing, once the user has chosen others."""
-        if self.label_set != USUAL_LABELS:
-            return []
-        shared = self.choice.usual.files if self.chosen and self.files.shared else self.files.shared
-        return self._search.unread(self._tree, shared)
+        return self.choice.unread(self._found, self.chosen) if self.label_set == USUAL_LABELS else []
 
     def with_label_folder(self, hbb_dir: Path | None) -> "Dataset":
         """The same images, with another of their label folders. None gives the usual one."""
@@ -299,27 +288,10 @@ class Dataset:
         return None
 
     def remove_training_caches(self, label_files: Iterable[Path]) -> None:
-        """Older Ultralytics releases key a cache on the files' paths and total size, and so miss a reclass.
-
-        The cache lies beside the folder of a split's first label file.
-        """
-        for folder in {path.parent for path in label_files}:
-            above = [
-                each for each in (folder, *folder.parents) if each == folder or self.root in each.parents
-            ]
-            caches = {each.with_suffix(".cache") for each in above if each.name}
-            caches.update(
-                each / name for each in above[1:] for name in some_entries(each) if name.endswith(".cache")
-            )
-            for cache in caches:
-                with contextlib.suppress(OSError):
-                    with cache.open("rb") as stream:
-                        is_ultralytics = stream.read(6) == b"\x93NUMPY"
-                    if is_ultralytics:
-                        cache.unlink()
+        remove_training_caches(self.root, label_files)
 
     def reload_names(self) -> None:
-        self._folders.forget([self.root, *self._names_folders()])
+        self._folders.forget([self.root, *self._search.names_folders(self.label_folder)])
         self.names = self._read_names()
 
     def iter_label_files(self) -> Iterator[Path]:
@@ -371,13 +343,6 @@ class Dataset:
         folder = self.root.name if self.label_folder == self.root else self.relative(self.label_folder)
         return RowSample(files, UNSTATED if is_oriented else stated, wanted, fallback, folder)
 
-    def _image_of(self, sampled_file: Path) -> Path | None:
-        for parts in self._search.sampled:
-            if self._search.places[parts].folder == sampled_file.parent:
-                for name in self._tree.listing(parts).images_called(stem(sampled_file.name)):
-                    return self.root.joinpath(*parts, name)
-        return None
-
     def _check_chosen_file(self, path: Path) -> None:
         if not os.path.lexists(path):
             self._notices.append(f"{path} doesn't exist yet. New labels will be saved there.")
@@ -416,24 +381,10 @@ class Dataset:
     def _root_names_files(self) -> list[Path]:
         return names_files_in(self.root, self._folders[self.root].others)
 
-    def _names_folders(self) -> list[Path]:
-        """Nearest to the labels first: from their folder up to the root, then the splits' own folders."""
-        top = self.label_folder
-        upward = [top, *(folder for folder in top.parents if folder.is_relative_to(self.root))]
-        inner = [place.folder for place in self._search.sampled_places]
-        inner += [top / name for name in some_entries(top) if roots.split_named(name)]
-        images = [self.root.joinpath(*parts) for parts in self._search.sampled[:20]]
-        outside = [] if top.is_relative_to(self.root) else [top.parent]
-        if roots.split_in(self.root.name) and any(
-            name.endswith(".data") for name in some_entries(self.root.parent)
-        ):
-            outside.append(self.root.parent)  # It is one split of a darknet or CVAT export.
-        return list(dict.fromkeys([*upward, self.root, *inner[:20], *images, *outside]))
-
     def _read_names(self) -> ClassNames:
         found = [
             path
-            for folder in self._names_folders()
+            for folder in self._search.names_folders(self.label_folder)
             for path in (self._root_names_files() if folder == self.root else names_files_in(folder))
         ]
         named = [path for path in (self._map_path, self._location.data_file) if path]

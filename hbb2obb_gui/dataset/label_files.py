@@ -22,6 +22,7 @@ from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
 from hbb2obb_gui.dataset.formats.shared import SharedFile
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.interface import Labels
+from hbb2obb_gui.dataset.training_caches import remove_training_caches
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.dataset import Dataset
@@ -216,7 +217,7 @@ class LabelFiles:
         return Update(before, part, {image: part} if before in (saved[image], None) else {})
 
     def note_written(self, path: Path, update: Update) -> None:
-        self._dataset.remove_training_caches([path])
+        remove_training_caches(self._dataset.root, [path])
         for image in update.parts:
             self._note_folder(split_image(image)[0])
 

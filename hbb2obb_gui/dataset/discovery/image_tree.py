@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hbb2obb_gui.core.files import real_path
+from hbb2obb_gui.core.paths import STORE_FOLDER
 from hbb2obb_gui.dataset.discovery.roots import (
     IMAGE_FOLDERS,
     Location,
@@ -13,7 +14,7 @@ from hbb2obb_gui.dataset.discovery.roots import (
 )
 from hbb2obb_gui.dataset.folders import Folders, Listing, fold, is_folder, leads_above, naturally_sorted
 from hbb2obb_gui.dataset.formats.base import LABEL_FOLDERS
-from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES
 
 Parts = tuple[str, ...]  # A folder, relative to the root.
 
@@ -60,6 +61,18 @@ class ImageTree:
 
     def image_folders(self) -> Iterator[Parts]:
         return (parts for parts, _ in self._runs((), False, set(), ordered=False))
+
+    def passed_over(self) -> list[str]:
+        """Pictures of the types that aren't read."""
+        files = (
+            "/".join((*parts, name)) for parts in self.image_folders() for name in self.listing(parts).others
+        )
+        return [file for file in files if file.lower().endswith(UNREAD_SUFFIXES)]
+
+    def folders_with_stores(self) -> list[str]:
+        """Those below the root that have been opened as datasets of their own."""
+        above = {parts[:depth] for parts in self.image_folders() for depth in range(1, len(parts) + 1)}
+        return sorted("/".join(each) for each in above if is_folder(self.root.joinpath(*each, STORE_FOLDER)))
 
     def _runs(
         self, parts: Parts, included: bool, seen: set[str], *, ordered: bool

@@ -118,23 +118,38 @@ class LabelChoice:
             files = search.sample(self._tree)
         return FoundLabels(format, search, files, True) if files else None
 
-    def _outside_root(self) -> FoundLabels | None:
-        """The whole dataset's labels, for a part that is opened apart."""
-        root, top = self._tree.root, self._location.part_of
-        if not top:
+    def unread(self, found: FoundLabels, chosen: Path | None) -> list[LabelSource]:
+        """What else may hold labels for the images under review. `found` are the usual labels, or a part."""
+        shared = (self.usual if chosen else found).files if found.format.many_images else []
+        sources = found.search.unread(self._tree, shared)
+        if self._outer and not found.files:
+            above = (
+                each for each in self._outer.survey.known_sources() if self._outer.survey.images_of(each)
+            )
+            sources += [each for each in above if not each.path.is_relative_to(self._tree.root)]
+        return sources
+
+    @cached_property
+    def _outer(self) -> "LabelChoice | None":
+        """For a part that is opened apart: the same images, as seen from their dataset's root."""
+        if not self._location.part_of:
             return None
-        location = Location(top, (root,), parts=(root,))
-        choice = LabelChoice(location, ImageTree(location, self._tree.folders), self._map_path)
-        whole = choice.usual
+        location = Location(self._location.part_of, (self._tree.root,), parts=(self._tree.root,))
+        return LabelChoice(location, ImageTree(location, self._tree.folders), self._map_path)
+
+    def _outside_root(self) -> FoundLabels | None:
+        if not self._outer:
+            return None
+        root, outer, whole = self._tree.root, self._outer, self._outer.usual
         search = self._search(per_image_formats()[0] if whole.format.many_images else whole.format)
         if whole.format.many_images:
             search.sample(self._tree)
             split = split_of_folder(root.name)
             files = [path for path in whole.files if not split or split_of_file(path) in (None, split)]
-            files = [path for path in files if choice._is_for_part(whole._replace(files=[path]))]
+            files = [path for path in files if outer._is_for_part(whole._replace(files=[path]))]
         else:
             for parts in self._tree.image_folders():
-                place = whole.search.places[(*root.relative_to(top).parts, *parts)]
+                place = whole.search.places[(*root.relative_to(outer._tree.root).parts, *parts)]
                 search.places.adopt(parts, [place.folder, *place.others])
             files = search.sample(self._tree)
         return FoundLabels(whole.format, search, files, True) if files else None

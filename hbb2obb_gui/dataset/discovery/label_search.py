@@ -10,6 +10,7 @@ from pathlib import Path
 from hbb2obb_gui.core.files import real_path
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts, parts_of
 from hbb2obb_gui.dataset.discovery.label_places import SAMPLED_FOLDERS, LabelPlaces, Place
+from hbb2obb_gui.dataset.discovery.roots import split_in, split_named
 from hbb2obb_gui.dataset.discovery.splits import by_precedence, without_other_tasks
 from hbb2obb_gui.dataset.discovery.survey import LabelSource, Survey
 from hbb2obb_gui.dataset.folders import (
@@ -71,6 +72,25 @@ class LabelSearch:
                 for folder in (place.folder, *place.others):
                     names = images.ending_in(self.format.suffix) if place.beside else some_entries(folder)
                     yield from self.labels_among(folder, filter(self.format.has_suffix, names), [images])
+
+    def image_of(self, sampled_file: Path) -> Path | None:
+        for parts in self.sampled:
+            if self.places[parts].folder == sampled_file.parent:
+                for name in self.tree.listing(parts).images_called(stem(sampled_file.name)):
+                    return self.tree.root.joinpath(*parts, name)
+        return None
+
+    def names_folders(self, label_folder: Path) -> list[Path]:
+        """Where a names file may lie: from the labels' folder up to the root, then in the splits' own."""
+        root = self.tree.root
+        upward = [label_folder, *(each for each in label_folder.parents if each.is_relative_to(root))]
+        inner = [place.folder for place in self.sampled_places]
+        inner += [label_folder / name for name in some_entries(label_folder) if split_named(name)]
+        images = [root.joinpath(*parts) for parts in self.sampled[:20]]
+        outside = [] if label_folder.is_relative_to(root) else [label_folder.parent]
+        if split_in(root.name) and any(name.endswith(".data") for name in some_entries(root.parent)):
+            outside.append(root.parent)  # It is one split of a darknet or CVAT export.
+        return list(dict.fromkeys([*upward, root, *inner[:20], *images, *outside]))
 
     def shared_files(self, format: EditableFormat, chosen: Path | None) -> list[Path]:
         """Those in or above the sampled images' folders, or in `annotations` there. Splits' come first."""

@@ -32,7 +32,7 @@ from hbb2obb_gui.dataset.formats.registry import shared_format
 from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS
 from hbb2obb_gui.dataset.image_index import StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
 from hbb2obb_gui.dataset.text import head_and_tail
 
 _FEW_FOLDERS, _FEW_NAMES = 10, 200
@@ -90,7 +90,7 @@ def _at_its_store(location: Location, whole: Path, folders: Folders, codec: str 
 def _wraps(top: Path, inner: Path, folders: Folders) -> bool:
     """Whether `inner` is a dataset's root, and has all the images under `top`."""
     others = _neighbours(top, inner, folders)
-    if folders[top].images or roots.root_of(inner, folders) != inner:
+    if folders[top].images or names_files_in(top) or roots.root_of(inner, folders) != inner:
         return False
     return not any(_has_images(other, folders) for other in others)
 

@@ -189,7 +189,8 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
                     "is opened, but a trainer will read the other. Mend the path."
                 )
             members[split].update(scopes)
-    if not members["train"] and members["val"] == members["test"]:
+    has_train = any(some_entries(each) or each.is_file() for each in members["train"])
+    if not has_train and members["val"] == members["test"]:
         del members["val"]  # A trainer insists on one, so the test images stand in for it.
     splits = one_split_each(members)
     if not splits:  # The paths are another machine's, so the file's own folder is all there is.
