@@ -12,6 +12,7 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import is_folder
 from hbb2obb_gui.dataset.names.choice import is_names_file
+from hbb2obb_gui.dataset.training_caches import remove_training_caches
 from hbb2obb_gui.review.renames.samples import take_samples
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Operation
@@ -81,7 +82,7 @@ def rewrite_files(
             if isinstance(error, ReviewError):
                 raise type(error)(error.message.after("Nothing was changed: ")) from error
             raise
-    dataset.remove_training_caches(_path(dataset, file) for file, _, _ in rewrites)
+    remove_training_caches(dataset.root, (_path(dataset, file) for file, _, _ in rewrites))
     take_samples(dataset, store)
     _reload_names(dataset, (rewrite.file for rewrite in rewrites))
 
