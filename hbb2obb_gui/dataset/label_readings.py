@@ -1,50 +1,47 @@
-"""The readings of a dataset whose files name their classes, chosen when the first is needed."""
+"""How a dataset's numbers are read, in any format, and what a store keeps of that."""
 
 import contextlib
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.dataset.formats.base import Context
-from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.reading_choice import ALL_FILES, Choice, sample_of
-from hbb2obb_gui.dataset.formats.readings import Mismatch, Reading, Stated
+from hbb2obb_gui.dataset.formats.readings import ImageReading, Reading, Stated
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.dataset import Dataset
 
-# The fields of each `Reading` by file, and what `settle` has found by image.
-StoredReadings = tuple[dict[str, tuple[str, bool, dict[str, bool]]], dict[str, bool]]
-
 
 class LabelReadings:
-    """They go by the whole dataset, whichever part of it is under review."""
+    """They go by the whole dataset, whichever part of it is under review.
+
+    Whatever needs one raises InputError where several fit.
+    """
 
     def __init__(self, dataset: "Dataset") -> None:
-        self._dataset, self._earlier, self._settled = dataset, dict[str, Reading](), dict[str, bool]()
-        self._looked_at = set[str]()
+        self._dataset, self._earlier, self._looked_at = dataset, dict[str, Reading](), set[str]()
+        # For images that were edited: whether their boxes are on another picture than the upright image.
+        self.settled: dict[str, bool] = {}
 
-    def recall(self, stored: StoredReadings) -> None:
+    def recall(self, by_file: Mapping[str, object], settled: Mapping[str, bool]) -> None:
         """What was found at an earlier launch settles what is in doubt now."""
-        by_file, self._settled = stored
-        for file, (form, normalised, follows) in by_file.items():
-            known = {each: follows[each] for each in Mismatch if each in follows}
-            self._earlier[file] = Reading(BoxForm.__members__.get(form), normalised, known)
+        self._earlier = {file: each for file in by_file if (each := Reading.recalled(by_file[file]))}
+        self.settled = dict(settled)
         vars(self).pop("_chosen", None)
+        rows, earlier = self._dataset.rows, self._earlier.get(ALL_FILES)
+        if earlier and not self._dataset.format.names_classes and (earlier != rows.reading or rows.doubt):
+            self._dataset.fit_rows(earlier)
 
     @property
-    def stored(self) -> StoredReadings:
-        """Raises InputError where several readings fit, as all that needs one does."""
-        by_file = {
-            file: (
-                form.name if isinstance(form, BoxForm) else "",
-                normalised,
-                dict[str, bool](follows.items()),
-            )
-            for file, (form, normalised, follows) in self._chosen[0].items()
-        }
-        return by_file, dict(self._settled)
+    def stored(self) -> dict[str, Any]:
+        """By file. What the user has stated is no finding, and stated units hold for one launch."""
+        style, found = self._dataset.style, self._chosen[0]
+        if style.columns:
+            found = {file: each._replace(form=None) for file, each in found.items()}
+        return {file: each.stored for file, each in (self._earlier if style.forced else found).items()}
 
     @property
     def notices(self) -> list[Message]:
@@ -58,29 +55,37 @@ class LabelReadings:
         by_file, dataset = self._chosen[0], self._dataset
         file = dataset.relative(dataset.label_path(image)) if len(by_file) > 1 else ALL_FILES
         reading = by_file.get(file, by_file[ALL_FILES])
-        if image in self._settled:
-            return reading._replace(follows=dict.fromkeys(Mismatch, self._settled[image]))
-        return reading
+        return reading._replace(settled=self.settled[image]) if image in self.settled else reading
 
     def settle(self, image: str) -> bool:
-        """Before an edit: note it if only the image's own boxes tell which picture they were drawn on."""
+        """Before an edit, note which picture the image's boxes are on, unless the dataset's reading says so.
+
+        Gives whether there is something new to store.
+        """
         if image in self._looked_at or not self._dataset.format.names_classes:
             return False
         self._looked_at.add(image)
-        stated, reading = self._stated(image), self.of(image)
-        if not (stated and (other := stated.other_picture)) or other.mismatch in reading.follows:
+        stated, reading, style = self._stated(image), self.of(image), self._dataset.style
+        if not (stated and (other := stated.other_picture)):
             return False
-        follows = stated.fits_only(other, reading.form)
-        if follows is None or follows == other.mismatch.is_usually_followed:
+        follows = ImageReading.of(stated, reading, style.units if style.forced else None).pixels.moves
+        if follows == self.settled.get(image, reading.follows.get(other.mismatch)):
             return False
-        self._settled[image] = follows
+        self.settled[image] = follows
         return True
+
+    def in_doubt(self, images: Iterable[str]) -> list[str]:
+        """Those whose boxes may have been drawn on another picture than the upright image."""
+        if not self._dataset.format.names_classes:
+            return []
+        return [image for image in images if (stated := self._stated(image)) and stated.other_picture]
 
     @cached_property
     def _chosen(self) -> tuple[dict[str, Reading], list[Message]]:
         dataset, style = self._dataset, self._dataset.style
         if not dataset.format.names_classes:
-            return {ALL_FILES: Reading()}, []
+            dataset.rows.check()
+            return {ALL_FILES: dataset.rows.reading}, []
         only = dataset.files.shared[0] if len(dataset.files.shared) == 1 else dataset.label_folder
         name = dataset.root.name if only == dataset.root else dataset.relative(only)
         choice = Choice(style.units if style.forced else None, style.columns, self._earlier)

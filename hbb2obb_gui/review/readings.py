@@ -1,23 +1,63 @@
 """The store keeps how the labels' numbers were read, since an edit may remove the very box that told."""
 
+from collections import Counter
+from collections.abc import Callable, Mapping
+
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.formats.yolo.fitting import RowReading
+from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.settings import READINGS, ROW_READINGS
+from hbb2obb_gui.store.settings import COLUMNS, READINGS, Readings
 
 
 def recall_readings(dataset: Dataset, store: Store) -> None:
-    if stored := READINGS.get(store).get(dataset.label_set):
-        dataset.readings.recall(stored)
-    earlier = RowReading.recalled(ROW_READINGS.get(store).get(dataset.label_set))
-    if earlier and (earlier != dataset.rows.reading or dataset.rows.doubt):
-        dataset.fit_rows(earlier)
+    stored = READINGS.get(store).get(dataset.label_set)
+    if stored:
+        dataset.readings.recall(stored["files"], stored["images"])
+    else:
+        dataset.readings.recall({}, dict.fromkeys(_placed_as_written(dataset, store), False))
 
 
 def remember_readings(dataset: Dataset, store: Store) -> None:
-    """Raises where several fit. Stated units hold for one launch, and so does what follows from them."""
-    if dataset.format.names_classes and (found := dataset.readings.stored) and not dataset.style.forced:
-        READINGS.set(store, READINGS.get(store) | {dataset.label_set: found})
-    dataset.rows.check()
-    if not (dataset.format.names_classes or dataset.style.forced or dataset.style.columns):
-        ROW_READINGS.set(store, ROW_READINGS.get(store) | {dataset.label_set: dataset.rows.reading.stored})
+    """Raises InputError where several fit. Another window may have settled other images meanwhile."""
+    stored = READINGS.get(store)
+    others = stored[dataset.label_set]["images"] if dataset.label_set in stored else {}
+    found = Readings(files=dataset.readings.stored, images=others | dataset.readings.settled)
+    READINGS.set(store, stored | {dataset.label_set: found})
+
+
+def renamed_readings(
+    store: Store,
+    new_names: Mapping[str, str],
+    new_file: Callable[[str], str],
+    new_image: Callable[[str], str],
+) -> dict[str, object]:
+    """The settings, once label sets have these new names, and files and images these new paths."""
+    readings = {
+        label_set: Readings(
+            files={file and new_file(file): each for file, each in stored["files"].items()},
+            images={new_image(image): each for image, each in stored["images"].items()},
+        )
+        for label_set, stored in READINGS.get(store).items()
+    }
+
+    def renamed(by_label_set: Mapping[str, object]) -> dict[str, object]:
+        staying = {name: each for name, each in by_label_set.items() if name not in new_names}
+        return staying | {new: by_label_set[old] for old, new in new_names.items() if old in by_label_set}
+
+    return {READINGS.name: renamed(readings), COLUMNS.name: renamed(COLUMNS.get(store))}
+
+
+def _placed_as_written(dataset: Dataset, store: Store) -> list[str]:
+    """Up to 1.1.0 no box was scaled or turned, so one that somebody drew or moved is where it belongs."""
+    journal = store.journal.of(dataset.label_set)
+    gained = {image: Counter[bytes]() for image in dataset.readings.in_doubt(journal.images(edited=True))}
+    if not gained:
+        return []
+    labels = dataset.format.parse(None, Context(""))
+    changes = (change for entry in journal.entries() for change in entry.operation.changes)
+    for change in (each for each in changes if each.image in gained):
+        for edit in change.edits:
+            for line, gain in ((edit.old, -1), (edit.new, 1)):
+                if line and (box := labels.box_of(line, (1, 1))):
+                    gained[change.image][box.bounds.tobytes()] += gain
+    return [image for image, places in gained.items() if +places]

@@ -78,17 +78,19 @@ class ClassStyles(TypedDict, total=False):
     hidden: list[int]
 
 
+class Readings(TypedDict):
+    """What the numbers of a label set were found to mean."""
+
+    files: dict[str, Any]  # Each one's `Reading.stored`.
+    images: dict[str, bool]  # Whether their boxes are scaled or turned, where an edit has settled that.
+
+
 # How the dataset is read. Paths are relative to its root.
 HBB_DIR = Setting("hbb_dir", str, "")
 MAP_PATH = Setting("map_path", str, "")
 ENCODING = Setting("encoding", str, "")
 COLUMNS = Setting("columns", dict[str, str], {})  # By label set.
-# What the boxes' numbers were found to mean, by label set: each one's `StoredReadings`.
-READINGS = Setting(
-    "readings", dict[str, tuple[dict[str, tuple[str, bool, dict[str, bool]]], dict[str, bool]]], {}
-)
-# The same for rows of class ids, by label set: the fields of a `RowReading`.
-ROW_READINGS = Setting("row_readings", dict[str, dict[str, Any]], {})
+READINGS = Setting("readings", dict[str, Readings], {})  # By label set.
 IGNORED_CLASSES = Setting("ignore_classes", list[str], [])
 
 # Where the detections come from.

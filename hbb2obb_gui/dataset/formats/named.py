@@ -26,10 +26,12 @@ from hbb2obb_gui.dataset.formats.base import (
     Input,
     SkeletonOf,
 )
+from hbb2obb_gui.dataset.formats.box_fit import Order
 from hbb2obb_gui.dataset.formats.collection import Notes
 from hbb2obb_gui.dataset.formats.numbers import spelling
 from hbb2obb_gui.dataset.formats.placement import Placement
-from hbb2obb_gui.dataset.formats.readings import ImageReading, Mismatch, Order, Stated, form_among, in_form
+from hbb2obb_gui.dataset.formats.readings import ImageReading, Mismatch, Stated, form_among, in_form
+from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.labels.classes import UNLISTED, class_name, names_after
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
@@ -136,9 +138,19 @@ class NamedLabels(Labels):
 
     @cached_property
     def reading(self) -> ImageReading:
-        stated, style, chosen = self.stated, self.context.style, self.context.reading
+        style, chosen = self.context.style, self.context.reading
         units = style.units if style.forced else None
-        return ImageReading.of(stated, chosen, units) if stated and chosen else _AS_WRITTEN
+        if not chosen or (self._seems_plain and not (units or chosen.normalised)):
+            return _AS_WRITTEN
+        return ImageReading.of(stated, chosen, units) if (stated := self.stated) else _AS_WRITTEN
+
+    @property
+    def _seems_plain(self) -> bool:
+        """A quick look, which spares most images the rest: it has the stated size, and a box in pixels."""
+        picture, written = self.context.picture, map(self._as_written, self._as_read)
+        if not picture or picture.orientation != 1 or self.stated_size not in (None, picture.size):
+            return False
+        return any(max(each.box.bounds) > LARGEST_NORMALIZED for each in written if each and each.box)
 
     @property
     def box_form(self) -> Order | None:
@@ -371,8 +383,8 @@ class NamedLabels(Labels):
 
     def _box(self, annotation: Annotation | None, crowd: bool = False) -> Box | None:
         if annotation and annotation.box and annotation.is_crowd == crowd:
-            box = self.reading.box(annotation.box)
-            return box._replace(class_id=self.context.classes.id_of(annotation.name), score=np.nan)
+            box = annotation.box if self.reading is _AS_WRITTEN else self.reading.box(annotation.box)
+            return Box(self.context.classes.id_of(annotation.name), box.bounds, np.nan, box.outline)
         return None
 
     def _examples(self) -> list[tuple[str, Box]]:

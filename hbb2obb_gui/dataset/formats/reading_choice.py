@@ -2,37 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from random import Random
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats
-from hbb2obb_gui.core.messages import Message, Option, advice, remedy
-from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
+from hbb2obb_gui.core.messages import Message, Option, advice
+from hbb2obb_gui.dataset.formats.box_fit import MANY, Fit, Misfits, Order, far_outside, read_as, several_fit
+from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.readings import (
+    MUCH_SMALLER,
     ImageReading,
     Mismatch,
-    Order,
     OtherPicture,
     Reading,
     Stated,
-    far_outside,
-    overhang,
 )
 from hbb2obb_gui.dataset.labels.interface import Units
 
 _T = TypeVar("_T")
 ALL_FILES = ""  # The key of the reading of every file that has none of its own.
 _SAMPLED_IMAGES, _SAMPLED_BOXES, _TRIED_IMAGES = 60, 3_000, 1_000
+_GLANCE = 12  # So many images are enough where they leave no doubt.
 _FILES_APART = 8  # Up to this many files of many images are each sampled, and may each have a reading.
-_MANY = 5  # Fewer boxes over the edge than this may be chance.
-_WORDS: dict[Order, str] = {
-    BoxForm.CENTRE: "centre and size",
-    BoxForm.CORNERS: "two corners",
-    BoxForm.LEFT_TOP: "left, top and size",
-}
 
 
 def sample_of(
@@ -41,15 +34,31 @@ def sample_of(
     """Images from all over each file. `by_file` has them in an order that no launch changes."""
     if not 1 < len(by_file) <= _FILES_APART:
         by_file = {ALL_FILES: [image for file in sorted(by_file) for image in by_file[file]]}
-    return {file: list(islice(_spread(by_file[file], read), _SAMPLED_IMAGES)) for file in sorted(by_file)}
+    return {file: _sample(by_file[file], read) for file in sorted(by_file)}
 
 
-def _spread(images: Sequence[_T], read: Callable[[_T], Stated | None]) -> Iterator[Stated]:
-    step, boxes = len(images) // _SAMPLED_IMAGES + 1, 0
-    for image in islice((each for start in range(step) for each in images[start::step]), _TRIED_IMAGES):
-        if boxes < _SAMPLED_BOXES and (stated := read(image)) and len(stated.boxes):
-            boxes += len(stated.boxes)
-            yield stated
+def _sample(images: Sequence[_T], read: Callable[[_T], Stated | None]) -> list[Stated]:
+    sample, boxes = list[Stated](), 0
+    for image in Random(0).sample(images, min(len(images), _TRIED_IMAGES)):
+        if not ((stated := read(image)) and len(stated.boxes)):
+            continue
+        sample.append(stated)
+        boxes += len(stated.boxes)
+        if boxes >= _SAMPLED_BOXES or len(sample) == _SAMPLED_IMAGES:
+            break
+        if len(sample) == _GLANCE and _leaves_no_doubt(sample):
+            break
+    return sample
+
+
+def _leaves_no_doubt(sample: Sequence[Stated]) -> bool:
+    """The boxes are in pixels of their upright images, and only the usual form fits them all."""
+    if any(each.other_picture or each.is_normalised for each in sample):
+        return False
+    if not (fit := _fit_of(sample, Choice(), None)):
+        return True
+    usual, *others = fit.misfits.values()
+    return not usual.outside and all(each.outside > 1 for each in others)
 
 
 class Choice(NamedTuple):
@@ -65,8 +74,8 @@ class Choice(NamedTuple):
     ) -> tuple[dict[str, Reading], list[Message]]:
         """By file, and the notices. `name` is what they call all files. Raises where several readings fit."""
         files = {file: self._evidence(images, file) for file, images in sample.items() if images}
-        are_alike = len({each.normalised for each in files.values()}) < 2 and (
-            not files or set.intersection(*(set(each.fitting()) for each in files.values()))
+        are_alike = len({each.units for each in files.values()}) < 2 and (
+            not files or set.intersection(*(each.possible for each in files.values()))
         )
         if are_alike and (len(files) > 1 or ALL_FILES not in files):
             files = {ALL_FILES: self._evidence([each for own in sample.values() for each in own], ALL_FILES)}
@@ -81,44 +90,21 @@ class Choice(NamedTuple):
 
     def _evidence(self, images: Sequence[Stated], file: str) -> "_Evidence":
         earlier = self.earlier.get(file) or self.earlier.get(ALL_FILES, Reading())
-        normalised = earlier.normalised
-        if self.units:
-            normalised = self.units is not Units.PIXELS
-        elif images:
-            are_small = np.concatenate([each.are_small for each in images])
-            # Boxes in pixels may have been added to normalised ones, but no dataset has so many specks.
-            is_most = are_small.all() or are_small.sum() >= max(len(are_small) / 2, 2)
-            is_so = are_small.any() if normalised else is_most and any(each.has_shares for each in images)
-            normalised = bool(is_so)
-        doubtful = [each for each in images if len(each.forms) > 1]
-        limits = [_limits(each, Reading(normalised=normalised), self.units) for each in doubtful]
-        forms = (self.columns or form for each in doubtful for form in each.forms)
-        misfits = {
-            form: _Misfits.of(
-                np.concatenate([each.corners(form) for each in doubtful]), np.concatenate(limits)
-            )
-            for form in dict.fromkeys(forms)
-        }
-        prescribed = next((each.forms[0] for each in doubtful if each.is_prescribed), None)
-        return _Evidence(images, normalised, misfits, prescribed, earlier)
+        normalised = self.units is not Units.PIXELS if self.units else _are_normalised(images, earlier)
+        units = Units.NORMALIZED if normalised else None
+        return _Evidence(images, units, _fit_of(images, self, units), earlier)
 
     def _reading(self, evidence: "_Evidence", name: str) -> Reading:
-        form, *rivals = fitting = evidence.fitting()
-        if rivals and form is not evidence.prescribed:
-            forms = list(filter(None, fitting))
-            ways = ", and as ".join(_WORDS[each] for each in forms)
-            raise InputError(
-                f"The boxes of {name} fit their images as {ways}.",
-                remedy(
-                    f"Say which is meant with {' or '.join(['{}'] * len(forms))}.",
-                    *(self._option("columns", str(each)) for each in forms),
-                ),
-            )
-        form = self.columns or form
-        return Reading(form, evidence.normalised, _followed(evidence.images, form, evidence.earlier.follows))
+        forms = evidence.fit.forms(evidence.earlier.form) if evidence.fit else []
+        if len(forms) > 1:
+            raise several_fit(forms, name, self.command)
+        form, images = self.columns or next(iter(forms), evidence.earlier.form), evidence.images
+        follows = _followed(images, form, evidence.earlier.follows)
+        odd_sizes = sum(each.size not in (None, each.header.size, each.header.stored_size) for each in images)
+        return Reading(form, evidence.units, follows, sizes_are_right=len(images) >= MANY * max(odd_sizes, 1))
 
     def _notices(self, evidence: "_Evidence", reading: Reading, name: str) -> Iterator[Message]:
-        if evidence.normalised and evidence.images and not self.units:
+        if reading.normalised and evidence.images and not self.units:
             text = f"The boxes of {name} would be specks in pixels, so they are read as normalised, 0 to 1."
             yield advice(text, "If they are pixels, give {}.", self._option("units", Units.PIXELS))
         own_readings = (ImageReading.of(each, reading, self.units) for each in evidence.images)
@@ -134,89 +120,47 @@ class Choice(NamedTuple):
             yield advice(
                 text, "To take them as they are written, give {}.", self._option("units", Units.PIXELS)
             )
-        form = reading.form
-        if not (form and (own := evidence.misfits.get(form))):
+        fit, form = evidence.fit, reading.form
+        if not (fit and form):
             return
-        words = f"{_WORDS[form]} ({form})" if form in _WORDS else str(form)
-        columns = self._option("columns")
-        clean = [each for each, theirs in evidence.misfits.items() if not theirs.outside]
-        is_many = own.outside >= _MANY
-        if (is_many and clean) or (
-            own.share >= 0.25 and (is_many or own.negative or BoxForm.CORNERS in clean)
-        ):
-            some = f"{own.outside:,} of {own.boxes:,} sampled boxes of {name}"
-            text = f"Read as {words}, {some} don't fit their images."
-            yield advice(text, "If the numbers mean something else, say so with {}.", columns)
-        elif form not in (self.columns, evidence.prescribed):
-            text = f"The boxes of {name} are read as {words}, since that fits their images."
-            yield advice(text, "If it is wrong, say what the numbers are with {}.", columns)
-
-
-class _Misfits(NamedTuple):
-    """How many boxes don't fit their images in some form. Each of the three counts includes the next."""
-
-    boxes: int
-    outside: int
-    far: int
-    negative: int
-    flush: int  # These end on the right or lower edge, as a box that was clipped does.
-
-    @classmethod
-    def of(cls, corners: Floats, limits: Floats) -> "_Misfits":
-        negative = (corners[:, 2:] < corners[:, :2]).any(axis=1)
-        far = negative | far_outside(corners, limits)
-        outside = far | (overhang(corners, limits) > 0).any(axis=1)
-        flush = (np.abs(corners[:, 2:] / limits - 1) < 0.003).any(axis=1)
-        return cls(len(corners), *(int(each.sum()) for each in (outside, far, negative, flush)))
-
-    @property
-    def share(self) -> float:
-        return self.outside / self.boxes
+        if complaint := fit.complaint(form, name, self.command):
+            yield complaint
+        elif not (self.columns or (fit.is_prescribed and form is fit.usual)):
+            yield read_as(form, name, self.command)
 
 
 class _Evidence(NamedTuple):
     images: Sequence[Stated]
-    normalised: bool
-    misfits: Mapping[Order, _Misfits]  # For each form that the boxes may have, the likeliest first.
-    prescribed: BoxForm | None
+    units: Units | None
+    fit: Fit | None
     earlier: Reading
 
-    def fitting(self) -> Sequence[Order | None]:
-        """The forms that fit about as well as any, the likeliest first."""
-        misfits, before = self.misfits, self.earlier.form
-        if not misfits:
-            return [before]
-        usual = next(iter(misfits))
-        forms = [form for form in misfits if not any(self._beats(rival, form) for rival in misfits)]
-        if (
-            before
-            and (own := misfits.get(before))
-            and (before in forms or not (own.negative or own.outside >= _MANY))
-        ):
-            return [before]
-        # Centres fit nearly wherever a left and a top do, and are usual only among normalised numbers.
-        if forms[0] is BoxForm.CENTRE:
-            forms = [form for form in forms if form is not BoxForm.LEFT_TOP]
-        elif usual in forms or not self.normalised:
-            forms = [form for form in forms if form is not BoxForm.CENTRE]
-        least = min(misfits[form].share for form in forms)
-        if least > 0.5:
-            return forms[:1]  # None fits, which a notice says.
-        return [form for form in forms if form is self.prescribed or misfits[form].share <= least + 0.1]
+    @property
+    def possible(self) -> set[Order | None]:
+        return set(self.fit.possible(self.earlier.form)) if self.fit else {self.earlier.form}
 
-    def _beats(self, rival: Order, form: Order) -> bool:
-        own, theirs = self.misfits[form], self.misfits[rival]
-        if not own.outside or theirs.outside > own.outside // (20 if rival is BoxForm.CENTRE else 4):
-            return False
-        if rival is next(iter(self.misfits)):
-            return True
-        if self.normalised:
-            return own.outside >= _MANY or own.share >= 0.1
-        if rival is BoxForm.CENTRE:  # Any box over the right edge would fit if it were centred there.
-            were_clipped = theirs.flush - own.flush >= max(3, own.outside / 4)
-            return were_clipped or (own.share >= 0.25 and (own.outside >= _MANY or own.negative > 0))
-        is_common = own.share >= 0.25 or form is not self.prescribed
-        return is_common and (own.outside >= _MANY or own.far > 0)
+
+def _are_normalised(images: Sequence[Stated], earlier: Reading) -> bool:
+    """Boxes in pixels may have been added to normalised ones, but no dataset has so many specks."""
+    if not images:
+        return earlier.normalised
+    are_small = np.concatenate([each.are_small for each in images])
+    if earlier.normalised:
+        return bool(are_small.any())
+    are_most = are_small.all() or are_small.sum() >= max(len(are_small) / 2, 2)
+    return bool(are_most) and any(each.has_shares for each in images)
+
+
+def _fit_of(images: Sequence[Stated], choice: Choice, units: Units | None) -> Fit | None:
+    """None if the files state their boxes' form. `units` are those that were found."""
+    doubtful = [each for each in images if len(each.forms) > 1]
+    if not doubtful:
+        return None
+    sides = np.concatenate([_limits(each, Reading(units=units), choice.units) for each in doubtful])
+    forms = dict.fromkeys(choice.columns or form for each in doubtful for form in each.forms)
+    corners = {form: np.concatenate([each.corners(form) for each in doubtful]) for form in forms}
+    misfits = {form: Misfits.of(each, sides) for form, each in corners.items()}
+    return Fit(misfits, doubtful[0].is_prescribed, is_loose=bool(units))
 
 
 def _limits(stated: Stated, reading: Reading, units: Units | None) -> Floats:
@@ -255,9 +199,11 @@ def _followed(
 
 def _have_shrunk(pairs: Sequence[tuple[Stated, OtherPicture]], form: Order | None) -> bool:
     """Whether so many boxes lie within their much smaller images that they must have shrunk with them."""
-    smaller = [each for each, other in pairs if other.placement.scale.max() < 0.75 and not each.has_shares]
-    if len(smaller) < _MANY or any(
+    smaller = [
+        each for each, other in pairs if other.placement.scale.max() < MUCH_SMALLER and not each.has_shares
+    ]
+    if len(smaller) < MANY or any(
         far_outside(each.corners(form), each.header.size).any() for each in smaller
     ):
         return False
-    return len(np.unique(np.concatenate([each.boxes.bounds for each in smaller]), axis=0)) >= 4 * _MANY
+    return len(np.unique(np.concatenate([each.boxes.bounds for each in smaller]), axis=0)) >= 4 * MANY

@@ -1,22 +1,25 @@
-"""What the numbers mean in files that name their classes. `reading_choice` finds a dataset's `Reading`."""
+"""What a label file's numbers mean. `reading_choice` and `yolo/fitting` find a dataset's `Reading`."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from hbb2obb_gui.core import geometry
 from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Mask, Size
 from hbb2obb_gui.dataset.formats.annotation import NEGATIVE, Annotation, Details
+from hbb2obb_gui.dataset.formats.box_fit import FAR, WHOLLY, Order, far_outside
 from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
 from hbb2obb_gui.dataset.formats.placement import Placement
 from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.labels.interface import Units
 
-Order = BoxForm | Columns  # What four numbers are: as found, or as the user has stated it.
+MUCH_SMALLER = 0.75  # An image's sides, as a share of those that are stated.
 
 
 class Mismatch(StrEnum):
@@ -33,15 +36,40 @@ class Mismatch(StrEnum):
         return self in (Mismatch.SCALED, Mismatch.TURNED)
 
 
+_Stored = tuple[str, Units | None, dict[Mismatch, bool], tuple[int, int] | None]
+
+
 class OtherPicture(NamedTuple):
     mismatch: Mismatch
     placement: Placement
 
 
 class Reading(NamedTuple):
-    form: Order | None = None  # Of the objects that leave it in doubt.
-    normalised: bool = False
+    """What a dataset's numbers were found to mean, where its files don't say."""
+
+    form: Order | None = None  # Of the objects that leave it in doubt. For YOLO text, the whole row's.
+    units: Units | None = None  # Where they aren't the format's usual ones.
     follows: Mapping[Mismatch, bool] = {}  # Whether the boxes were drawn on the other picture, where known.
+    keypoints: tuple[int, int] | None = None  # The kpt_shape of YOLO text that seems to be outlines.
+    sizes_are_right: bool = False  # Nearly all stated sizes are those of the images.
+    settled: bool | None = None  # For one image: whether it follows, whatever its boxes show.
+
+    @property
+    def normalised(self) -> bool:
+        return self.units is Units.NORMALIZED
+
+    @property
+    def stored(self) -> list[Any]:
+        return [str(self.form or ""), self.units, dict(self.follows), self.keypoints]
+
+    @classmethod
+    def recalled(cls, stored: object) -> "Reading | None":
+        """None for something damaged."""
+        with contextlib.suppress(msgspec.ValidationError, ValueError):
+            words, units, follows, keypoints = msgspec.convert(stored, _Stored)
+            form = next((each for each in BoxForm if str(each) == words), None)
+            return cls(form or (Columns.of(words) if words else None), units, follows, keypoints)
+        return None
 
 
 class Stated(NamedTuple):
@@ -78,6 +106,10 @@ class Stated(NamedTuple):
         return np.asarray(self.boxes.bounds.max(axis=1) <= LARGEST_NORMALIZED)
 
     @property
+    def is_normalised(self) -> bool:
+        return bool(self.boxes.bounds.max(initial=0) <= LARGEST_NORMALIZED) and self.has_shares
+
+    @property
     def has_shares(self) -> bool:
         """Clipping leaves specks in the very corner, and some tools write 0 0 1 1 for no box."""
         small = self.boxes.bounds[self.are_small]
@@ -88,6 +120,10 @@ class Stated(NamedTuple):
     def other_picture(self) -> OtherPicture | None:
         """The one that its boxes may have been drawn on, in place of the upright image."""
         header, size = self.header, self.size
+        if size and min(size) == 1:  # A placeholder.
+            size = None
+        elif size and max(abs(size[0] - header.size[0]), abs(size[1] - header.size[1])) <= 1:
+            size = header.size  # Some tools state the last pixel's index.
         if header.orientation == 1 and size in (None, header.size):
             return None
         turn = Placement(size or header.stored_size, header.size, header.orientation)
@@ -101,11 +137,28 @@ class Stated(NamedTuple):
         mismatch = Mismatch.SCALED if is_upright else Mismatch.STRETCHED
         return OtherPicture(mismatch, Placement(size, header.size))
 
-    def fits_only(self, other: OtherPicture, form: Order | None) -> bool | None:
+    def fits_only(self, other: OtherPicture, form: Order | None, share: float = FAR) -> bool | None:
         """True if the boxes fit that picture and not the image, False for the reverse."""
         corners = self.corners(form)
-        there, here = (not far_outside(corners, size).any() for size in other.placement[:2])
+        there = not far_outside(corners, other.placement.source, share).any()
+        here = not far_outside(corners, self.header.size, share).any()
         return None if there == here else there
+
+    def follows(self, other: OtherPicture, reading: Reading) -> bool:
+        """Whether the boxes were drawn on that picture."""
+        if reading.settled is not None:
+            return reading.settled
+        usual = reading.follows.get(other.mismatch)
+        # A box over the edge doesn't overrule the dataset's other images, but one beyond it does.
+        own = self.fits_only(other, reading.form, FAR if usual is None else WHOLLY)
+        if own is not None:
+            return own
+        if usual is not None:
+            return usual
+        if other.mismatch is Mismatch.SCALED and reading.sizes_are_right:
+            # labelImg now and then states another image's size. Boxes for a much larger one would jut out.
+            return len(self.boxes) > 0 and bool(other.placement.scale.max() > MUCH_SMALLER)
+        return other.mismatch.is_usually_followed
 
 
 class ImageReading(NamedTuple):
@@ -121,17 +174,12 @@ class ImageReading(NamedTuple):
     def of(cls, stated: Stated, reading: Reading, units: Units | None = None) -> "ImageReading":
         """`units` as the user has stated them. Stated pixels are those of the upright image as it is."""
         other, pixels = stated.other_picture, Placement(stated.header.size, stated.header.size)
-        mismatch, are_small = other.mismatch if other else None, stated.are_small
-        if other and units is not Units.PIXELS:
-            follows = reading.follows.get(other.mismatch)
-            follows = stated.fits_only(other, reading.form) if follows is None else follows
-            if other.mismatch.is_usually_followed if follows is None else follows:
-                pixels = other.placement
-        if units is Units.PIXELS or not (
-            units or reading.normalised or (are_small.all() and stated.has_shares)
-        ):
+        mismatch = other.mismatch if other else None
+        if other and units is not Units.PIXELS and stated.follows(other, reading):
+            pixels = other.placement
+        if units is Units.PIXELS or not (units or reading.normalised or stated.is_normalised):
             return cls(pixels, mismatch=mismatch)
-        writes_shares = bool(units or are_small.any() or not len(are_small))
+        writes_shares = bool(units or stated.are_small.any() or not len(stated.boxes))
         side = 100 if units is Units.PERCENT else 1
         return cls(pixels, pixels._replace(source=(side, side)), bool(units), writes_shares, mismatch)
 
@@ -150,8 +198,10 @@ class ImageReading(NamedTuple):
         return self.pixels
 
     def box(self, box: Box) -> Box:
+        if not self.shares:
+            return self.pixels.box(box)
         moved = self.placement(box.bounds).box(box)
-        if self.shares and box.outline and not box.border:
+        if box.outline and not box.border:
             return moved._replace(outline=self._of_part(np.array(box.outline.points)).box(box).outline)
         return moved
 
@@ -186,16 +236,6 @@ def in_form(annotation: Annotation, chosen: Order | None) -> Annotation:
     if bounds[2:].min() < 0:
         return annotation._replace(box=None, fault=NEGATIVE)
     return annotation._replace(box=box._replace(bounds=bounds))
-
-
-def overhang(corners: Floats, sides: Size | Floats) -> Floats:
-    """By how much each box juts out along each axis, beyond what rounding or a slip of the hand explains."""
-    return np.asarray(np.maximum(-corners[:, :2], corners[:, 2:] - sides) - np.multiply(sides, 0.01))
-
-
-def far_outside(corners: Floats, sides: Size | Floats) -> Mask:
-    """Whether over a quarter of a box's side lies outside."""
-    return np.asarray((overhang(corners, sides) > np.abs(corners[:, 2:] - corners[:, :2]) / 4).any(axis=1))
 
 
 def _in_form(bounds: Floats, forms: Sequence[BoxForm], is_prescribed: bool, chosen: Order | None) -> Floats:

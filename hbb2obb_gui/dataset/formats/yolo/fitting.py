@@ -1,19 +1,18 @@
 """Which reading of a dataset's rows fits its images: the usual one, unless its boxes make no sense."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct, ValidationError, convert, structs, to_builtins
 
 from hbb2obb_gui.core.boxes import Form
-from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Floats, Size
-from hbb2obb_gui.core.messages import Message, Option, advice, remedy
+from hbb2obb_gui.core.geometry import Floats, Size, to_corners
+from hbb2obb_gui.core.messages import Message, Option, advice
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.formats.box_fit import Fit, Misfits, Order, read_as, several_fit
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, OTHER, BoxForm, Columns
+from hbb2obb_gui.dataset.formats.readings import Reading
 from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, is_punctuated, line_fields, number_in, read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED, YoloLabels
 from hbb2obb_gui.dataset.formats.yolo.poses import cross_themselves, is_boxed_outline, pose_task
@@ -21,11 +20,9 @@ from hbb2obb_gui.dataset.formats.yolo.shapes import RowNumbers, Task
 from hbb2obb_gui.dataset.labels.interface import Units
 
 _USUAL = Columns((CLASS, *BoxForm.CENTRE.value))
-_COLUMNS, _UNITS = Option("columns"), Option("units")
 _OUTLINES_A_FILE = 4
 _MOST_FIELDS = 7  # More are an outline, or another format's row.
 _FEW = 20  # Up to this many boxes, an edit can change what fits.
-_JUT = 0.1  # The share of its side that a box may have outside the image, and still fit.
 _SPECK = 2  # In pixels.
 _NOMINAL_SIDE = 4096  # For normalised rows, which spares reading their images' sizes.
 
@@ -35,27 +32,7 @@ class SampledFile(NamedTuple):
     size: Callable[[], Size | None]  # Its image's.
 
 
-class RowReading(Struct, frozen=True, omit_defaults=True):
-    """How rows differ from what the dataset and the user state."""
-
-    columns: Columns | None = None
-    in_percent: bool = False
-    keypoints: tuple[int, int] | None = None
-
-    @property
-    def stored(self) -> dict[str, Any]:
-        return dict(to_builtins(self))
-
-    @classmethod
-    def recalled(cls, stored: object) -> "RowReading | None":
-        """None for nothing, or for something damaged."""
-        with contextlib.suppress(ValidationError, ValueError):
-            reading = convert(stored, cls)
-            return structs.replace(reading, columns=reading.columns and Columns.of(str(reading.columns)))
-        return None
-
-
-AS_STATED = RowReading()
+AS_STATED = Reading()
 
 
 class Fitting(NamedTuple):
@@ -64,36 +41,30 @@ class Fitting(NamedTuple):
     units: Units | None
     class_ids: Collection[int]  # Those that have names.
     folder: str  # What messages call the labels.
-    earlier: RowReading | None = None  # An edit may remove the very box that told two readings apart.
+    earlier: Reading | None = None  # An edit may remove the very box that told two readings apart.
 
-    def reading(self) -> tuple[RowReading, Message | None]:
+    def reading(self) -> tuple[Reading, Message | None]:
         """With its notice. Raises InputError where several readings fit."""
         is_stated = bool(self.task.columns or self.task.stated)
         outlines = [] if is_stated else self._outline_rows()
         if outlines and (found := self._as_box_and_points(outlines)):
             return found
         usual = self._numbers([each.labels.numbers[:, 1:5] for each in self.files])
-        if self.earlier == AS_STATED and usual.count <= _FEW and usual.fits(BoxForm.CENTRE):
-            return AS_STATED, _crossing(outlines, self.folder)
-        orders = {} if is_stated else self._other_orders(usual)
+        is_settled = self.earlier == AS_STATED and usual.count <= _FEW and usual.fits(BoxForm.CENTRE)
+        orders = {} if is_stated or is_settled else self._other_orders(usual)
         if len(orders) > 1:
-            raise InputError(
-                f"The rows in {self.folder} don't fit their images as {_USUAL}, and several readings do.",
-                remedy(
-                    f"Say which is meant with {' or '.join(['{}'] * len(orders))}.",
-                    *(Option("columns", str(each)) for each in orders),
-                ),
-            )
+            raise several_fit(orders, self.folder)
         for columns, numbers in orders.items():
-            words = f"{columns} in percent" if numbers.in_percent else columns
-            text = f"The rows in {self.folder} are read as {words}, since that fits their images."
-            notice = advice(text, "If it is wrong, set {} or {}.", _COLUMNS, _UNITS)
-            return RowReading(columns, numbers.in_percent), notice
+            notice = read_as(columns, self.folder, in_percent=numbers.in_percent)
+            return Reading(columns, Units.PERCENT if numbers.in_percent else None), notice
         if usual.in_percent:
             text = f"The rows in {self.folder} are read as percentages: in pixels, they keep to one corner."
             notice = advice(text, "If they are pixels, give {}.", Option("units", Units.PIXELS))
-            return RowReading(in_percent=True), notice
-        return AS_STATED, usual.complaint(self.folder) or _crossing(outlines, self.folder)
+            return Reading(units=Units.PERCENT), notice
+        # Stated columns have been applied, so their numbers are centres and sizes by now.
+        form = self.task.columns or BoxForm.CENTRE
+        fit = Fit({form: usual.misfits[BoxForm.CENTRE]} if is_stated else usual.misfits)
+        return AS_STATED, fit.complaint(form, self.folder) or _crossing(outlines, self.folder)
 
     def _numbers(self, numbers: Sequence[Floats]) -> "_Numbers":
         return _Numbers(self.files, numbers, self.units, self.earlier)
@@ -109,19 +80,19 @@ class Fitting(NamedTuple):
                     are_poses = box is not None and box.form is Form.POSE
         return [] if are_poses else rows
 
-    def _as_box_and_points(self, rows: list[RowNumbers]) -> tuple[RowReading, Message] | None:
+    def _as_box_and_points(self, rows: list[RowNumbers]) -> tuple[Reading, Message] | None:
         shape = pose_task(rows, self.task, (self.earlier or AS_STATED).keypoints).keypoints
         start, otherwise = f"The rows in {self.folder} fit only as a box and", "if they are polygons"
         if shape and shape != self.task.keypoints:
-            return RowReading(keypoints=shape), Message(
+            return Reading(keypoints=shape), Message(
                 f"{start} {counted(shape[0], 'keypoint', 'keypoints')}, and are read so. Put kpt_shape: "
                 f"{list(shape)} in the YAML file or, {otherwise}, task: segment."
             )
-        is_lone = len(rows) < 2 and not (self.earlier and self.earlier.columns)
+        is_lone = len(rows) < 2 and not (self.earlier and self.earlier.form)
         if shape or is_lone or sum(map(_starts_with_a_box, rows)) <= 0.8 * len(rows):
             return None
         is_table = len(set(map(len, rows))) == 1
-        return RowReading(next(_orders(np.array(rows), 1, BoxForm.CENTRE)) if is_table else _USUAL), Message(
+        return Reading(next(_orders(np.array(rows), 1, BoxForm.CENTRE)) if is_table else _USUAL), Message(
             f"{start} then other fields, which are kept as they are and not shown. Put task: segment in the "
             f"YAML file {otherwise}."
         )
@@ -130,7 +101,8 @@ class Fitting(NamedTuple):
         """The columns that fit, if the usual ones don't."""
         classes = np.concatenate([[], *(each.labels.numbers[:, 0] for each in self.files)])
         lines = sum(bool(line.strip()) for each in self.files for line in each.labels.lines)
-        misfits, earlier = usual.misfits(BoxForm.CENTRE), self.earlier and self.earlier.columns
+        earlier = self.earlier.form if self.earlier and isinstance(self.earlier.form, Columns) else None
+        misfits = usual.misfits[BoxForm.CENTRE].far
         is_ordered = 2 * len(classes) > lines and usual.fits(BoxForm.CENTRE) and self._named(classes) >= 0.5
         is_poor = misfits >= max(3, usual.count / 5)
         if is_ordered and not (earlier or is_poor) and usual.forms() == [BoxForm.CENTRE]:
@@ -141,10 +113,12 @@ class Fitting(NamedTuple):
         table, found = np.concatenate(tables), dict[Columns, _Numbers]()
         for start in range(table.shape[1] - 3):
             numbers = self._numbers([each[:, start : start + 4] for each in tables])
-            if earlier and earlier in _orders(table, start, earlier.form) and numbers.allows(earlier.form):
+            follows_class = start > 0  # As in YOLO's own rows.
+            is_earlier_place = earlier and earlier in _orders(table, start, earlier.form)
+            if earlier and is_earlier_place and numbers.forms(follows_class, earlier.form) == [earlier.form]:
                 return {earlier: numbers}
-            for form in numbers.forms(favours_centre=start > 0):
-                is_better = (start == 1 or is_poor) and numbers.misfits(form) <= misfits / 10
+            for form in numbers.forms(follows_class):
+                is_better = start == 1 or (is_poor and numbers.misfits[form].far <= misfits / 10)
                 if is_better or not is_ordered:
                     found |= dict.fromkeys(_orders(table, start, form), numbers)
         fits = self._with_classes(list(found), tables)
@@ -172,7 +146,7 @@ class _Numbers:
         files: Sequence[SampledFile],
         numbers: Sequence[Floats],
         units: Units | None,
-        earlier: RowReading | None,
+        earlier: Reading | None,
     ) -> None:
         kept = [np.empty((0, 7))]  # The numbers, the image's sides in their units, and a speck's side.
         for file, own in zip(files, numbers, strict=True):
@@ -189,58 +163,32 @@ class _Numbers:
         self.in_percent = not units and self._are_percentages(earlier)
         if self.in_percent:
             self._frames = np.array([_relative(100)])
+        self.misfits: dict[Order, Misfits] = {form: self._misfits(form) for form in BoxForm}
 
-    def _are_percentages(self, earlier: RowReading | None) -> bool:
+    def _are_percentages(self, earlier: Reading | None) -> bool:
         """Whether, as pixels, the boxes would keep to their images' first 100 by more than chance."""
         in_pixels = self._frames[:, 2] == _SPECK
         if 2 * in_pixels.sum() <= self.count or self._numbers.max() > 101:
             return False
-        if earlier and (earlier.in_percent or self.count <= _FEW):
-            return earlier.in_percent
+        if earlier and (earlier.units or self.count <= _FEW):
+            return earlier.units is Units.PERCENT
         numbers, first = np.unique(self._numbers[in_pixels], axis=0, return_index=True)
         chance = np.minimum(100 / self._frames[in_pixels][first, :2], 1).prod()
         reach = (numbers[:, :2] + numbers[:, 2:] / 2).max(axis=0).min()
         return bool(len(numbers) > 1 and reach > 50 and chance < (2e-3 if (numbers % 1).any() else 1e-9))
 
-    def misfits(self, form: BoxForm, jut: float = _JUT) -> int:
-        """How many of the boxes would be specks, or jut out of their images."""
-        centres, sides = np.hsplit(np.array(form.frame(list(self._numbers.T))[:4]).T, 2)
-        outside = np.maximum(sides / 2 - centres, centres + sides / 2 - self._frames[:, :2])
-        return int(((sides < self._frames[:, 2:]) | (outside > jut * sides)).any(axis=1).sum())
+    def _misfits(self, form: BoxForm) -> Misfits:
+        bounds = np.array(form.frame(list(self._numbers.T))[:4]).T
+        return Misfits.of(to_corners(bounds), self._frames[:, :2], speck=self._frames[:, 2:])
 
     def fits(self, form: BoxForm) -> bool:
-        return 2 * self.misfits(form) <= self.count
+        return not self.misfits[form].are_most
 
-    def allows(self, form: BoxForm) -> bool:
-        """Whether it fits, and no worse than the centre and size."""
-        return self.fits(form) and self.misfits(form) <= self.misfits(BoxForm.CENTRE)
-
-    def forms(self, favours_centre: bool = True) -> list[BoxForm]:
-        """Some boxes of any dataset jut out, so a form must fit far better than the centre and size do."""
-        count, misfits = self.count, self.misfits(BoxForm.CENTRE)
-        others = (BoxForm.CORNERS, BoxForm.LEFT_TOP) if count > 1 and misfits else ()
-        better = [form for form in others if self.misfits(form) <= misfits / 10]
-        on_edge = (self._numbers[:, :2] == 0).any(axis=1).sum()  # As a left or a top often is, and no centre.
-        is_clear = misfits >= max(2, count / 2) or misfits + 3 * on_edge >= max(8, count / 100)
-        # Centres and sizes seldom pass for corners, where the last two numbers are the larger in every row.
-        if (better == [BoxForm.CORNERS] and misfits >= min(count / 5, max(3, count / 20))) or (
-            better and is_clear
-        ):
-            return better
-        if count and not (favours_centre or self.misfits(BoxForm.CORNERS)):
-            return [BoxForm.CORNERS] if misfits else [BoxForm.CORNERS, BoxForm.CENTRE]
-        return [BoxForm.CENTRE] if count and self.fits(BoxForm.CENTRE) else []
-
-    def complaint(self, folder: str) -> Message | None:
-        misfits, lost = self.misfits(BoxForm.CENTRE), self.misfits(BoxForm.CENTRE, jut=1)
-        if misfits <= max(1, self.count / 2) and lost <= max(4, self.count / 5):
-            return None
-        return advice(
-            f"Of {self.count:,} sampled boxes in {folder}, {misfits:,} are specks or leave their images.",
-            "Check that the labels are for these images, or set {} or {}.",
-            _COLUMNS,
-            _UNITS,
-        )
+    def forms(self, follows_class: bool = True, earlier: BoxForm | None = None) -> list[BoxForm]:
+        """Those that fit best, if any does. A lone box over the edge is no reason to doubt the usual one."""
+        fit = Fit(self.misfits, is_prescribed=follows_class, is_loose=not follows_class)
+        best = fit.forms(earlier) if self.count > 1 or earlier or not follows_class else [fit.usual]
+        return [form for form in BoxForm if form in best and self.count and self.fits(form)]
 
 
 def _relative(side: float) -> tuple[float, float, float]:
@@ -260,7 +208,7 @@ def _crossing(rows: list[RowNumbers], folder: str) -> Message | None:
     return advice(
         f"Most outlines in {folder} cross themselves, so the rows may be misread.",
         "Say what they are with task or kpt_shape in the YAML file, or with {}.",
-        _COLUMNS,
+        Option("columns"),
     )
 
 

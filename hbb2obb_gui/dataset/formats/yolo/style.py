@@ -11,7 +11,8 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.dataset.formats.columns import CLASS, Columns
-from hbb2obb_gui.dataset.formats.yolo.fitting import AS_STATED, Fitting, RowReading, SampledFile
+from hbb2obb_gui.dataset.formats.readings import Reading
+from hbb2obb_gui.dataset.formats.yolo.fitting import AS_STATED, Fitting, SampledFile
 from hbb2obb_gui.dataset.formats.yolo.grammar import read_line
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
 from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample, WantedStyle
@@ -23,7 +24,7 @@ from hbb2obb_gui.dataset.labels.interface import Units
 class FittedRows(NamedTuple):
     style: NewFileStyle
     notices: Sequence[str] = ()
-    reading: RowReading = AS_STATED
+    reading: Reading = AS_STATED
     doubt: Message | None = None  # Several readings fit, so no file may be read.
 
     def check(self) -> None:
@@ -42,7 +43,7 @@ class RowSample(NamedTuple):
         self,
         image_of: Callable[[Path], Path | None],
         class_ids: Collection[int],
-        earlier: RowReading | None = None,
+        earlier: Reading | None = None,
     ) -> FittedRows:
         """`class_ids` are those that have names. `earlier` is what the last launch found."""
         wanted, task = self.wanted, self.stated
@@ -62,12 +63,11 @@ class RowSample(NamedTuple):
             return FittedRows(sample.style(wanted, self.fallback), doubt=error.message)
         if reading.keypoints:
             task = Task(Form.POSE, reading.keypoints)
-        elif reading.columns:
-            task = Task(columns=reading.columns)
-        if in_percent := reading.in_percent or wanted.units is Units.PERCENT:
+        elif isinstance(reading.form, Columns):
+            task = Task(columns=reading.form)
+        in_percent = Units.PERCENT in (reading.units, wanted.units)
+        if in_percent or reading != AS_STATED:
             sample = LabelSample.of(self.paths, task, in_percent)
-        elif reading != AS_STATED:
-            sample = LabelSample.of(self.paths, task)
         notices = [*filter(None, [notice]), *sample.notices(self.folder)]
         return FittedRows(sample.style(wanted, self.fallback), notices, reading)
 
