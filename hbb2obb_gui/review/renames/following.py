@@ -16,6 +16,7 @@ from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.label_sets import known_label_sets, renamed_settings
+from hbb2obb_gui.review.readings import renamed_readings
 from hbb2obb_gui.review.renames.by_content import ContentMatcher, samples_from_history, samples_of_unwritten
 from hbb2obb_gui.review.renames.moves import Moves, exists, find_labels, find_moved_images, folder_like
 from hbb2obb_gui.review.renames.samples import LABEL_SAMPLES, SampledFile, by_folder, is_open, label_file_of
@@ -43,6 +44,7 @@ def _apply(search: "_Search", store: Store) -> None:
     """Give the store's rows and settings their new paths and label sets, in one transaction."""
     new_file, new_image = cache(search.files.new_path), cache(search.images.new_path)
     settings = renamed_settings(store, search.whole_sets, new_file) | {LABEL_SAMPLES.name: search.samples}
+    settings |= renamed_readings(store, search.whole_sets, new_file, new_image)
     for setting, new_path in ((HBB_DIR, new_file), (MAP_PATH, new_file), (POSITION, new_image)):
         if path := setting.get(store):
             settings[setting.name] = new_path(path)
