@@ -9,6 +9,7 @@ from hbb2obb_gui.dataset.dataset import open_dataset
 from tests.dataset.tables import EXPECTED, A, B, C, boxes_in, make, review
 from tests.dataset.test_csv_table import HEADER, ROWS, TENSORFLOW, after, table
 from tests.review.reviewing import act
+from tests.support import write_image
 
 DRAWN = (0, 300, 200, 20, 10)
 
@@ -106,3 +107,20 @@ def test_a_new_object_gets_its_own_id_and_that_of_its_class(tmp_path):
 def test_a_class_that_is_no_list_is_not_passed_over(tmp_path):
     with pytest.raises(InputError, match="must be lists of boxes and classes"):
         boxes_in(metadata(tmp_path, {"bbox": [[10, 220, 40, 60]], "category": "cat"}))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        'a.png,1650,900,cat,30.0,40,"1,522",60',
+        'a.png,"1,650",900,cat,30,40,"1,522",60',
+        "a.png;1650;900;cat;30,0;40;1.522;60",
+        "a.png;1.650;900;cat;30;40;1.522;60",
+    ],
+)
+def test_another_number_shows_that_a_mark_is_between_thousands(tmp_path, row):
+    root = table(tmp_path, HEADER.replace(",", row[5]) + row, images=())
+    write_image(root / A, (1650, 900))
+    assert boxes_in(root) == {"a.png": [("cat", 30, 40, 1522, 60)]}
+    after(root, (A, "move", 0, (800, 50, 1492, 20)))
+    assert boxes_in(root) == {"a.png": [("cat", 54, 40, 1546, 60)]}

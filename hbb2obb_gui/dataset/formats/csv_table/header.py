@@ -108,7 +108,7 @@ class Header:
         return [cells[at].strip() for at in self.box]
 
     def has_box(self, cells: Sequence[str]) -> bool:
-        return not _NO_BOX.fullmatch("".join([cells[at] for at in self.box]))
+        return not _NO_BOX.fullmatch("".join(cells[at] for at in self.box))
 
     def has_four_numbers(self, cells: Sequence[str]) -> bool:
         return len(NUMBER.findall(" ".join(cells[at] for at in self.box))) >= 4

@@ -5,7 +5,6 @@ import copy
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from operator import itemgetter
 from pathlib import Path, PurePath
 from typing import Self
 
@@ -33,7 +32,7 @@ from hbb2obb_gui.dataset.formats.records import (
 from hbb2obb_gui.dataset.labels.classes import class_name
 from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, decode, path_parts, read_bytes, split_lines
 
-_DECIMAL_COMMA = re.compile(r"\s*-?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?\s*")
+_FRACTION = re.compile(r"\s*-?[0-9.,\s]*(?P<mark>[.,])[0-9]+(?:[eE][-+]?[0-9]+)?\s*")
 _THOUSANDS = re.compile(r"\s*[1-9][0-9]{0,2}[.,][0-9]{3}\s*")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?=\s)|(?=,.*\.|\..*,))(?P<gap>[\s.,])[0-9]{3}(?:[.,][0-9]+)?")
 _NAMES_FILES = ("*class-descriptions*.csv", "../*class-descriptions*.csv", "../metadata/classes.csv")
@@ -44,10 +43,10 @@ class RowForm:
 
     def __init__(self, header: Header, end: str, rows: Sequence[str]) -> None:
         self._header, self._end, self._rows = header, end, rows
-        self._box_in = itemgetter(*header.box, header.box[0])  # It gives a tuple even for one cell.
         self._classes: dict[str, dict[int, str]] = {}  # By the cell of each that has boxes: its companions.
         self._boxless: dict[str, str] = {}  # By the cell of its class, a row without a box.
-        self._example, self._has_commas, self._has_points = "", False, True
+        self._example = ""  # The first row with a box.
+        self._mark = ""  # The decimal one, once a number has shown it.
         self.first_images: set[str] = set()  # They have each class between them.
         self._shown: dict[str, str] = {}
         self._of_image = {WIDTH, HEIGHT, SPLIT, FOLDER} & header.others.keys()
@@ -55,7 +54,7 @@ class RowForm:
         self._last_id: float | None = None  # Found when it is first needed.
 
     def note(self, text: str, cells: Sequence[str]) -> None:
-        header, box = self._header, "".join(self._box_in(cells))
+        header = self._header
         name = ONLY_CLASS if header.name is None else cells[header.name]
         if not header.has_box(cells):
             self._boxless.setdefault(name, text)
@@ -63,9 +62,8 @@ class RowForm:
             self._classes[name] = {at: cells[at] for at in header.companions}
             self._example = self._example or text
             self.first_images.add(text_in(cells[header.image]))
-        if "," in box and not self._has_commas and len(header.box) > 1:
-            commas = filter(_DECIMAL_COMMA.fullmatch, self._box_in(cells))
-            self._has_commas = any(header.delimiter == ";" or not _THOUSANDS.fullmatch(c) for c in commas)
+        if not self._mark and len(header.box) > 1:
+            self._mark = self._mark_in(cells)
 
     def learn(self, images: Iterable[Iterable[str]], path: Path | None) -> None:
         """From some images' rows: which columns describe an image, and which have a usual value."""
@@ -83,9 +81,6 @@ class RowForm:
                 is_telling = is_constant or has_images_of_many_rows or key.lower() == "source"
                 if is_telling and key != SCORE and all(len(each) == 1 for each in values):
                     self._of_image.add(key)
-        if self._has_commas or self._header.delimiter == ";":
-            numbers = (each for group in groups for cells in group for each in self._header.numbers_in(cells))
-            self._has_points = any("." in n and "," not in n and not _THOUSANDS.fullmatch(n) for n in numbers)
         self._shown = _display_names(self._classes, path) if path else {}
         ids = {cell: cell.removesuffix(".0") for cell in self._classes}
         if are_ids(ids.values()):  # pandas writes 1.0 in a column that has an empty cell.
@@ -124,22 +119,20 @@ class RowForm:
     def entry(self, name: str, text: str) -> ImageEntry:
         cells, others = self.cells(text), self._header.others
         width, height, split = (cells[others[key]] if key in others else "" for key in (WIDTH, HEIGHT, SPLIT))
-        sides = (
-            re.sub("[.,]", "", c) if _THOUSANDS.fullmatch(c) else self._plain(c) for c in (width, height)
-        )
+        sides = (self._plain(cell, is_whole=True) for cell in (width, height))
         return ImageEntry(name, stated_size(*sides) if width else None, split=split.strip())
 
     def record(self, text: str) -> Record | None:
         """None for a row that says "nothing here". An empty one of a class with boxes has lost its own."""
         header, cells = self._header, self.cells(text)
         name = None if header.name is None else cells[header.name]
-        is_lost = name and name in self._classes and "0" not in "".join(self._box_in(cells))
+        is_lost = name and name in self._classes and not any("0" in cells[at] for at in header.box)
         if not (is_lost or header.has_box(cells)):
             return None
         numbers = list(map(self._plain, header.numbers_in(cells)))
         # A stray delimiter may have shifted its cells.
         is_long = header.is_written and any(cell.strip() for cell in cells[len(header.headings) :])
-        if is_long or any(map(self._is_doubtful, self._box_in(cells))):
+        if is_long or any(self._is_doubtful(cells[at]) for at in header.box):
             numbers.append("")  # That makes it faulty.
         fields = {key: cells[at] for key, at in header.others.items() if key != TARGET}
         if SCORE in fields:
@@ -234,20 +227,34 @@ class RowForm:
                 changes[at] = self._local(texts[0]) if len(texts) == 1 else _with_numbers(cells[at], texts)
         return changes
 
-    def _plain(self, cell: str) -> str:
+    def _mark_in(self, cells: Sequence[str]) -> str:
+        """The decimal mark that a row shows, if any. 1,234 shows none, unless it is an image's side."""
+        header = self._header
+        for cell in (cells[at] for at in header.box if not cells[at].isdecimal()):
+            found = _FRACTION.fullmatch(cell)
+            if found and (not _THOUSANDS.fullmatch(cell) or (header.delimiter == ";" and "," in cell)):
+                return found["mark"]
+        for cell in (cells[header.others[key]] for key in (WIDTH, HEIGHT) if key in header.others):
+            if _THOUSANDS.fullmatch(cell):
+                return "." if "," in cell else ","
+        return ""
+
+    def _plain(self, cell: str, is_whole: bool = False) -> str:
         """A number with a decimal point, and with nothing between its thousands."""
+        if _THOUSANDS.fullmatch(cell) and (is_whole or self._mark not in cell):
+            return re.sub("[.,]", "", cell)
         if grouped := _GROUPED.fullmatch(cell):
-            return cell.replace(grouped["gap"], "").replace(",", ".")
-        return cell.replace(",", ".") if "," in cell and _DECIMAL_COMMA.fullmatch(cell) else cell
+            cell = cell.replace(grouped["gap"], "")
+        return cell.replace(",", ".") if _FRACTION.fullmatch(cell) else cell
 
     def _is_doubtful(self, cell: str) -> bool:
-        """1,234 and 1.234 may be over a thousand, unless the table has such decimals elsewhere."""
-        return bool(_THOUSANDS.fullmatch(cell)) and not (
-            self._has_commas if "," in cell else self._has_points
-        )
+        """1,234 may be over a thousand, and so may 1.234 between semicolons."""
+        if self._mark or not _THOUSANDS.fullmatch(cell):
+            return False
+        return "," in cell or self._header.delimiter == ";"
 
     def _local(self, text: str) -> str:
-        return as_cell(text.replace(".", ",") if self._has_commas else text)
+        return as_cell(text.replace(".", self._mark or "."))
 
 
 def _with_stem_of(image: str, path: str) -> str:
