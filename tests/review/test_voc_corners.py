@@ -44,6 +44,7 @@ SPELLINGS = {
     "SSDD": lambda p: tags(name="ship", rotated_bndbox=ssdd(p)),
     "DroneVehicle": lambda p: tags(name="ship", polygon=xy(p)),
     "beside its bounds": lambda p: tags(name="ship", bndbox=upright(p), polygon=xy(p)),
+    "in a box of its own": lambda p: tags(name="ship", bndbox=upright(p), oriented_bndbox=xy(p)),
     "from 0": lambda p: tags(name="ship", bndbox=xy(p, "0123")),
     "from 1": lambda p: tags(name="ship", bndbox=xy(p)),
     "row by row": lambda p: tags(name="ship", bndbox=xy(p[[0, 1, 3, 2]])),

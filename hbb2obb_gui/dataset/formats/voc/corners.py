@@ -21,7 +21,8 @@ from hbb2obb_gui.core.geometry import Floats, polygon_area
 from hbb2obb_gui.dataset.formats.numbers import are_whole, number, spelt, whole_offset
 from hbb2obb_gui.dataset.formats.xml_text import Element, elements, set_text, text_of
 
-_HOLDERS = ("robndbox", "rotated_bndbox", "bndbox", "polygon", "points")
+_MASKS = ("polygon", "points", "segmentation")
+_HOLDER = re.compile(rf".*box|obb|quad|{'|'.join(_MASKS)}")
 _NAMED = ("_left_top", "_right_top", "_right_bottom", "_left_bottom")
 _NUMBERED = re.compile(r"x(\d{1,6})")
 _PAIR = re.compile(r"([^\s,]*)([\s,]*)(.*)", re.DOTALL)
@@ -76,9 +77,9 @@ class Corners(NamedTuple):
 
 def corners_of(owner: Element) -> Corners | None:
     """Beside an upright box, a polygon is its mask, unless it is a turned rectangle."""
-    holders = [each for each in owner if each.tag in _HOLDERS and (each.tag != "bndbox" or len(each) > 4)]
-    for holder in sorted(holders, key=lambda each: _HOLDERS.index(each.tag)):
-        cells = _cells(holder)
+    holders = [each for each in owner if len(each) >= (5 if each.tag == "bndbox" else 4)]
+    for holder in sorted(holders, key=lambda each: (each.tag in _MASKS, each.tag == "bndbox")):
+        cells = _cells(holder) if _HOLDER.fullmatch(holder.tag) else []
         if len(cells) != 4 and (len(cells) != 5 or _texts(cells[0]) != _texts(cells[4])):
             continue
         found = Corners(holder, cells[:4], cells[4:])
@@ -86,7 +87,7 @@ def corners_of(owner: Element) -> Corners | None:
         if areas[0] < areas.max() / 4:  # Listed row by row, its sides would cross.
             found = found._replace(cells=[cells[at] for at in _ORDERS[areas.argmax()]])
         has_box = owner.find("bndbox/xmin") is not None or owner.find("robndbox/cx") is not None
-        may_be_mask = has_box and holder.tag in ("polygon", "points") and owner.find("rotated_box") is None
+        may_be_mask = has_box and holder.tag in _MASKS and owner.find("rotated_box") is None
         if not may_be_mask or _is_turned_rectangle(found.outline):
             return found
     return None
