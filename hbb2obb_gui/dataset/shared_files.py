@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
 from hbb2obb_gui.dataset.discovery.roots import split_in
 from hbb2obb_gui.dataset.discovery.splits import split_of_file, split_of_name
-from hbb2obb_gui.dataset.folders import shown_from
+from hbb2obb_gui.dataset.folders import loose_stem, shown_from, stem
 from hbb2obb_gui.dataset.formats.base import Context, ImageFacts
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
@@ -348,7 +348,7 @@ class SharedFiles(LabelFiles):
         return state
 
     def _match_file(self, state: _State, path: Path, parsed: SharedFile, index: ImageIndex) -> None:
-        shown, of_file = parsed.context.file, split_of_file(path)
+        shown, of_file, own_stem = parsed.context.file, split_of_file(path), loose_stem(path.stem)
         splits = {
             key: split_in(entry.split) or of_file if entry.split else of_file
             for key, entry in parsed.images.items()
@@ -369,11 +369,12 @@ class SharedFiles(LabelFiles):
             elif not matches[0].score.same_suffix:
                 converted.append(f"{name} → {matches[0].image}")
             for image, score in matches:
+                is_namesake = loose_stem(stem(image.rpartition("/")[2])) == own_stem
                 old = state.claims.get(image)
                 if old and old.path == path and old.score == score:
                     state.doubts[image] = f"{image} is listed twice, in {shown}. Remove one of the entries."
                 elif not old or (old.score.by_name < score.by_name if is_copy else old.score < score):
-                    state.claims[image] = _Claim(score, path, key, Path(image).stem == path.stem)
+                    state.claims[image] = _Claim(score, path, key, is_namesake)
                     state.doubts.pop(image, None)
                     state.doubts |= {image: doubt} if doubt else {}
                 elif old.path != path and (is_copy or old.path.parent == path.parent):

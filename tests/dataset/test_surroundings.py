@@ -162,3 +162,42 @@ def test_a_lone_test_split_is_still_test_after_an_export(cli, tmp_path):
 def test_an_import_takes_any_part_that_a_review_takes(cli, tmp_path, files, source):
     assert cli("import", write_files(tmp_path / "set", files) / source, "--out", tmp_path / "out")[0] == 0
     assert [name.rpartition("/")[2] for name in names_in(tmp_path / "out", "val")] == ["b.jpg"]
+
+
+def test_every_folders_own_file_is_read_however_many_there_are(tmp_path):
+    files = {
+        f"{number}/{name}": text
+        for number in range(210)
+        for name, text in (("a.jpg", b""), ("x.json", COCO_A))
+    }
+    assert seen(write_files(tmp_path, files)) == [(1, None)] * 210
+
+
+def test_a_splits_file_may_lie_in_a_folder_of_its_own(tmp_path):
+    files = {"images/a.jpg": None, "annotations/train.json": COCO_A}
+    files |= {"images/b.jpg": None, "annotations/val/boxes.json": COCO_B}
+    assert seen(write_files(tmp_path, files)) == [(1, "train"), (1, "val")]
+
+
+def test_a_file_that_is_named_after_its_image_takes_no_other(tmp_path):
+    dataset = open_dataset(write_files(tmp_path, {"a.jpg": None, "b.jpg": None, "a.jpg.json": COCO_A}))
+    assert dataset.files.homeless("b.jpg")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "output.manifest",
+            '{"source-ref": "s3://x/a.jpg", "b": [{"left": 10, "top": 20, "w": 30, "h": 40}]}',
+        ),
+        (
+            "train.yaml",
+            "- boxes:\n  - {x_max: 75.2, x_min: 70.1, y_max: 35.5, y_min: 25.1}\n  path: ./a.jpg\n",
+        ),
+        ("data.json", '{"a.jpg": [{"x": 10, "y": 20, "w": 30, "h": 40}]}'),
+    ],
+)
+def test_boxes_in_an_unknown_form_forbid_new_labels(tmp_path, name, text):
+    dataset = open_dataset(write_files(tmp_path, {"a.jpg": None, name: text}))
+    assert name in refusal_to_label(dataset, "a.jpg", None)

@@ -93,17 +93,25 @@ class LabelSearch:
         return list(dict.fromkeys([*upward, root, *inner[:20], *images, *outside]))
 
     def shared_files(self, format: EditableFormat, chosen: Path | None) -> list[Path]:
-        """Those in or above the sampled images' folders, or in `annotations` there. Splits' come first."""
+        """Those in or above the images' folders, or in `annotations` there. Splits' come first."""
         if chosen and not is_folder(chosen):
             return [chosen] if format.recognises(chosen) else []
+        if chosen:
+            return by_precedence(self._shared_in(format, chosen))
+        files = self._shared_near(format, self.sampled)
+        if len(files) > 1 and len(self.sampled) >= SAMPLED_FOLDERS:  # Each folder may have its own.
+            files = self._shared_near(format, self.tree.image_folders())
+        return by_precedence(files)
+
+    def _shared_near(self, format: EditableFormat, image_folders: Iterable[Parts]) -> list[Path]:
+        root, folders = self.tree.root, self.tree.folders
         homes = dict.fromkeys(
-            self.tree.root.joinpath(*parts[:n]) for parts in self.sampled for n in range(len(parts) + 1)
+            root.joinpath(*parts[:n]) for parts in image_folders for n in range(len(parts) + 1)
         )
-        beside = filter(
-            None, (self.tree.folders.child(home, name) for home in homes for name in format.folders)
-        )
-        folders = [chosen] if chosen else dict.fromkeys([*beside, *homes])
-        return by_precedence(path for folder in folders for path in self._shared_in(format, folder))
+        beside = [each for home in homes for name in format.folders if (each := folders.child(home, name))]
+        of_splits = [each / name for each in beside for name in folders[each].folders if split_named(name)]
+        near = dict.fromkeys([*beside, *of_splits, *homes])
+        return [path for folder in near for path in self._shared_in(format, folder)]
 
     def _shared_in(self, format: EditableFormat, folder: Path) -> list[Path]:
         listing = self.tree.folders[folder]

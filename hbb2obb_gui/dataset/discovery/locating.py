@@ -118,8 +118,11 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
         if holds_labels and (images := image_folder_in(data.parent, folders)):
             return Location(roots.root_of(images, folders), (images,), label_folder=data)
         is_so_called = LABELS_NAME.search(f"{data.parent.name}/{data.name}") or split_of_folder(data.name)
-        by_labels = _by_labels(data, folders) if is_so_called and not _has_images(data, folders) else None
-        return by_labels or Location(roots.root_of(data, folders), (data,))
+        if is_so_called and not _has_images(data, folders):
+            if location := _by_labels(data, folders):
+                return location
+            _check_editable(data, next(Survey.nearby(data, folders).known_sources(), None))
+        return Location(roots.root_of(data, folders), (data,))
     if not os.path.lexists(data):
         raise InputError(f"{data} doesn't exist. Name a dataset's folder, its data.yaml or one image.")
     if data.suffix.lower() in YAML_SUFFIXES:
@@ -139,14 +142,18 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if data.suffix.lower() == ".zip":
         raise InputError(f"{data} is an archive.", remedy("Unpack it, or run {} on it.", Command("import")))
     source = next(Survey.nearby(data.parent, folders).sources_in(data.parent, [data.name]), None)
-    if source and source.format and not isinstance(source.format, EditableFormat):
-        cure = remedy("To review them, run {} on it.", Command("import"))
-        raise InputError(f"{data} holds {source.format.title} annotations.", cure)
+    _check_editable(data, source)
     cause = "is for no image nearby" if source and source.format else "is no label file of a known form"
     raise InputError(
         f"{data} {cause}, nor a data.yaml or an image ({IMAGE_FORMATS}). "
         "Name the folder that holds the images and their labels."
     )
+
+
+def _check_editable(data: Path, source: LabelSource | None) -> None:
+    if source and source.format and not isinstance(source.format, EditableFormat):
+        cure = remedy("To review them, run {} on it.", Command("import"))
+        raise InputError(f"{data} holds {source.format.title} annotations.", cure)
 
 
 def _tops(path: Path) -> Iterator[Path]:
@@ -215,7 +222,10 @@ def _is_split_of(top: Path, root: Path, folders: Folders) -> bool:
 
 
 def _has_images(folder: Path, folders: Folders) -> bool:
-    return any(listing.images for _, listing in folders_under(folder, folders, NEARBY_FOLDERS))
+    top = image_folder_in(folder, folders) or folder
+    return any(
+        listing.images for _, listing in folders_under(top, folders, NEARBY_FOLDERS, labels_first=False)
+    )
 
 
 def _has_list_for(top: Path, root: Path, folders: Folders, codec: str | None) -> bool:

@@ -18,12 +18,14 @@ from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, impo
 from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample
 from hbb2obb_gui.dataset.image_index import ImageIndex, StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
+from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
 from hbb2obb_gui.dataset.text import head_and_tail
 
 NEARBY_FOLDERS = 200  # As many as a launch may list.
 _MOST_FOLDERS, _MOST_IMAGES = 5_000, 200_000
 _SAMPLED_FILES, _OPENED_FILES, _SAMPLED_WORDS = 10, 100, 1_000
-_TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".geojson", ".odgt", ".xml", ".csv", ".tsv", ".txt", ".idl")
+_ROW_SUFFIXES = (".txt", ".csv", ".tsv")
+_TEXT_SUFFIXES = (*_ROW_SUFFIXES, ".json", ".jsonl", ".geojson", ".odgt", ".manifest", ".xml", ".idl", ".dat")
 _RECORD_SUFFIXES = (".tfrecord", ".tfrecords", ".record")
 _TABLE_SUFFIXES = (".parquet", ".arrow")  # Hugging Face's, or any other data.
 _BINARY_SUFFIXES = (".xlsx", ".xls", ".ods", ".mat", ".pkl", ".npy", ".npz", ".h5", ".shp", ".gpkg", ".zip")
@@ -40,7 +42,7 @@ _DETECTORS_NAME = re.compile(
 _OUTPUTS_NAME = re.compile("result|(^|/)(dets?|out|outputs?)([/._-]|$)", re.IGNORECASE)
 _SCORE = re.compile(rb'(scores?|conf|confidence)"?\s*[:>=]\s*["\[]?\s*0?\.\d', re.IGNORECASE)
 _BOX_WORDS = re.compile(  # As keys or headings, and not in a caption.
-    rb"x_?min|\bx1\b|bbox|"
+    rb'x_?min|\bx1\b|bbox|"left"|"x":[^{}]{0,80}"w(idth)?"|'
     rb"(?<![a-z] )(box|points\b|polygon|regions|region_shape|rect\b|rectangle|coordinates)",
     re.IGNORECASE,
 )
@@ -80,7 +82,7 @@ class Survey:
         """For a folder that isn't known to be a dataset, and may be a home folder."""
 
         def images() -> Iterator[str]:
-            for folder, listing in folders_under(top, folders, NEARBY_FOLDERS):
+            for folder, listing in folders_under(top, folders, NEARBY_FOLDERS, labels_first=False):
                 prefix = "".join(f"{part}/" for part in folder.parts[len(top.parts) :])
                 yield from (prefix + name for name in listing.images)
 
@@ -105,7 +107,10 @@ class Survey:
     def sources_in(
         self, folder: Path, names: Iterable[str], *, only_known: bool = False
     ) -> Iterator[LabelSource]:
-        by_suffix, suffixes = defaultdict[str, list[str]](list), {*_TEXT_SUFFIXES, *annotation_suffixes()}
+        by_suffix, suffixes = (
+            defaultdict[str, list[str]](list),
+            {*_TEXT_SUFFIXES, *YAML_SUFFIXES, *annotation_suffixes()},
+        )
         for name in names:
             by_suffix[name[name.rfind(".") :].lower()].append(name)
         for suffix, its_names in sorted(by_suffix.items()):
@@ -183,6 +188,8 @@ class Survey:
         """It has numbers. It may hold labels if it names images too, or is rows of them, like a tracker's."""
         sample, source = head_and_tail(path), self._source(path, None, [path])
         has_boxes, is_so_called = bool(_BOX_WORDS.search(sample)), self.is_called_labels(path)
+        if path.suffix.lower() in YAML_SUFFIXES:  # Most are settings, which speak of boxes too.
+            return source if has_boxes and self.images_of(source) else None
         if _ROW_OF_NUMBERS.match(sample):
             return source._replace(is_certain=is_so_called)
         if (has_boxes and is_so_called) or self.images_of(source):
@@ -197,7 +204,7 @@ class Survey:
             sample = LabelSample.of(files[:_SAMPLED_FILES])
             has_scores = sample.has_sixth_field and not sample.sixth_is_other and path not in files
         # Only rows of text are commonly written without their scores.
-        is_output = (not format or is_text(files[0].name)) and _OUTPUTS_NAME.search(self._shown(path))
+        is_output = files[0].suffix.lower() in _ROW_SUFFIXES and _OUTPUTS_NAME.search(self._shown(path))
         is_detectors = bool(has_scores or is_output or _DETECTORS_NAME.search(self._shown(path)))
         return LabelSource(path, format, files, count, is_certain, is_detectors)
 
@@ -205,8 +212,10 @@ class Survey:
         return "/".join(path.parts[len(self._root.parts) :])
 
 
-def folders_under(top: Path, folders: Folders, most: int) -> Iterator[tuple[Path, Listing]]:
-    """The shallowest first, but those that are called like labels before all others."""
+def folders_under(
+    top: Path, folders: Folders, most: int, *, labels_first: bool = True
+) -> Iterator[tuple[Path, Listing]]:
+    """The shallowest first. With `labels_first`, those that are called like labels come before all others."""
     pending, seen = deque([top]), set[str]()
     while pending and len(seen) < most:
         folder = pending.popleft()
@@ -216,7 +225,8 @@ def folders_under(top: Path, folders: Folders, most: int) -> Iterator[tuple[Path
             yield folder, listing
             for name in listing.folders[:most]:
                 if not leads_above(folder / name, real):
-                    (pending.appendleft if LABELS_NAME.search(name) else pending.append)(folder / name)
+                    is_urgent = labels_first and LABELS_NAME.search(name)
+                    (pending.appendleft if is_urgent else pending.append)(folder / name)
 
 
 def _possible_names(path: Path) -> list[str]:

@@ -31,7 +31,7 @@ from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, Ambiguous, ImageIndex,
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.text import one_line
-from hbb2obb_gui.dataset.unread_labels import foreign_format
+from hbb2obb_gui.dataset.unread_labels import foreign_format, labels_elsewhere
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.tasks.exchange.annotation_files import (
     Annotations,
@@ -158,10 +158,12 @@ def _as_part_of_dataset(source: Path, options: ImportOptions, progress: Progress
         location = locate(source, Folders(), options.encoding)
         is_one_file = location.start_image or (location.label_folder == source and not is_folder(source))
         is_inner = location.root != source or location.part_of
-        is_part = is_inner and not is_one_file and request.dataset().has_labels
+        dataset = request.dataset() if is_inner and not is_one_file else None
     except InputError:  # The search for annotations gives the better cause.
         return None
-    return training_dataset(request, progress.notice, progress) if is_part else None
+    if dataset and (dataset.has_labels or labels_elsewhere(dataset).hides_all):  # Reading it names them.
+        return training_dataset(request, progress.notice, progress)
+    return None
 
 
 def _image_folders(given: Path) -> list[Path]:
