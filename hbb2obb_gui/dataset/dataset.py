@@ -40,7 +40,6 @@ from hbb2obb_gui.dataset.names.choice import (
 )
 from hbb2obb_gui.dataset.shared_files import SharedFiles
 from hbb2obb_gui.dataset.text import MEGABYTE
-from hbb2obb_gui.dataset.training_caches import remove_training_caches
 
 USUAL_LABELS = "*"  # The label set that is found if none is named.
 _QUICK_BYTES = 10 * MEGABYTE
@@ -286,9 +285,6 @@ class Dataset:
             header = image_header(self.image_path(image))
             return self.files.image_facts(image, file, header.size)._replace(orientation=header.orientation)
         return None
-
-    def remove_training_caches(self, label_files: Iterable[Path]) -> None:
-        remove_training_caches(self.root, label_files)
 
     def reload_names(self) -> None:
         self._folders.forget([self.root, *self._search.names_folders(self.label_folder)])

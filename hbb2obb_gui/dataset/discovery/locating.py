@@ -36,7 +36,7 @@ from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
 from hbb2obb_gui.dataset.text import head_and_tail
 
 _FEW_FOLDERS, _FEW_NAMES = 10, 200
-_COMMON_FOLDERS = ("downloads", "desktop", "documents", "pictures", "datasets", "tmp", "")
+_COMMON_FOLDERS = ("downloads", "desktop", "documents", "tmp", "")  # Unrelated things lie in them.
 
 
 def locate(data: Path, folders: Folders, codec: str | None = None) -> Location:
@@ -61,7 +61,7 @@ def _at_its_store(location: Location, whole: Path, folders: Folders, codec: str 
     """A store knows images by their paths from its own folder, which therefore stays the root."""
     root = location.root
     if whole != root:
-        if whole == Path.home() or fold(whole.name) in _COMMON_FOLDERS:  # Unrelated things lie there too.
+        if whole in (Path.home(), Path.home() / "Pictures") or fold(whole.name) in _COMMON_FOLDERS:
             is_taken = has_store(whole) and not has_store(root)
             return location._replace(root=whole) if is_taken else location._replace(part_of=whole)
         if not has_store(root):
