@@ -31,6 +31,7 @@ _BLOCK_BYTES = 4096  # What even the smallest file takes on a disk.
 _IS_ENCRYPTED, _IS_UTF8 = 0x1, 0x800
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # `zipfile` unpacks the others in unbounded memory.
 _CODE_PAGES = ("utf-8", "cp437", "cp850", "cp852", "cp866", "gb18030", "cp932", "cp949", "cp950")
+_OTHER_SUFFIXES = (".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")  # They are only refused.
 _SAMPLED = 10  # Names, and files that may mention them.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError, ValueError)
 _BY_HAND = "Unpack it with another program, and import the folder."
@@ -39,9 +40,8 @@ _Parts = tuple[str, ...]
 
 def is_archive(path: Path) -> bool:
     """A download may have lost its suffix."""
-    return path.is_file() and (
-        path.suffix.lower() == ".zip" or (not path.suffix and zipfile.is_zipfile(path))
-    )
+    is_zip = not path.suffix and path.is_file() and zipfile.is_zipfile(path)
+    return is_zip or (path.suffix.lower() in (".zip", *_OTHER_SUFFIXES) and path.is_file())
 
 
 class Unpacked:
@@ -83,27 +83,27 @@ def unpacked(
 
 
 def _opened(archive: Path) -> zipfile.ZipFile:
+    if archive.suffix.lower() in _OTHER_SUFFIXES:  # `zipfile` might find a zip archive that lies inside it.
+        raise InputError(f"{archive} is another kind of archive than zip. {_BY_HAND}")
     try:
         _check_count(archive, *_stated_count(archive))
-        zipped = zipfile.ZipFile(archive)
+        return zipfile.ZipFile(archive)
     except OSError as error:
         raise InputError(f"{archive} can't be read: {reason_of(error)}.") from None
     except InputError:
         raise
     except _DAMAGE:
-        start = head_and_tail(archive)
-        if archive.with_suffix(".z01").exists():
-            raise InputError(f"{archive} is one part of a split archive. {_BY_HAND}") from None
-        if start.startswith((b"Rar!", b"7z", b"\x1f\x8b")):
-            raise InputError(f"{archive} is another kind of archive than zip. {_BY_HAND}") from None
-        causes = {
-            b"PK": "is cut short or damaged",
-            b"<": "is a web page, and no archive",
-            b"": "is no zip archive",
-        }
-        cause = next(text for sign, text in causes.items() if start.startswith(sign)) if start else "is empty"
-        raise InputError(f"{archive} {cause}. Download it again.") from None
-    return zipped
+        raise InputError(f"{archive} {_why_unreadable(archive)}") from None
+
+
+def _why_unreadable(archive: Path) -> str:
+    start = head_and_tail(archive)
+    if archive.with_suffix(".z01").exists():
+        return f"is one part of a split archive. {_BY_HAND}"
+    if start.startswith((b"Rar!", b"7z", b"\x1f\x8b")):
+        return f"is another kind of archive than zip. {_BY_HAND}"
+    causes = {b"": "is empty", b"P": "is cut short or damaged", b"<": "is a web page, and no archive"}
+    return f"{causes.get(start[:1], 'is no zip archive')}. Download it again."
 
 
 def _stated_count(archive: Path) -> tuple[int, int]:
@@ -142,11 +142,7 @@ def _members(
             notes.add("Files whose paths lead out of the archive or too deep, left out", shown)
         elif stat.S_ISLNK(member.external_attr >> 16):
             notes.add("Links, left out", shown)
-        elif (
-            not parts
-            or name.endswith(("/", "\\"))
-            or any(each[0] == "." or each == "__MACOSX" for each in parts)
-        ):
+        elif not parts or name.endswith(("/", "\\")) or any(map(_is_hidden, parts)):
             continue
         elif name.lower().endswith(".zip"):
             notes.add("Archives inside the archive, which aren't opened", shown)
@@ -160,6 +156,10 @@ def _members(
     if not members:
         raise InputError(joined("\n", [f"{archive} holds no file to import.", *notes.lines()]))
     return members
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
 
 
 def _names(zipped: zipfile.ZipFile, archive: Path, codec: str | None, notes: Notes) -> list[str]:
@@ -193,11 +193,8 @@ def _mentioned_in(zipped: zipfile.ZipFile, listing: bytes) -> str | None:
     texts = (each for each in zipped.infolist() if each.filename.lower().endswith(annotation_suffixes()))
     sample = b""
     for member in sorted(texts, key=lambda each: -each.file_size)[:_SAMPLED]:
-        if member.compress_type in _METHODS:
-            with (
-                suppress(*_DAMAGE, RuntimeError, OSError),
-                zipped.open(member) as stream,
-            ):  # It is told later.
+        if member.compress_type in _METHODS:  # A fault is told when the member is unpacked.
+            with suppress(*_DAMAGE, RuntimeError, OSError), zipped.open(member) as stream:
                 sample += stream.read(MEGABYTE)
     for codec in _CODE_PAGES:
         with suppress(UnicodeError):
