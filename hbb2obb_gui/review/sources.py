@@ -107,7 +107,7 @@ class PredictionSource(Source):
     _predictions: "Predictions"
 
     def prepare(self, allow_download: bool) -> None:
-        from hbb2obb_gui.dataset.formats.predictions.class_ids import better_class_map
+        from hbb2obb_gui.dataset.formats.predictions.class_ids import better_numbering
 
         self.read_as(None)
         predictions, ours = self._predictions, self._dataset.names.by_id
@@ -120,12 +120,12 @@ class PredictionSource(Source):
                 text = f"Left out of {self.title}, as no class of the dataset matches by name: "
                 how = "To use them, pair the classes with {}."
                 predictions.notices.append(advice(f"{text}{listed(spare, 6)}.", how, Option("class_map")))
-        elif not self.kept_classes and (better := better_class_map(predictions, self._dataset)):
-            self.names, (self.class_map, words) = {}, better
+        elif not self.kept_classes and (better := better_numbering(predictions, self._dataset)):
+            self.names, self.class_map = {}, better.mapping
             theirs, own = next(((a, b) for a, b in self.class_map.items() if a != b), (0, 0))
             predictions.notices.append(
                 advice(
-                    f"The classes in {self.title} fit the labels only if {words}, "
+                    f"The classes in {self.title} fit the labels only if {better.words}, "
                     f"so {theirs} is read as {own}.",
                     "If that is wrong, pair the classes with {}.",
                     Option("class_map"),

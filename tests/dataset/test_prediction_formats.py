@@ -190,7 +190,7 @@ def test_faulty_objects_are_problems_and_the_rest_is_used(opened):
     ("files", "cause"),
     [
         ({"results.pkl": b"\x80"}, r"results\.pkl.*no format that is read"),
-        ({"a.png": None}, r"a\.png.*no format"),
+        ({"a.png": None}, r"only pictures \(a\.png"),
         ({"a.json": '{"shapes": [{'}, r"a\.json.*not valid JSON"),
         ({"r.json": "[{"}, r"r\.json.*not valid JSON"),
         ({"a.txt": "no boxes here\n"}, r"a\.txt.*line 1"),

@@ -5,8 +5,9 @@ import re
 from pathlib import Path, PurePosixPath
 
 from hbb2obb_gui.core.boxes import Outline
-from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, frame_between
+from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
+from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, OTHER, BoxForm, Columns
 from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.yolo.grammar import is_punctuated, line_fields
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, excerpt
@@ -36,9 +37,7 @@ class DotaResults(Format):
             values = [number(field.replace(",", ".")) for field in fields[1:][-9:]]
             values = values if len(values) == 9 and not math.isnan(sum(values)) else values[-5:]
             if len(values) >= 5 and not math.isnan(sum(values)):
-                score, *box = values
-                shape = frame_between(box) if len(box) == 4 else Outline.of(box, oriented=True)
-                found = annotation_of(name, shape, {"score": score})
+                found = _annotation(name, values, given.columns)
                 image = " ".join(fields[: -len(values)])
                 by_image.setdefault(image, []).append(found._replace(place=f"{given.file}, line {count}"))
             elif fields:
@@ -46,6 +45,16 @@ class DotaResults(Format):
                 given.notes.add(fault, f"{given.file}, line {count}: {excerpt(line)}")
         entries = [ImageEntry(image, annotations=found) for image, found in by_image.items()]
         return Contents(entries, {name: name})
+
+
+def _annotation(name: str, values: list[float], columns: Columns | None) -> Annotation:
+    """Stated columns place the confidence, and order the numbers of an upright box."""
+    words = [word for word in columns.words if word not in (CLASS, OTHER)] if columns else []
+    at = words.index(CONFIDENCE) if len(words) == len(values) else 0
+    score, box = values[at], values[:at] + values[at + 1 :]
+    if len(box) == 8:
+        return annotation_of(name, Outline.of(box, oriented=True), {"score": score})
+    return annotation_of(name, (columns or BoxForm.CORNERS).frame(box), {"score": score})
 
 
 def without_repetitions(files: list[str]) -> list[str]:

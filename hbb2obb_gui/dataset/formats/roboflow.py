@@ -1,30 +1,42 @@
 """The answers of Roboflow's API: `predictions`, each with a centre, a size, a class and a confidence."""
 
 import json
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from hbb2obb_gui.core.boxes import Frame
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, polygon
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
-from hbb2obb_gui.dataset.formats.json_text import json_faults
+from hbb2obb_gui.dataset.formats.json_text import json_faults, text_from
 from hbb2obb_gui.dataset.formats.numbers import number, stated_size
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.text import decode, path_parts
+from hbb2obb_gui.dataset.text import decode, head_and_tail, path_parts
+
+_PREDICTIONS = re.compile(rb'"predictions"\s*:')
+_PICTURE = re.compile(rb'"[A-Za-z0-9+/]{1000}')  # In base64.
 
 
 class Roboflow(Format):
     key = "roboflow"
     title = "Roboflow"
     suffixes = (".json",)
-    sign = rb'(?s)"predictions"\s*:\s*\[\s*\]|^(?=.*"x"\s*:)(?=.*"confidence"\s*:)(?=.*"class"\s*:)'
+    sign = rb'(?s)"predictions"\s*:\s*\[\s*\]|^(?=.*"x"\s*:)(?=.*"confidence"\s*:)(?=.*"class(_name)?"\s*:)'
     can_import = False
+
+    def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
+        """A workflow's answer may have pictures around its predictions."""
+        sample = head_and_tail(path)
+        if _PICTURE.search(sample):
+            sample += text_from(path, _PREDICTIONS, self.max_bytes)
+        return bool(re.search(self.sign, sample))
 
     def read(self, content: bytes, given: Input) -> Contents:
         with json_faults(given.file):
             document = json.loads(decode(content, given.file, given.codec, guess=False)[0])
-            entries = list(_entries(document or {"predictions": []}, None, given.file))
+            entries = list(_entries({"predictions": []} if document == [] else document, None, given.file))
         if not entries:
             raise InputError(f"{given.file} is no answer of Roboflow's: it has no list of “predictions”.")
         if len(entries) > 1 and not any(each.name for each in entries):
@@ -45,6 +57,8 @@ def _entries(value: object, name: str | None, file: str) -> Iterator[ImageEntry]
         name = _image_among(*value.values(), *image.values()) or name
         if not isinstance(found, list) or any("predictions" in each for each in _objects(found)):
             for key, each in value.items():
+                if each == [] and _image_among(key):
+                    yield ImageEntry(key)
                 yield from _entries(each, _image_among(key) or name, file)
             return
         by_image: dict[str | None, list[Annotation]] = {} if found else {name: []}
@@ -68,4 +82,5 @@ def _annotation(stated: dict[str, Any]) -> Annotation:
     x, y, width, height = (number(stated.get(key)) for key in ("x", "y", "width", "height"))
     points = [number(point.get(key)) for point in _objects(stated.get("points")) for key in "xy"]
     shape = polygon(points) if len(points) >= 6 else Frame(x, y, width, height, 0)
-    return annotation_of(stated.get("class"), shape, {"confidence": stated.get("confidence")})
+    name = stated.get("class", stated.get("class_name"))  # The second is the Python package's.
+    return annotation_of(name, shape, {"confidence": stated.get("confidence")})

@@ -6,7 +6,7 @@ import json
 import math
 from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,13 +29,16 @@ from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
 from hbb2obb_gui.dataset.formats.json_text import json_faults
 from hbb2obb_gui.dataset.formats.masks import Segmentation
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
-from hbb2obb_gui.dataset.formats.predictions.base import Found, Predictions, in_pixels, not_used
+from hbb2obb_gui.dataset.formats.predictions.base import Found, Predictions, in_pixels
 from hbb2obb_gui.dataset.formats.predictions.class_ids import COCO_80, has_coco_80, reviewed_categories
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, closeness, labelled_sample
-from hbb2obb_gui.dataset.image_index import Ambiguous, NamesByImage, StatedIn
+from hbb2obb_gui.dataset.formats.readings import Stated
+from hbb2obb_gui.dataset.image_header import Header
+from hbb2obb_gui.dataset.image_index import NamesByImage, StatedIn
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, head_and_tail
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
+_FORMS = BoxForm.LEFT_TOP, BoxForm.CORNERS, BoxForm.CENTRE  # The first is the prescribed one.
 _MOST_FILES, _QUICK_BYTES = 20, 32 * MEGABYTE
 _BY_CHANCE = 0.1  # The share of the labels that another image's results may fit.
 
@@ -165,14 +168,10 @@ class _Annotations(Struct):
         )
 
 
-def holds_results(path: Path) -> bool:
-    sample = head_and_tail(path) if Coco().has_suffix(path.name) else b""
-    return all(key in sample for key in (b'"image_id"', b'"category_id"', b'"score"'))
-
-
 class CocoPredictions(Predictions):
-    def __init__(self, path: Path, dataset: Dataset) -> None:
+    def __init__(self, path: Path, dataset: Dataset, columns: Columns | None) -> None:
         super().__init__()
+        self.layout = Layout(columns)
         self._path, self._dataset, self.read_once = path, dataset, [path]
         self._index_images = functools.cache(dataset.index_images)
         document = _load(path, dataset.style.codec)
@@ -200,7 +199,7 @@ class CocoPredictions(Predictions):
         return not self._is_scored
 
     def other_layouts(self) -> Sequence[Layout]:
-        return [Layout(Columns(form.value)) for form in (BoxForm.CORNERS, BoxForm.CENTRE)]
+        return [Layout(Columns(form.value)) for form in _FORMS[1:]]
 
     def _name_images(self, source: _Annotations) -> None:
         listed = source.file_names
@@ -251,6 +250,11 @@ class CocoPredictions(Predictions):
                 f"The image ids in {self._path.name} are taken for file names, and fit the labels poorly. "
                 "If they come from an annotations file, put that beside it."
             )
+        elif whole and not best.path:
+            self.notices.append(
+                f"The image ids in {self._path.name} are taken for file names, which fits the labels better "
+                "than the ids of the annotations do. If that is wrong, put the annotations file beside it."
+            )
         return best
 
     def _best_of(self, sources: Sequence[_Annotations]) -> tuple[_Annotations, float | None]:
@@ -260,9 +264,10 @@ class CocoPredictions(Predictions):
             self._name_images(source)
             found = closeness(labelled_sample(self._dataset, self.stamp), self.read)
             fits.append(found.overlap / found.boxes if found.boxes else None)
-        # The first may be another split's file, whose ids the one under review has too.
-        ranks = [fit or 0 for fit in fits]
-        ranks[0] = _BY_CHANCE if fits[0] is None and sources[0].path else ranks[0]
+        # A fit that may be chance says nothing. The first may be another split's file, with the same ids.
+        ranks = [fit if fit and fit >= _BY_CHANCE else 0 for fit in fits]
+        if fits[0] is None and sources[0].path:
+            ranks[0] = _BY_CHANCE
         best = ranks.index(max(ranks))
         return sources[best], fits[best]
 
@@ -315,22 +320,15 @@ class CocoPredictions(Predictions):
                 )
             )
 
-    def read(self, image: str, size: Size, stamp: object = None) -> Found:
-        try:
-            entry = self._names.name_of(image)
-        except Ambiguous as error:
-            return not_used(image, error)
-        if entry is None:
+    def _read(self, image: str, size: Size, stamp: object) -> Found:
+        if (key := self._id_of(image)) is None:
             return None, []
-        key = self._ids[entry]
         found = self._boxes.get(key, NO_BOXES)
-        if (columns := self.layout.columns) and columns.form is not BoxForm.LEFT_TOP:
-            bounds = np.array(columns.form.frame(BoxForm.LEFT_TOP.numbers(list(found.bounds.T)))[:4]).T
-            found = replace(found, bounds=bounds)[bounds[:, 2:].min(axis=1) >= 0]
-        elif shapes := self._shapes.get(key):
+        if shapes := self._shapes.get(key):
             outlines = [each and each.outline for each in map(shapes.get, range(len(found)))]
             found = with_outlines(found, outlines)
-        found, messages = in_pixels(found, self._sizes.get(key), size, self._dataset.image_path(image))
+        written = Stated(found, self._sizes.get(key), Header("", size), _FORMS, is_prescribed=True)
+        found, messages = in_pixels(written, self.layout.columns, self._dataset.image_path(image))
         if faults := self._faults.get(key):
             messages.append(
                 f"{counted(faults, 'result')} for {image} left out: each needs a category_id, "
@@ -339,12 +337,11 @@ class CocoPredictions(Predictions):
         problems = [Message(message, Place(self._path.as_posix())) for message in messages]
         return None if faults and not len(found) else found.by_falling_score(), problems
 
-    def stamp(self, image: str) -> object:
-        try:
-            key = self._ids.get(self._names.name_of(image) or "")
-        except Ambiguous as error:
-            return str(error)
-        if key is None:
+    def _id_of(self, image: str) -> str | None:
+        return self._ids.get(self._names.name_of(image) or "")
+
+    def _stamp(self, image: str) -> object:
+        if (key := self._id_of(image)) is None:
             return None
         shapes = [(row, each.points.tobytes()) for row, each in self._shapes.get(key, {}).items()]
         return self._boxes.get(key, NO_BOXES).to_bytes(), shapes, self._sizes.get(key), self._faults.get(key)

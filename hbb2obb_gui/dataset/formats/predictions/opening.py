@@ -2,10 +2,7 @@
 
 import copy
 import os
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
@@ -13,14 +10,7 @@ from hbb2obb_gui.core.messages import Message, Option, advice, joined
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.folders import (
-    is_folder,
-    is_text,
-    naturally_sorted,
-    shown_from,
-    stem,
-    walk,
-)
+from hbb2obb_gui.dataset.folders import Listing, is_folder, is_text, naturally_sorted, shown_from, stem
 from hbb2obb_gui.dataset.formats import registry
 from hbb2obb_gui.dataset.formats.base import Format
 from hbb2obb_gui.dataset.formats.coco.format import Coco
@@ -29,15 +19,14 @@ from hbb2obb_gui.dataset.formats.dota_results import DotaResults, without_repeti
 from hbb2obb_gui.dataset.formats.named_rows import NamedRows
 from hbb2obb_gui.dataset.formats.predictions.annotated import read_by
 from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Predictions
-from hbb2obb_gui.dataset.formats.predictions.coco_results import CocoPredictions, holds_results
+from hbb2obb_gui.dataset.formats.predictions.coco_results import CocoPredictions
+from hbb2obb_gui.dataset.formats.predictions.files import by_format, files_in, holds_coco_results
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, closeness, labelled_sample
 from hbb2obb_gui.dataset.formats.predictions.text import FolderPredictions
 from hbb2obb_gui.dataset.formats.registry import YOLO
-from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, is_names_file
+from hbb2obb_gui.dataset.text import excerpt, head_and_tail
 
-_SNIFFED_FILES = 40  # Of each suffix, unless a format of many images is among them.
 _ANY_SIZE = (1_000, 1_000)
-_NO_RESULTS = (*YAML_SUFFIXES, ".log", ".md", ".db", ".ini")
 _RESULTS_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".xml", ".pkl", ".npy", ".npz", ".zip", ".parquet")
 
 
@@ -48,129 +37,109 @@ def open_predictions(
     path = absolute(path)
     if not os.path.lexists(path):
         raise InputError(f"The predictions {path} don't exist. Name their folder or their file.")
-    files, failure = _Files(path, dataset), None
-    readers = list(files.readers(columns))
-    for own, reader in readers:
-        try:
-            predictions = reader()
-            if layout:
-                predictions.layout = layout
-            else:
-                _choose_layout(predictions, path, dataset, columns)
-            if not layout or len(readers) > 1:
-                _check_use(predictions, files, dataset)
-        except InputError as error:
-            failure = failure or error
-            continue
-        if unused := files.passed_over(own, predictions):
-            text = f"Passed over in {path.name}, and not used as predictions: {_some(unused)}."
-            predictions.notices.append(text)
-        if not files.names:  # A run may be about to fill it, in any format.
-            predictions.read_once.append(path)
-        return predictions
-    raise failure or files.unknown()
+    files = _Files(path, dataset)
+    predictions, used = files.read(columns)
+    if layout:
+        predictions.layout = layout
+    else:
+        _choose_layout(predictions, path, dataset)
+        _check_use(predictions, files, dataset)
+    if unused := files.passed_over(used, predictions):
+        text = f"Passed over in {path.name}, and not used as predictions: {_some(unused)}."
+        predictions.notices.append(text)
+    if not files.names:  # A run may be about to fill it, in any format.
+        predictions.read_once.append(path)
+    return predictions
 
 
 class _Files:
-    """Those that might hold predictions, by their paths from `top`: a `Path` for each would be slow."""
+    """The file that the user has named, or those of the folder."""
 
     def __init__(self, path: Path, dataset: Dataset) -> None:
-        self.path, self._dataset = path, dataset
-        self.top = path if is_folder(path) else path.parent
-        self.names = self._listed() if self.top == path else [path.name]
-        self._by_format = self._sorted_by_format()
+        self.path, self._dataset, self._is_folder = path, dataset, is_folder(path)
+        self.top = path if self._is_folder else path.parent
+        names = files_in(path) if self._is_folder else [path.name]
+        reviewed = {shown_from(self.top, each) for each in dataset.files.shared}
+        self.names = [name for name in names if name not in reviewed] or names
+        self._by_format = by_format(self.top, self.names)
 
-    def _listed(self) -> list[str]:
-        """With no others, the pictures, unless a run has yet to add its text to them."""
-        names, pictures = list[str](), list[str]()
-        for folder, listing in walk(self.top):
-            if listing.error and folder == self.top:
-                raise InputError(f"{folder} can't be read: {listing.error}.")
-            start = "".join(f"{part}/" for part in folder.relative_to(self.top).parts)
-            kept = (name for name in listing.others if not name.lower().endswith(_NO_RESULTS))
-            names += [start + name for name in kept if not is_names_file(name)]
-            pictures += [] if names else [start + name for name in listing.images]
-        if not names:
-            return [] if is_folder(self.top / "labels") else pictures
-        reviewed = {shown_from(self.top, each) for each in self._dataset.files.shared}
-        return [name for name in names if name not in reviewed] or names
-
-    def _sorted_by_format(self) -> dict[Format, list[str]]:
-        """By the registry's precedence. Files of one image each go by a sample of those with their suffix."""
-        by_suffix, found = defaultdict(list), defaultdict(list)
-        for name in self.names:
-            by_suffix[name.rpartition(".")[2].lower()].append(name)
-        for alike in by_suffix.values():
-            seen = {name: _format_of(self.top / name) for name in alike[:: len(alike) // _SNIFFED_FILES + 1]}
-            if any(each and each.many_images for each in seen.values()):
-                seen = {name: seen.get(name) or _format_of(self.top / name) for name in alike}
-            votes = Counter(each for each in seen.values() if each and not each.many_images)
-            usual = max(votes, key=votes.__getitem__, default=None)
-            for name in alike:
-                own = seen.get(name)
-                # An empty or damaged file looks like nothing, but is still some image's.
-                if format := own if own and own.many_images else usual:
-                    found[format].append(name)
-        return {format: found[format] for format in registry.FORMATS if format in found}
-
-    def readers(self, columns: Columns | None) -> Iterator[tuple[list[str], Callable[[], Predictions]]]:
-        """The files to use, with their reader. Only text, which may be several things, gets a second try."""
-        top, dataset, texts = self.top, self._dataset, list(filter(is_text, self.names))
-        results = [name for name in self._by_format.get(Coco(), ()) if holds_results(top / name)]
-        # COCO files with no scores come last: they may be the annotations that the others were made for.
-        format = min(self._by_format, key=lambda each: each == Coco() and not results, default=None)
-        own, rows = self._by_format.get(format or YOLO, texts), partial(FolderPredictions, top, dataset)
-        if (format == Coco() or not (format or texts)) and (file := self._results_file(results, own)):
-            yield [file], partial(CocoPredictions, top / file, dataset)
-        elif format not in (None, YOLO) and format:
-            is_by_name = format == NamedRows() and columns and not columns.place_of(CLASS)
-            if columns and is_text(own[0]) and self.path == top and not (format.many_images or is_by_name):
-                yield own, rows
-            own = without_repetitions(results if format == Coco() and results else own)
-            yield own, partial(read_by, format, top, own, dataset, columns)
-        elif self.path == top and (texts or not self.names):
-            yield own, rows
-        elif format:
+    def read(self, columns: Columns | None) -> tuple[Predictions, list[str]]:
+        """With the files that are used."""
+        top, dataset = self.top, self._dataset
+        format, files = self._chosen()
+        if format == Coco() and len(files) == 1:
+            return CocoPredictions(top / files[0], dataset, columns), files
+        if self._is_folder and (format == YOLO or (columns and _are_plain_rows(format, columns))):
+            return FolderPredictions(top, files, dataset, columns), files
+        if format == YOLO:
             raise InputError(f"{self.path} holds the predictions of one image. Name its folder.")
-        classes = {f"{name}.txt" for name in dataset.names.by_id.values()}
-        if by_class := [name for name in texts if name.rpartition("/")[2] in classes]:
-            yield by_class, partial(read_by, DotaResults(), top, by_class, dataset, columns)
+        return read_by(format, top, files, dataset, columns), files
 
-    def _results_file(self, results: list[str], coco_files: list[str]) -> str | None:
-        """The one file of COCO results. JSON that looks like nothing is tried too, to tell what is wrong."""
+    def _chosen(self) -> tuple[Format, list[str]]:
+        texts = list(filter(is_text, self.names))
+        if by_class := self._class_files(texts):
+            return DotaResults(), by_class
+        if YOLO not in self._by_format and (results := self._coco_results()):
+            return Coco(), results
+        for format, files in self._by_format.items():
+            if format != Coco():
+                return format, without_repetitions(files) if format == DotaResults() else files
+        # COCO files with no scores come last: they may be the annotations that the others were made for.
+        annotations = self._by_format.get(Coco(), [])
+        other_json = [name for name in filter(Coco().has_suffix, self.names) if name not in annotations]
+        if len(other_json) == 1 and (annotations or not texts):  # Its reader tells what is wrong with it.
+            return Coco(), other_json
+        if annotations:
+            return Coco(), annotations
+        if self._is_folder and (texts or not self.names):
+            return YOLO, texts
+        raise self.unknown()
+
+    def _class_files(self, texts: list[str]) -> list[str]:
+        """darknet's results, where most text files are named like a class, and none like an image."""
+        classes = {f"{name}.txt" for name in self._dataset.names.by_id.values()}
+        if len(texts) > 2 * len(classes) + 2:  # A log or a list of images may lie there too.
+            return []
+        files = [name for name in texts if name.rpartition("/")[2] in classes]
+        return [] if files and any(map(self._dataset.index_images(whole=True).ending_like, texts)) else files
+
+    def _coco_results(self) -> list[str]:
+        """One list of results, or whole COCO files with scores."""
+        results = [name for name in self._by_format.get(Coco(), ()) if holds_coco_results(self.top / name)]
+        if all(Coco().recognises(self.top / name) for name in results):
+            return results
         results = [name for name in results if "/" not in name] or results
-        if len(results) > 1 and not all(Coco().recognises(self.top / name) for name in results):
+        if len(results) > 1:
             raise InputError(f"{self.path} holds several results files. Name one: {_some(results)}.")
-        others = (name for name in self.names if name not in coco_files or self.path != self.top)
-        results = results or list(islice(filter(Coco().has_suffix, others), 1))
-        return results[0] if len(results) == 1 else None
+        return results
 
-    def passed_over(self, used: Iterable[str], predictions: Predictions) -> set[str]:
+    def passed_over(self, used: list[str], predictions: Predictions) -> set[str]:
+        if len(used) == len(self.names):
+            return set()
         names = {name for name in self.names if name.lower().endswith(_RESULTS_SUFFIXES)}
         read = (shown_from(self.top, each) for each in predictions.read_once)
         return names.union(*self._by_format.values()).difference(used, read)
 
     def unused(self, cause: str) -> InputError:
-        which = f" ({_some(self.names)})" if self.path == self.top else ""
+        which = f" ({_some(self.names)})" if self._is_folder else ""
         return InputError(joined(" ", [f"None of the predictions in {self.path}{which} can be used.", cause]))
 
     def unknown(self) -> InputError:
         formats = ", ".join(each.title for each in registry.FORMATS)
-        return self.unused(f"They are in no format that is read: {formats}.")
+        start = head_and_tail(self.top / self.names[0])[:100].decode(errors="ignore")
+        example = f" {self.names[0]} starts with {excerpt(start)}." if start[:1] in ("{", "[") else ""
+        return self.unused(f"They are in no format that is read: {formats}.{example}")
 
 
-def _format_of(file: Path) -> Format | None:
-    if holds_results(file):
-        return Coco()
-    # YOLO's rows are the least distinct.
-    formats = sorted(registry.FORMATS, key=lambda each: (each == YOLO, not each.many_images))
-    return next((each for each in formats if each.has_suffix(file.name) and each.recognises(file)), None)
+def _are_plain_rows(format: Format, columns: Columns) -> bool:
+    """Stated columns hold for any text file of one image. A name that comes first may have spaces."""
+    if format == NamedRows():
+        return bool(columns.place_of(CLASS))
+    return format.has_suffix(".txt") and not format.many_images
 
 
-def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset, columns: Columns | None) -> None:
-    if columns:
-        predictions.layout = predictions.layout_of(columns)
-    elif (better := _better_layout(predictions, dataset)) and better.columns:
+def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset) -> None:
+    if not predictions.layout.columns and (better := _better_layout(predictions, dataset)) and better.columns:
         predictions.layout = better
         is_certain = CLASS in better.columns.words and CONFIDENCE not in better.columns.words
         certain = " Every detection counts as certain." if is_certain else ""
@@ -183,7 +152,7 @@ def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset, colum
             )
         )
     else:
-        predictions.check_usual_layout()
+        predictions.check_layout()
     if predictions.layout.surest == 100:
         predictions.notices.append(f"The confidences in {path.name} are read as percentages.")
 
@@ -225,6 +194,11 @@ def _check_use(predictions: Predictions, files: _Files, dataset: Dataset) -> Non
         predictions.notices.append(f"The predictions in {files.path.name} are all for another split.")
     elif any(files.top / name not in predictions.read_once for name in files.names):
         raise files.unknown()
+    elif not files.names and not is_folder(files.top / "labels") and (pictures := Listing(files.top).images):
+        raise InputError(
+            f"{files.path} holds only pictures ({_some(pictures)}). Have the detector save its boxes too, as "
+            "save_txt and save_conf do in Ultralytics."
+        )
 
 
 def _some(names: Iterable[str]) -> str:

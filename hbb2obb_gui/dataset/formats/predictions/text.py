@@ -1,7 +1,6 @@
 """Predictions in a folder of text files, as `yolo predict`, `detect` and other tools write them."""
 
 import contextlib
-import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,68 +19,63 @@ from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
 from hbb2obb_gui.dataset.folders import (
     Listing,
     fold,
-    inside,
     is_folder,
     is_text,
     naturally_sorted,
-    shown_from,
     some_entries,
     stem,
-    walk,
 )
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, Columns
 from hbb2obb_gui.dataset.formats.numbers import number
-from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions, not_used
+from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions
+from hbb2obb_gui.dataset.formats.predictions.files import ImageFiles, names_files_for, spread
 from hbb2obb_gui.dataset.formats.predictions.layouts import USUAL, Layout, surest_of, usual_columns
+from hbb2obb_gui.dataset.formats.registry import YOLO
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.grammar import line_fields, number_in
-from hbb2obb_gui.dataset.formats.yolo.labels import (
-    LARGEST_NORMALIZED,
-    YoloLabels,
-    read_label_bytes,
-)
-from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
-from hbb2obb_gui.dataset.image_index import NamesByImage
-from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in
+from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED, YoloLabels
+from hbb2obb_gui.dataset.names.choice import choose_names
 
 _FORM = "class xc yc w h conf"
 _SAMPLED_FILES, _SAMPLED_LINES = 30, 100
-_OTHER_LABELS = re.compile(r"labels(?!_hbb$).*")  # In a whole dataset, labels_hbb wins over these.
 _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 
 
 class FolderPredictions(Predictions):
-    def __init__(self, folder: Path, dataset: Dataset) -> None:
+    def __init__(self, folder: Path, files: list[str], dataset: Dataset, columns: Columns | None) -> None:
+        """`files` are paths from the folder."""
         super().__init__()
         self._dataset, self._top = dataset, folder
-        self.layout, self._sample = _sample_files(folder, dataset)
-        self.rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in self._sample)])
+        names_files = names_files_for(folder)
+        self.layout, self._sample = _sample_of(folder, files, names_files, dataset)
+        if columns:
+            self.layout = self._layout_of(columns)
         self._is_scored = any(np.isfinite(each.boxes((1, 1)).scores).any() for each in self._sample)
         self._run = _prediction_run(folder, self._is_scored)
-        self._folder = self._run / "labels" if self._run else folder
-        self._shown_folder = shown_from(dataset.root, self._folder)
-        names = choose_names([], names_files_for(folder), folder.parent, dataset.style.codec)
+        if self._run == folder:
+            files = [name.removeprefix("labels/") for name in files if name.startswith("labels/")]
+        self._files = ImageFiles(YOLO, self._run / "labels" if self._run else folder, files, dataset)
+        names = choose_names([], names_files, folder.parent, dataset.style.codec)
         self.names, self.notices = names.by_id, names.notices
         self._ids = {fold(name): key for key, name in (self.names or dataset.names.by_id).items()}
         self.read_once = [names.path] if names.path else []
 
     @property
     def is_unscored(self) -> bool:
-        return len(self.rows) > 0 and not (self.layout.columns or self._is_scored or self._run)
+        has_rows = any(len(labels.box_lines) for labels in self._sample)
+        return has_rows and not (self.layout.columns or self._is_scored or self._run)
 
-    def layout_of(self, columns: Columns) -> Layout:
+    def _layout_of(self, columns: Columns) -> Layout:
         width = len(self._typical_row)
         if len(columns.words) == 4 < width:  # They name the box alone.
             columns = Columns((CLASS, *columns.words, CONFIDENCE)[:width])
         return Layout(columns, surest_of(self._scores(columns)))
 
     def other_layouts(self) -> Iterator[Layout]:
-        for layout in map(self.layout_of, usual_columns(self._typical_row) if self._fields else ()):
+        for columns in usual_columns(self._typical_row) if self._fields else ():
+            layout = self._layout_of(columns)
             # Whole numbers are more likely a tracker's ids than percentages.
-            if layout.columns and (
-                layout.surest == 1 or any(each % 1 for each in self._scores(layout.columns))
-            ):
+            if layout.surest == 1 or any(each % 1 for each in self._scores(columns)):
                 yield layout
 
     def _scores(self, columns: Columns) -> list[float]:
@@ -99,10 +93,13 @@ class FolderPredictions(Predictions):
         rows = ([number(number_in(field)) for field in line_fields(line)] for line in lines)
         return [row for row in rows if np.isfinite(row).sum() >= 4]
 
-    def check_usual_layout(self) -> None:
+    def check_layout(self) -> None:
         """Refuses a whole folder in another tool's layout, where every line would be misread."""
+        if self.layout.columns:
+            return
+        rows = np.concatenate([np.empty((0, 6)), *(labels.numbers for labels in self._sample)])
         are_boxes = all(each.form is Form.UPRIGHT for each in self._sample if len(each.box_lines))
-        if are_boxes and _has_confidence_second(self.rows[np.isfinite(self.rows[:, 5])]):
+        if are_boxes and _has_confidence_second(rows[np.isfinite(rows[:, 5])]):
             raise InputError(
                 f"The files in {self._top} have the confidence second (class conf …), and fit no labels.",
                 remedy("Say what their fields are, as with {}.", Option(COLUMNS, "class,conf,x1,y1,x2,y2")),
@@ -110,14 +107,11 @@ class FolderPredictions(Predictions):
         if self.layout.tracked:
             self.notices.append(f"The last field in {self._top.name} is taken for a track id, and ignored.")
 
-    def read(self, image: str, size: Size, stamp: object = None) -> Found:
-        try:
-            name, content = stamp if isinstance(stamp, tuple) else self._content(image)
-            if content is None:
-                return None, []
-            labels = self.layout.parse(content, name, self._ids)
-        except InputError as error:
-            return not_used(image, error)
+    def _read(self, image: str, size: Size, stamp: object) -> Found:
+        if not (file := stamp if isinstance(stamp, tuple) else self._stamp(image)):
+            return None, []
+        name, content = file
+        labels = self.layout.parse(content, name, self._ids)
         if labels.problems and not len(labels.box_lines):
             return None, labels.problems
         found = with_visibility_flags(labels.boxes(size))
@@ -130,47 +124,15 @@ class FolderPredictions(Predictions):
             return None, [Message(message, Place(name, int(odd[0]) + 1))]
         return replace(found, scores=np.fmin(scores, 1.0)).by_falling_score(), labels.problems
 
-    def stamp(self, image: str) -> object:
-        try:
-            name, content = self._content(image)
-        except InputError as error:
-            return str(error)
-        return None if content is None else (name, content)
+    def _stamp(self, image: str) -> tuple[str, bytes] | None:
+        mirrored = self._dataset.mirrored(image)
+        file = self._files.read(mirrored) or self._files.read_for(image)
+        return (self._files.shown(mirrored), b"") if not file and self._was_run_on(image) else file
 
     def unmatched(self, images: Sequence[str]) -> list[str]:
-        strays = set(self._entries()).difference(map(self._dataset.mirrored, images))
-        if strays:
-            stems = set(map(_folded_stem, strays))
-            strays -= self._files.names_of(image for image in images if _folded_stem(image) in stems)
-        return [
-            self._shown(each)
-            for each in naturally_sorted(list(strays))
-            if is_annotation_file(self._folder / each, or_empty=True)
-        ]
-
-    def _content(self, image: str) -> tuple[str, bytes | None]:
-        entry = self._dataset.mirrored(image)
-        content = read_label_bytes(inside(self._folder, entry))
-        if content is None and (other := self._files.name_of(image)):
-            content = read_label_bytes(inside(self._folder, entry := other))
-        return self._shown(entry), b"" if content is None and self._was_run_on(image) else content
-
-    def _shown(self, entry: str) -> str:
-        return f"{self._shown_folder}/{entry}".removeprefix("./")
-
-    @cached_property
-    def _files(self) -> NamesByImage:
-        return NamesByImage(self._entries(), self._dataset.index_images)
-
-    def _entries(self) -> list[str]:
-        start = len(self._folder.parts)
-        entries = []
-        for folder, listing in walk(self._folder):
-            inner = folder.parts[start:]
-            other = next((at for at, name in enumerate(inner) if _OTHER_LABELS.fullmatch(name)), None)
-            if other is None or not is_folder(self._folder.joinpath(*inner[:other], "labels_hbb")):
-                entries += ["/".join((*inner, name)) for name in listing.texts if not is_names_file(name)]
-        return entries
+        strays = naturally_sorted(self._files.unmatched(images, map(self._dataset.mirrored, images)))
+        folder = self._files.folder
+        return [self._files.shown(name) for name in strays if YOLO.recognises(folder / name, or_empty=True)]
 
     def _was_run_on(self, image: str) -> bool:
         """`yolo predict` writes no file for an image with no detections, nor for one it never saw."""
@@ -183,15 +145,18 @@ class FolderPredictions(Predictions):
     @cached_property
     def _pictures(self) -> set[str]:
         """The run's pictures of its results, one for every image that it saw."""
-        pictures = {fold(stem(name)) for name in Listing(self._run or self._folder).images}
-        written = {fold(stem(name)) for name in Listing(self._folder).texts if not is_names_file(name)}
-        return pictures if written <= pictures else set()
+        pictures = set(map(_folded_stem, Listing(self._run).images if self._run else ()))
+        return pictures if self._written <= pictures else set()
 
     @cached_property
     def _covered_folders(self) -> set[str]:
-        written = {fold(stem(name)) for name in Listing(self._folder).texts}
-        places = [image.rpartition("/") for image in self._dataset.iter_images()]
-        return {folder for folder, _, name in places if not written or fold(stem(name)) in written}
+        images = self._dataset.iter_images()
+        covered = (image for image in images if not self._written or _folded_stem(image) in self._written)
+        return {image.rpartition("/")[0] for image in covered}
+
+    @cached_property
+    def _written(self) -> set[str]:
+        return set(map(_folded_stem, self._files.names))
 
 
 def _folded_stem(path: str) -> str:
@@ -208,28 +173,17 @@ def _prediction_run(folder: Path, scored: bool) -> Path | None:
     return run if scored or _RUN_NAME.fullmatch(run.name) else None
 
 
-def names_files_for(folder: Path) -> list[Path]:
-    homes = [folder, folder / "labels_hbb", folder / "labels"]
-    if fold(folder.name) in ("labels", "labels_hbb"):
-        homes.append(folder.parent)
-    return [file for home in homes for file in names_files_in(home)]
-
-
-def _sample_files(top: Path, dataset: Dataset) -> tuple[Layout, list[YoloLabels]]:
+def _sample_of(
+    top: Path, files: list[str], names_files: list[Path], dataset: Dataset
+) -> tuple[Layout, list[YoloLabels]]:
     """Some of the files, and the usual layout with the shapes and track ids that they show."""
 
-    def paths(folder: Path, depth: int) -> Iterator[Path]:
-        names = [name for name in some_entries(folder) if not name.lower().endswith(IMAGE_SUFFIXES)]
-        yield from (folder / name for name in names if is_text(name) and not is_names_file(name))
-        for name in [name for name in names if depth and not is_text(name)][:20]:
-            yield from paths(folder / name, depth - 1)
-
     def parsed(layout: Layout) -> Iterator[YoloLabels]:
-        for path in itertools.islice(paths(top, 2), _SAMPLED_FILES):
+        for name in spread(files, _SAMPLED_FILES):
             with contextlib.suppress(InputError):  # It is reported when its image is read.
-                yield layout.parse(read_label_bytes(path), str(path))
+                yield layout.parse(YOLO.read_bytes(top / name), name)
 
-    sample, stated = list(parsed(USUAL)), stated_task(names_files_for(top), dataset.style.codec)[0]
+    sample, stated = list(parsed(USUAL)), stated_task(names_files, dataset.style.codec)[0]
     of_a_tracker = any(name.startswith("track") for name in top.parts[-2:])
     layout = Layout.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
     return layout, sample if layout == USUAL else list(parsed(layout))
