@@ -98,6 +98,8 @@ class OrientRun:
         for done, image in enumerate(images):
             self._progress("Reading the labels", done, len(images))
             upright, document = self._uprights.read(image, False), self._oriented.read(image)
+            if not upright.has_home:  # As in COCO's test2017, which has no boxes to convert.
+                continue
             earlier = fits_of(document, self._store) if document.exists else []
             if locked := upright.locked or document.locked:
                 self._pass_over(image, "they can't be converted", locked)
