@@ -182,11 +182,8 @@ class CocoPredictions(Predictions):
         }
         self._faults, self._shapes = document.faults, document.shapes
         own = _Annotations(path if document.file_names else None, document.file_names, document.sizes)
-        by_ultralytics = (
-            not document.lists_images
-            and bool(own.file_names)
-            and all(_is_id_of(image, name) for image, name in own.file_names.items())
-        )
+        are_stems = all(_is_id_of(image, name) for image, name in own.file_names.items())
+        by_ultralytics = bool(own.file_names) and are_stems and not document.lists_images
         source = own if document.lists_images or by_ultralytics else self._annotations_for(own)
         self._name_images(source)
         if not self.names:
@@ -232,7 +229,9 @@ class CocoPredictions(Predictions):
 
     def _annotations_in_dataset(self) -> _Annotations:
         root, ids, by_name = self._dataset.root, self._boxes.keys(), _Annotations()
-        reviewed = sorted(self._reviewed(), key=lambda each: len(each.file_names))
+        parsed = self._dataset.files.parsed().items()
+        reviewed = [_Annotations.of(path, file) for path, file in parsed if isinstance(file, CocoFile)]
+        reviewed.sort(key=lambda each: len(each.file_names))
         whole = [each for each in reviewed if ids <= each.file_names.keys()]
         partly = [each for each in reviewed if 0 < len(ids & each.file_names.keys()) < len(ids)]
         best, fit = self._best_of([*whole, by_name, *partly[:_MOST_FILES]])
@@ -245,15 +244,12 @@ class CocoPredictions(Predictions):
         others = [each for each in others if each not in reviewed]
         if others:
             best, fit = self._best_of([best, *others] if best.path else [*others, best])
-        if fit is not None and fit < 0.5 and not best.path:
+        is_poor = fit is not None and fit < 0.5
+        if not best.path and (is_poor or whole):
+            how_well = "poorly" if is_poor else "better than by the annotations' ids"
             self.notices.append(
-                f"The image ids in {self._path.name} are taken for file names, and fit the labels poorly. "
-                "If they come from an annotations file, put that beside it."
-            )
-        elif whole and not best.path:
-            self.notices.append(
-                f"The image ids in {self._path.name} are taken for file names, which fits the labels better "
-                "than the ids of the annotations do. If that is wrong, put the annotations file beside it."
+                f"The image ids in {self._path.name} are taken for file names, and fit the labels "
+                f"{how_well}. If they come from an annotations file, put that beside it."
             )
         return best
 
@@ -271,23 +267,15 @@ class CocoPredictions(Predictions):
         best = ranks.index(max(ranks))
         return sources[best], fits[best]
 
-    def _reviewed(self) -> list[_Annotations]:
-        files = self._dataset.files.parsed().items()
-        return [_Annotations.of(path, file) for path, file in files if isinstance(file, CocoFile)]
-
     def _files_listing(self, folder: Path, most_bytes: float = math.inf) -> list[_Annotations]:
         """The folder's annotations files that list all the results' images, the smallest first."""
-        format, parsed, found = Coco(), self._dataset.files.parsed(), []
+        format, parsed, ids, found = Coco(), self._dataset.files.parsed(), self._boxes.keys(), []
         for path in [folder / name for name in some_entries(folder) if format.has_suffix(name)][:_MOST_FILES]:
             with contextlib.suppress(InputError):
                 if path != self._path and format.recognises(path) and path.stat().st_size < most_bytes:
                     context = Context(str(path), self._dataset.style.codec)
                     file = parsed.get(path) or CocoFile(format, format.read_bytes(path) or b"", context, id)
-                    if (
-                        isinstance(file, CocoFile)
-                        and file.images
-                        and self._boxes.keys() <= file.images.keys()
-                    ):
+                    if isinstance(file, CocoFile) and file.images and ids <= file.images.keys():
                         found.append(_Annotations.of(path, file))
         return sorted(found, key=lambda each: len(each.file_names))
 
