@@ -12,7 +12,7 @@ from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
 
 Order = BoxForm | Columns  # What the numbers are: as found, or as the user has stated it.
 MANY = 5  # Fewer boxes than this may be chance.
-FAR, WHOLLY = 0.25, 1.0  # Shares of a box's side that lie outside its image.
+_SOME, FAR, WHOLLY = 0.1, 0.25, 1.0  # Shares of a box's side that lie outside its image.
 _COMMON = 0.25  # A smaller share of boxes over the edge may be a habit of those who drew them.
 _SLIP = 0.01  # The share of an image's side by which a hand, or rounding, may miss its edge.
 _FLUSH = 0.003
@@ -48,7 +48,7 @@ class Misfits(NamedTuple):
         lengths = corners[:, 2:] - corners[:, :2]
         lost = (lengths < speck).any(axis=1) | far_outside(corners, sides, WHOLLY)
         far = lost | far_outside(corners, sides)
-        outside = far | (_overhang(corners, sides) > np.minimum(sides * _SLIP, lengths * FAR)).any(axis=1)
+        outside = far | (_overhang(corners, sides) > lengths * _SOME).any(axis=1)
         flush = (np.abs(corners / np.tile(sides, 2) - (0, 0, 1, 1)) < _FLUSH).any(axis=1)
         return cls(len(corners), *(int(each.sum()) for each in (outside, far, lost, flush)))
 
@@ -129,7 +129,7 @@ class Fit(NamedTuple):
             is_plain = own.outside >= MANY or (own.are_most and own.far > 2) or is_impossible
             return own.share >= _COMMON and is_plain
         # Sizes seldom pass for second corners, which exceed the first in every box.
-        is_common = own.share >= _COMMON or own.far >= max(3, own.boxes / 10) or not is_prescribed
+        is_common = own.share >= _COMMON or own.outside >= max(3, own.boxes / 10) or not is_prescribed
         return is_common and (own.outside >= MANY or own.far > 0)
 
 

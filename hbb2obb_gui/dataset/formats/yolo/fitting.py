@@ -10,7 +10,7 @@ from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.geometry import Floats, Size, to_corners
 from hbb2obb_gui.core.messages import Message, Option, advice
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.dataset.formats.box_fit import Fit, Misfits, Order, read_as, several_fit
+from hbb2obb_gui.dataset.formats.box_fit import MANY, Fit, Misfits, Order, read_as, several_fit
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, OTHER, BoxForm, Columns
 from hbb2obb_gui.dataset.formats.readings import Reading
 from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, is_punctuated, line_fields, number_in, read_line
@@ -23,7 +23,7 @@ _USUAL = Columns((CLASS, *BoxForm.CENTRE.value))
 _OUTLINES_A_FILE = 4
 _MOST_FIELDS = 7  # More are an outline, or another format's row.
 _FEW = 20  # Up to this many boxes, an edit can change what fits.
-_SPECK = 2  # In pixels.
+_SPECK = 1  # In pixels.
 _NOMINAL_SIDE = 4096  # For normalised rows, which spares reading their images' sizes.
 
 
@@ -102,9 +102,9 @@ class Fitting(NamedTuple):
         classes = np.concatenate([[], *(each.labels.numbers[:, 0] for each in self.files)])
         lines = sum(bool(line.strip()) for each in self.files for line in each.labels.lines)
         earlier = self.earlier.form if self.earlier and isinstance(self.earlier.form, Columns) else None
-        misfits = usual.misfits[BoxForm.CENTRE].far
+        misfits = usual.misfits[BoxForm.CENTRE].outside
         is_ordered = 2 * len(classes) > lines and usual.fits(BoxForm.CENTRE) and self._named(classes) >= 0.5
-        is_poor = misfits >= max(3, usual.count / 5)
+        is_poor = misfits >= max(MANY, usual.count / 5)
         if is_ordered and not (earlier or is_poor) and usual.forms() == [BoxForm.CENTRE]:
             return {}
         tables = _tables(self.files)
@@ -118,7 +118,10 @@ class Fitting(NamedTuple):
             if earlier and is_earlier_place and numbers.forms(follows_class, earlier.form) == [earlier.form]:
                 return {earlier: numbers}
             for form in numbers.forms(follows_class):
-                is_better = start == 1 or (is_poor and numbers.misfits[form].far <= misfits / 10)
+                if start == 1:  # In the usual place, the forms have been weighed against each other.
+                    is_better = form is not BoxForm.CENTRE
+                else:
+                    is_better = is_poor and numbers.misfits[form].outside <= misfits / 10
                 if is_better or not is_ordered:
                     found |= dict.fromkeys(_orders(table, start, form), numbers)
         fits = self._with_classes(list(found), tables)

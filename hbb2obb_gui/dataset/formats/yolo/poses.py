@@ -97,16 +97,22 @@ def _has_stray_size(table: Floats) -> Mask:
 
 
 def _are_no_outlines(table: Floats, shape: tuple[int, int]) -> bool:
+    """Whether most rows show some sign that they start with a box, and not with two points."""
+    centres, sizes = table[:, 1:3], table[:, 3:5]
     points = table[:, 5 : 5 + math.prod(shape)].reshape(len(table), *shape)[..., :2]
+    offsets = np.where(points > 0, np.abs(points - centres[:, None]), 0).max(axis=1)
     low, span = points.min(axis=1), np.ptp(points, axis=1)
-    is_centred = (np.abs(low + span / 2 - table[:, 1:3]) < span / 3).all(axis=1)
-    reach = np.where(points > 0, np.abs(points - table[:, None, 1:3]), 0).max(axis=(1, 2))
-    is_stray, crosses = _has_stray_size(table), cross_themselves(table)
-    is_odd = is_stray & (np.abs(table[:, 3:5] - table[:, 1:3]).max(axis=1) > 3 * reach)
-    is_odd |= (points == -1).all(axis=2).any(axis=1)
-    is_odd |= is_centred & (span > _MOST * table[:, 3:5]).all(axis=1)
-    is_odd |= crosses & (is_stray | is_centred | (len(table) > 2))  # A drawn one does so now and then.
+    is_centred = (np.abs(low + span / 2 - centres) < span / 3).all(axis=1)
+    is_stray, are_several = _has_stray_size(table), len(table) > 2
+    signs = [
+        is_stray & (np.abs(sizes - centres).max(axis=1) > 3 * offsets.max(axis=1)),  # A long spike.
+        is_stray & (offsets < sizes / 2).all(axis=1) & are_several,  # Only the size lies outside the box.
+        (points == -1).all(axis=2).any(axis=1),  # An unlabelled keypoint.
+        is_centred & (span > _MOST * sizes).all(axis=1),  # The points fill the box.
+        cross_themselves(table) & (is_stray | is_centred | are_several),  # A drawn one does so now and then.
+    ]
+    is_odd = np.any(signs, axis=0) & (sizes > 0).all(axis=1)
     if table.shape[1] in (9, 10):  # A rectangle's corners may be listed row by row.
         for order in (range(9), (0, 1, 2, 3, 4, 7, 8, 5, 6), (0, 1, 2, 5, 6, 3, 4, 7, 8)):
             is_odd &= [not is_rectangle(row) for row in table[:, order].tolist()]
-    return bool((is_odd & (table[:, 3:5] > 0).all(axis=1)).mean() > 0.5)
+    return bool(is_odd.mean() > 0.5)
