@@ -115,9 +115,7 @@ def test_boxes_that_are_drawn_over_every_edge_get_no_notice(tmp_path):
 def test_tiny_objects_and_those_that_fill_their_image_are_read_as_they_are(tmp_path, seed):
     random = np.random.default_rng(seed)
     tiny = np.hstack([random.integers(10, 290, (8, 2)), random.integers(1, 3, (8, 2))])
-    large = np.hstack(
-        [random.integers(-12, 12, (8, 2)) + (200, 150), random.integers(-9, 0, (8, 2)) + (400, 300)]
-    )
+    large = random.integers((188, 138, 391, 291), (212, 162, 400, 300), (8, 4))
     for name, bounds in (("tiny", tiny), ("large", large)):
         rows = "".join(f"{n % 3} {x} {y} {w} {h}\n" for n, (x, y, w, h) in enumerate(bounds))
         root = make(tmp_path / name, {"labels/a.txt": rows})

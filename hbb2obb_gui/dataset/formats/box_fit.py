@@ -135,8 +135,9 @@ class Fit(NamedTuple):
 
 def several_fit(orders: Collection[Order], name: str, command: str = "") -> InputError:
     """`name` is what messages call the labels, and `command` the one whose options they name."""
+    ways = ", and as ".join(_WORDS.get(each, str(each)) for each in orders)
     return InputError(
-        f"The boxes of {name} fit their images in several ways.",
+        f"The boxes of {name} fit their images as {ways}.",
         remedy(
             f"Say which is meant with {' or '.join(['{}'] * len(orders))}.",
             *(Option("columns", str(each), command) for each in orders),
