@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from hbb2obb_gui.core.errors import ReviewError
+from hbb2obb_gui.core.messages import Option, advice
+from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.store.changes import BATCH_KINDS
@@ -13,6 +15,7 @@ from hbb2obb_gui.store.settings import NAMES_OF_EDITS
 def recover(review: Review) -> list[str]:
     """Bring back what dead launches left unsaved, with their undo steps. Gives the images."""
     journal, adopted = review.store.journal, list[Unsaved]()
+    _tell_of_unmade_files(review)
     if not _abandoned(review):
         return []
     try:
@@ -35,11 +38,23 @@ def recover(review: Review) -> list[str]:
     return list(dict.fromkeys(each.image for each in recovered))
 
 
-def _abandoned(review: Review) -> list[Unsaved]:
-    """The unsaved edits of launches that have died, except those made under another `--hbb_dir`."""
+def _of_dead_launches(review: Review) -> list[Unsaved]:
     waiting = review.store.journal.unsaved()
     living = review.store.locks.living() if waiting else ()
-    return [u for u in waiting if u.launch not in living and u.file == review.documents.file_of(u.image)]
+    return [each for each in waiting if each.launch not in living]
+
+
+def _abandoned(review: Review) -> list[Unsaved]:
+    """The unsaved edits of launches that have died, except those made under another `--hbb_dir`."""
+    return [each for each in _of_dead_launches(review) if each.file == review.documents.file_of(each.image)]
+
+
+def _tell_of_unmade_files(review: Review) -> None:
+    """Their folder may not exist, and then nothing else leads to them."""
+    unmade = (each for each in _of_dead_launches(review) if each.base_key is None)
+    if files := [each.file for each in unmade if each.file != review.documents.file_of(each.image)]:
+        text = f"Unsaved boxes for {listed(files, 3)} wait in the store."
+        review.notify(advice(text, "To get them back, give that label folder as {}.", Option("hbb_dir")))
 
 
 def _take_over(review: Review, unsaved: Unsaved) -> bool:

@@ -8,7 +8,9 @@ from hbb2obb_gui import open_review
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, open_dataset
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
+from hbb2obb_gui.review.opening import Request, begin_review
 from tests.exchange.helpers import coco_text, voc_text
+from tests.review.reviewing import act
 from tests.support import snapshot, write_files
 
 BOX, XML, COCO = "0 .5 .5 .2 .2\n", voc_text("b.jpg", ("cat", 10, 20, 40, 60)), coco_text(["b.jpg"], [{}])
@@ -206,3 +208,14 @@ def test_an_exact_name_is_never_lent_to_a_similar_one(tmp_path):
 def test_a_file_that_cannot_be_opened_gets_the_true_cause(tmp_path, name, text, cause):
     with pytest.raises(InputError, match=cause):
         open_dataset(write_files(tmp_path, {name: text}) / name)
+
+
+def test_unsaved_boxes_for_a_folder_that_was_never_made_are_told_of_and_come_back(tmp_path, caplog):
+    write_files(tmp_path, {"images/b.jpg": None})
+    with begin_review(Request(tmp_path), print) as killed:
+        act(killed, "images/b.jpg", "add", (0, 50, 50, 20, 20))
+    write_files(tmp_path, {"gt/b.xml": XML})
+    open_review(tmp_path, model="none").close()
+    assert "labels_hbb/b.txt wait in the store" in caplog.text and "have gone" not in caplog.text
+    open_review(tmp_path, model="none", hbb_dir=tmp_path / "labels_hbb").close()
+    assert (tmp_path / "labels_hbb/b.txt").read_text() == "0 50 50 20 20\n"

@@ -136,13 +136,18 @@ class _Search:
             self._take_for_open(gone[own])
         elif len(alike) == 1 and not self._has_a_twin(matchers[alike[0]]):
             self._take_for_open(gone[alike[0]])
-        elif gone and is_new:
-            names = sorted({_in_words(samples[0].top) for samples in gone.values()})
+        elif is_new and (names := self._once_saved(gone)):
             self.notices.append(
                 f"The labels in {listed(names)} have gone, and these can't be shown to be the same, so their "
                 "decisions and restore points are not used. If they are the same, give them their old name, "
                 "open them once, and rename them again."
             )
+
+    def _once_saved(self, gone: dict[str, list[SampledFile]]) -> list[str]:
+        """A folder that is known only by files that were yet to be made may never have existed."""
+        unmade = {each.file for each in self._store.journal.unsaved() if each.base_key is None}
+        known = (samples for samples in gone.values() if any(each.file not in unmade for each in samples))
+        return sorted({_in_words(samples[0].top) for samples in known})
 
     def _gone_label_sets(self) -> dict[str, list[SampledFile]]:
         """The samples of the folders that weren't found, where the open labels have the same images."""
