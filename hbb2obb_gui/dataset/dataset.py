@@ -170,7 +170,7 @@ class Dataset:
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
         if apart := self._tree.folders_with_stores():
             remarks.append(
-                f"What was decided in {listed(apart)} is in a store there, and is shown only there."
+                f"There is another store in {listed(apart)}. Whatever was decided there is shown only there."
             )
         if self.has_unusual_place:
             folders = self.files.shared or dict.fromkeys(path.parent for path in self.files.sample)
@@ -318,13 +318,12 @@ class Dataset:
 
     @cached_property
     def _only_images(self) -> set[str] | None:
-        """Where DATA is one of several files of many images, the others' images would seem unlabelled."""
+        """Where DATA is a file of many images, those labelled in other files would seem unlabelled."""
         named = self._location.label_folder
         if not (isinstance(self.files, SharedFiles) and named and self.files.shared == [named]):
             return None
-        usual = self.choice.usual
-        has_others = usual.format.many_images and len(usual.files) > 1
-        return (has_others and self.files.listed_in(named)) or None
+        others = {*self.choice.usual.files, *self._search.shared_files(self.format, named.parent)} - {named}
+        return (others and self.files.listed_in(named)) or None
 
     def _row_sample(self, files: list[Path], place: Place, wanted: WantedStyle) -> RowSample:
         """What YOLO text follows here. `files` are a sample of the labels, which lie at `place`."""

@@ -124,9 +124,10 @@ class SharedFiles(LabelFiles):
         state, folder, title = self._current(image), _folder(image), self._format.title
         if image in state.claims or state.fault or not state.claims or self._home_of(image):
             return None
-        cause = f"No {title} file lists an image of {folder or 'this folder'}"
+        none = f"No {title} file that is open" if self._dataset.chosen else f"No {title} file"
+        cause = f"{none} lists an image of {folder or 'this folder'}"
         if folder in state.homes:
-            cause = f"No {title} file lists {image}, and none is for all the images beside it"
+            cause = f"{none} lists {image}, and none is for all the images beside it"
         cure = "To label it, list it in one, or run {} with {}."
         return advice(
             f"{cause}, so there is nowhere to keep its boxes.",

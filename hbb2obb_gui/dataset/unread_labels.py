@@ -99,10 +99,11 @@ def _in_words(dataset: Dataset, sources: list[LabelSource]) -> Message:
             sentences.append(f"{files} may hold labels in another form, which isn't read.")
         elif isinstance(format, EditableFormat):
             what = f"The {format.title} labels in {files} are not read."
-            sentences.append(advice(what, "To review them, choose them as {}.", Option("hbb_dir")))
+            which = "one of them, or their folder," if len(paths) > 1 and format.many_images else "them"
+            sentences.append(advice(what, "To review them, choose {} as {}.", which, Option("hbb_dir")))
         else:
             what = f"The {format.title} annotations in {files} are not read."
-            sentences.append(advice(what, "To review them, run {} on them.", Command("import")))
+            sentences.append(advice(what, "To review them, first use {}.", Command("import")))
     return joined(" ", sentences)
 
 

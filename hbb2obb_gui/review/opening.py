@@ -376,10 +376,14 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
     if request.encoding:
         ENCODING.set(store, request.encoding)
     has_rows = dataset.has_labels and not (dataset.format.names_classes or dataset.has_unusual_place)
+    # One of the usual files, once named, must not hide the others from then on.
+    last = HBB_DIR.get(store)
+    is_among = dataset.path_of(last) in dataset.files.shared and last not in store.journal.label_sets()
+    is_found = has_rows or bool(dataset.chosen) or (is_among and dataset.is_usual(dataset.path_of(last)))
     complete = replace(
         request,
         encoding=request.encoding or _parsed(ENCODING.get(store), _codec),
-        hbb_dir=remembered(HBB_DIR, request.hbb_dir, dataset.chosen, has_rows),
+        hbb_dir=remembered(HBB_DIR, request.hbb_dir, dataset.chosen, is_found),
         map_path=remembered(MAP_PATH, request.map_path, dataset.names.path, bool(dataset.names.path)),
     )
     dataset = dataset if complete == request else complete.dataset()

@@ -50,6 +50,8 @@ LAYOUTS = {
     "obj.data": FLAT
     | {"obj.data": "train = data/all.txt\nvalid = data/test.txt\n"}
     | {"all.txt": "data/images/a.jpg\ndata/images/b.jpg\n", "test.txt": "data/images/b.jpg\n"},
+    "a list that obj.data doesn't name": FLAT
+    | {"obj.data": "train = train.txt\n", "train.txt": "images/a.jpg\n", "valid.txt": "images/b.jpg\n"},
     "folders of longer names": {"train_images/a.jpg": None, "val_images/b.jpg": None}
     | {"train_labels/a.xml": voc_text("a.jpg", CAT), "val_labels/b.xml": voc_text("b.jpg", CAT)},
     "label folders alone": A_AND_B

@@ -91,7 +91,7 @@ def test_a_split_that_has_a_store_stays_its_root_and_both_say_so(tmp_path):
     write_files(tmp_path, {"train/a.jpg": None})
     dataset = open_dataset(tmp_path / "valid")
     assert dataset.root == tmp_path / "valid" and "opened apart" in dataset.notices[0]
-    assert "decided in valid" in open_dataset(tmp_path).remarks()[0]
+    assert "another store in valid" in open_dataset(tmp_path).remarks()[0]
 
 
 def test_all_files_of_one_image_each_are_read_and_none_takes_another_image(tmp_path):
@@ -213,9 +213,32 @@ def test_a_file_that_cannot_be_opened_gets_the_true_cause(tmp_path, name, text, 
 def test_unsaved_boxes_for_a_folder_that_was_never_made_are_told_of_and_come_back(tmp_path, caplog):
     write_files(tmp_path, {"images/b.jpg": None})
     with begin_review(Request(tmp_path), print) as killed:
-        act(killed, "images/b.jpg", "add", (0, 50, 50, 20, 20))
+        act(killed, "images/b.jpg", "draw", (0, 50, 50, 20, 20))
     write_files(tmp_path, {"gt/b.xml": XML})
     open_review(tmp_path, model="none").close()
     assert "labels_hbb/b.txt wait in the store" in caplog.text and "have gone" not in caplog.text
     open_review(tmp_path, model="none", hbb_dir=tmp_path / "labels_hbb").close()
     assert (tmp_path / "labels_hbb/b.txt").read_text() == "0 50 50 20 20\n"
+
+
+@pytest.mark.parametrize("neighbour", ["cats_labelled/b.xml", "labels/b.xml"])
+def test_stray_labels_next_door_are_not_taken_on_a_name_in_common(tmp_path, neighbour):
+    others = {"old/b.jpg": None} if neighbour.startswith("labels") else {}
+    write_files(tmp_path, {"new/b.jpg": None, neighbour: XML} | others)
+    assert open_dataset(tmp_path / "new").root == tmp_path / "new"
+
+
+def test_a_file_that_was_once_named_hides_no_other(tmp_path):
+    files = {"images/a.jpg": None, "images/b.jpg": None, "train.json": OTHER_COCO, "val.json": COCO}
+    open_review(write_files(tmp_path, files), model="none", hbb_dir=tmp_path / "train.json").close()
+    for data in (tmp_path / "val.json", tmp_path):
+        with open_review(data, model="none") as review:
+            assert len(review.boxes("images/b.jpg")) == 1
+
+
+def test_one_splits_file_in_a_second_format_shows_its_own_images_and_displaces_no_import(cli, tmp_path):
+    files = {"images/a.jpg": None, "images/b.jpg": None, "labels/a.txt": BOX, "labels/b.txt": BOX}
+    root = write_files(tmp_path / "set", files | {"annotations/instances_val.json": COCO})
+    assert list(open_dataset(root / "annotations/instances_val.json").iter_images()) == ["images/b.jpg"]
+    status, out, said = cli("import", root, "--out", tmp_path / "out")
+    assert status == 0 and "2 images (train 1, val 1)" in out and "instances_val.json" in said

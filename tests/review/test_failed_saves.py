@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.paths import STORE_FOLDER, side_folder
 from hbb2obb_gui.findings.kinds import CONFLICT, EXTRA, MISSED
 from hbb2obb_gui.review.recovery import recover
@@ -120,7 +121,7 @@ def test_a_read_only_dataset_is_reviewed_and_its_work_comes_home(root, notices, 
 
 def test_with_nowhere_to_keep_the_original_a_file_is_not_written(root, tmp_path, monkeypatch, notices):
     (root / STORE_FOLDER).write_text("a file in the way", newline="")
-    monkeypatch.setattr(location, "data_dir", lambda: root / STORE_FOLDER)
+    monkeypatch.setattr(paths, "data_dir", lambda: root / STORE_FOLDER)
     with launch(root, notices) as session:
         act(session, A, "accept", EXTRA)
         with pytest.raises(SaveFailed, match="nowhere to keep its present content"):

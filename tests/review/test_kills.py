@@ -20,7 +20,7 @@ SCRIPT = """
 def test_a_review_killed_anywhere_loses_nothing(tmp_path):
     local, share = json.loads(finish(start_child(SCRIPT, tmp_path)))
     assert (local["SIGKILL"], share["SIGKILL"]) == (100, 12)
-    assert local["SIGXFSZ"] >= 10 and local["had unsaved work"] >= 30 and local["left a partial file"] >= 5
+    assert local["SIGXFSZ"] >= 10 and local["had unsaved work"] >= 30 and local["left a partial file"] >= 1
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

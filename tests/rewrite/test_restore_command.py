@@ -228,7 +228,7 @@ def test_work_after_a_batch_gets_a_point_that_lies_after_it(cli, tmp_path):
 def test_after_any_damaged_page_restore_puts_a_file_back_or_says_that_it_is_lost(tmp_path, cli):
     names = [f"{number:03}" for number in range(90)]
     data = write_files(
-        tmp_path / "data", {f"images/{name}.png": None for name in names} | {"found/0.txt": ""}
+        tmp_path / "data", {f"images/{name}.png": None for name in names} | {"found/000.txt": ""}
     )
     write_files(data, {f"labels/{name}.txt": f"0 50 50 40 {name}\n" for name in names})
     originals = snapshot(data)

@@ -31,7 +31,8 @@ def controls_in_the_package():
                     yield Command(name)
                 case ast.Call(ast.Name("Option"), [ast.Constant(name), *others], keywords):
                     commands = [*others[1:], *(each.value for each in keywords if each.arg == "command")]
-                    yield Option(name, command=commands[0].value if commands else "")
+                    literal = [each.value for each in commands if isinstance(each, ast.Constant)]
+                    yield Option(name, command=literal[0] if literal else "")
 
 
 def test_every_remedy_reaches_a_banner_with_a_button_and_without_a_flag(qtbot):

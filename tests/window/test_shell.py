@@ -174,12 +174,12 @@ def test_users_text_stays_text(launch, tmp_path):
 
 
 def test_labels_that_lie_elsewhere_are_offered_and_then_remembered(launch, tmp_path):
-    data = write_files(tmp_path / "set", {"images/a.png": None, "gts/yolo/a.txt": A})
+    data = write_files(tmp_path / "set", {"images/a.png": None, "from/marie/a.txt": A})
     me = launch(data)
-    me.until(lambda: "gts/yolo" in me.banners)
-    me.push("Use gts/yolo")
+    me.until(lambda: "from/marie" in me.banners)
+    me.push("Use from/marie")
     me.until(lambda: me.lines == A_LINES)
-    assert me.window.workspace.status.labels.text() == "Labels: gts/yolo/, pixels"
+    assert me.window.workspace.status.labels.text() == "Labels: from/marie/, pixels"
     me.quit()
     assert launch(data).lines == A_LINES
 

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,6 +37,7 @@ from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
 from hbb2obb_gui.dataset.text import head_and_tail
 
 _FEW_FOLDERS, _FEW_NAMES = 10, 200
+_BEYOND_CHANCE = 20  # So many names in common are no coincidence.
 _COMMON_FOLDERS = ("downloads", "desktop", "documents", "tmp", "")  # Unrelated things lie in them.
 
 
@@ -239,9 +241,10 @@ def _has_list_for(top: Path, root: Path, folders: Folders, codec: str | None) ->
         ours = [each[0] for each in entries if len(each) == 1 and each[0].image.startswith(own)]
         if any(each.score.folders for each in ours):
             return True
-        is_mostly_ours = 2 * len(ours) > len(entries)
-        if is_mostly_ours and not any(_has_images(each, folders) for each in _neighbours(top, root, folders)):
-            return True
+        if 2 * len(ours) > len(entries):
+            neighbours = _neighbours(top, root, folders) if len(ours) < _BEYOND_CHANCE else []
+            if not any(_has_images(each, folders) for each in neighbours):
+                return True
     return False
 
 
@@ -252,12 +255,12 @@ def _has_labels_for(top: Path, root: Path, folders: Folders) -> bool:
     survey, own = Survey.nearby(top, folders), f"{shown_from(top, root)}/"
     sources = [*survey.sources_in(top, folders[top].unlike_images)]
     for folder in _neighbours(top, root, folders):
-        if LABELS_NAME.search(folder.name) and not _has_images(folder, folders):
+        if _is_called_labels_of(root, folder) and not _has_images(folder, folders):
             sources += _sources_under(survey, folder, folders)
 
     def is_for_root(source: LabelSource) -> bool:
-        if images := survey.images_of(source):
-            return any(image.startswith(own) for image in images)
+        if survey.images_of(source):
+            return any(image.startswith(own) for image in survey.images_of(source, only_sure=True))
         # Its sample names none of the images, as where only some were downloaded. Then the names decide.
         if split := split_of_folder(root.name):
             return split_of_file(source.path) == split
@@ -268,6 +271,14 @@ def _has_labels_for(top: Path, root: Path, folders: Folders) -> bool:
         return False
     # With labels of its own, it is a dataset, and those above are a neighbour's that has the same names.
     return not any(each.is_evident for each in _sources_under(survey, root, folders))
+
+
+def _is_called_labels_of(images: Path, folder: Path) -> bool:
+    """As `val_labels`, or `cam1_ann` beside `cam1`, but not another project's `cats_labelled`."""
+    words = roots.words_in(re.sub("ground.?truth", "gt", folder.name, flags=re.IGNORECASE))
+    own = roots.words_in(images.name)
+    others = [word for word in words if not (LABELS_NAME.match(word) or split_of_folder(word) or word in own)]
+    return bool(LABELS_NAME.search(folder.name)) and not others
 
 
 def _neighbours(top: Path, root: Path, folders: Folders) -> list[Path]:

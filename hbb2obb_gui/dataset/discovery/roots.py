@@ -62,7 +62,7 @@ def split_named(name: str) -> str | None:
 
 def split_in(name: str) -> str | None:
     """The one split that a file's name mentions: `obj_valid_data` or `2007_test`, but not `val_test`."""
-    splits = set(map(_SPLIT_WORDS.get, _words(name))) - {None}
+    splits = set(map(_SPLIT_WORDS.get, words_in(name))) - {None}
     if splits == {"train", "val"}:
         return "train"
     return splits.pop() if len(splits) == 1 else _SPLITS_IF_ALONE.get(name.lower())
@@ -72,7 +72,7 @@ def split_of_folder(name: str) -> str | None:
     """The split that a name is, but for words such as `images`. Also VisDrone's `VisDrone2019-DET-val`."""
     if name.lower().startswith(("obj_", "visdrone")):
         return split_in(name)
-    words = [word for word in _words(name) if word not in _PLAIN_WORDS]
+    words = [word for word in words_in(name) if word not in _PLAIN_WORDS]
     return SPLITS.get(words[0]) if len(words) == 1 else None
 
 
@@ -85,10 +85,10 @@ def split_among(name: str, siblings: Iterable[str]) -> str | None:
 
 
 def _other_words(name: str) -> list[str]:
-    return [word for word in _words(name) if not split_in(word)]
+    return [word for word in words_in(name) if not split_in(word)]
 
 
-def _words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     return re.findall(
         "[a-z]+", re.sub("(?<=[a-z])(?=[A-Z]|(?:set|list|images|labels)\\b)", " ", name).lower()
     )

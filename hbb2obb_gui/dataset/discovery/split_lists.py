@@ -34,8 +34,6 @@ _DARKNET_SETTING = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", re.MULTILINE)
 def lists_for(home: Path, folders: Folders, codec: str | None) -> dict[Path, str | None]:
     """The files that may list the images under `home`, each with its split, unless its entries say."""
     listing = folders[home]
-    if named := _darknet_lists_in(home, folders, codec):
-        return dict(named)
     places = [home / name for name in listing.folders if _HOLDS_LISTS.fullmatch(fold(name))]
     if sets := folders.child(home, "ImageSets"):  # `Unlabelled` is our own export's.
         first = next(filter(None, (folders.child(sets, name) for name in _IMAGE_SETS)), None)
@@ -46,7 +44,7 @@ def lists_for(home: Path, folders: Folders, codec: str | None) -> dict[Path, str
         names = some_entries(folder)
         if not any(fold(name).endswith(IMAGE_SUFFIXES) or fold(name) in IMAGE_FOLDERS for name in names):
             lists |= _best_named(folder, _candidates(names))
-    return lists
+    return lists | _darknet_lists_in(home, folders, codec)
 
 
 def darknet_lists(file: Path, codec: str | None) -> dict[Path, str]:

@@ -126,15 +126,15 @@ class Survey:
         """Those that a sample of the source is for. Empty where that can't be told."""
         return set(map(posixpath.dirname, self.images_of(source)))
 
-    def images_of(self, source: LabelSource) -> list[str]:
-        """Some of them."""
+    def images_of(self, source: LabelSource, *, only_sure: bool = False) -> list[str]:
+        """Some of them. `only_sure` leaves out the names that fit several."""
         if source.is_folder:
             named = [(f"{stem(path.name)}.txt", path) for path in source.files]
         else:
             named = [(word, source.path) for word in _possible_names(source.path)]
         split = split_of_folder(source.path.name) if source.is_folder else split_of_file(source.path)
         matches = (self.index.best_matches(name, StatedIn(file, split)) for name, file in named)
-        return [match.image for each in matches for match in each]
+        return [match.image for each in matches if len(each) == 1 or not only_sure for match in each]
 
     def has_boxes_for(self, source: LabelSource, image_stem: str) -> bool:
         """For a folder."""
@@ -188,7 +188,7 @@ class Survey:
         """It has numbers. It may hold labels if it names images too, or is rows of them, like a tracker's."""
         sample, source = head_and_tail(path), self._source(path, None, [path])
         has_boxes, is_so_called = bool(_BOX_WORDS.search(sample)), self.is_called_labels(path)
-        if path.suffix.lower() in YAML_SUFFIXES:  # Most are settings, which speak of boxes too.
+        if path.suffix.lower() in YAML_SUFFIXES or b"anchor" in sample:  # Settings speak of boxes too.
             return source if has_boxes and self.images_of(source) else None
         if _ROW_OF_NUMBERS.match(sample):
             return source._replace(is_certain=is_so_called)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,14 +13,19 @@ from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import split_named
 from hbb2obb_gui.dataset.folders import is_folder, walk
+from hbb2obb_gui.dataset.formats.base import Format
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, import_formats, imported_format
+from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample
+from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, ClassNames, choose_names, names_files_in
+from hbb2obb_gui.dataset.text import MEGABYTE
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.tasks.options import ImportOptions
 from hbb2obb_gui.tasks.training_data import training_dataset
 
 _OPENED_FILES = 20  # Of one suffix in one folder: enough to tell what it holds.
-_SAMPLES_SHARE = 0.1
+_NEARLY_ALL, _COUNTED_BYTES = 0.9, 32 * MEGABYTE
+_IMAGE_NAME = re.compile(rf"(?<![\w.-])[\w.-]+(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})".encode(), re.I)
 
 
 def yolo_dataset(source: Path, options: ImportOptions, progress: Progress) -> Dataset | None:
@@ -70,21 +76,30 @@ def _check_one_dataset(top: Path, label_folders: list[Path], source: Path, codec
         )
 
 
+def _images_named_in(folder: Path, names: list[str], format: Format) -> float:
+    """A quick count, without parsing. Infinite where it can't be told."""
+    files = [folder / name for name in names[:_OPENED_FILES] if format.holds_labels(folder / name)]
+    if len(names) > _OPENED_FILES or sum(file.stat().st_size for file in files) > _COUNTED_BYTES:
+        return math.inf
+    content = b"\n".join(format.read_bytes(file) or b"" for file in files)
+    return len(set(_IMAGE_NAME.findall(content))) or math.inf
+
+
 def _folders_in(top: Path, despite_others: bool, progress: Progress) -> tuple[list[Path], list[Path]]:
-    """Those with YOLO labels, and those with images. Empty, if another format has more than a few samples."""
+    """Those with YOLO labels, and those with images. Empty, if another format labels about as many images."""
     with_labels, with_images, yolo_files, other_files = list[Path](), list[Path](), 0, 0.0
     for folder, listing in walk(top) if is_folder(top) else ():
         progress("Looking for annotations")
         for names in map(listing.ending_in, annotation_suffixes()):
             files = [folder / name for name in names[:_OPENED_FILES]]
             if not despite_others and (format := next(filter(None, map(imported_format, files)), None)):
-                other_files += math.inf if format.many_images else len(names)
+                other_files += _images_named_in(folder, names, format) if format.many_images else len(names)
             elif any(map(YOLO.holds_labels, files)):
                 with_labels.append(folder)
-                yolo_files += len(names)
+                yolo_files += 0 if LabelSample.of(files).has_sixth_field else len(names)  # A detector's.
         if listing.images:
             with_images.append(folder)
-    if not with_labels or other_files <= _SAMPLES_SHARE * yolo_files:
+    if not with_labels or other_files <= _NEARLY_ALL * yolo_files:
         return with_labels, with_images
     folders = listed([each.relative_to(top.parent).as_posix() for each in with_labels], 3)
     text = f"The {YOLO.title} labels in {folders} are not imported, since there is another format."
