@@ -112,3 +112,10 @@ def test_each_years_lists_are_for_its_own_images(tmp_path):
 def test_a_label_file_is_no_list(tmp_path):
     files = {"images/0.jpg": None, "images/val_1.jpg": None, "labels/val_1.txt": BOX, "labels/val_2.txt": BOX}
     assert splits_of(write_files(tmp_path, files)) == [None, None]
+
+
+def test_the_unlisted_copy_of_a_held_out_image_is_held_out_too(tmp_path):
+    write_files(tmp_path, dict.fromkeys(["obj/a.jpg", "obj/b.jpg", "test/b.jpg"]))
+    write_files(tmp_path, {"test/a.jpg": (tmp_path / "obj/a.jpg").read_bytes()})
+    write_files(tmp_path, {"test.txt": "test/a.jpg\ntest/b.jpg\n"})
+    assert splits_of(tmp_path) == ["test", None, "test", "test"]

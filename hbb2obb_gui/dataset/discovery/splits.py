@@ -1,6 +1,7 @@
 """The one rule for which split an image is in: train, val, test or none."""
 
 import contextlib
+import filecmp
 import posixpath
 import re
 from collections import defaultdict
@@ -24,6 +25,7 @@ from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
 from hbb2obb_gui.dataset.text import path_parts
 
 _OTHER_TASKS = ("person_keypoints_", "stuff_")
+_MOST_COPIES = 3  # More images of one name are frames of several cameras.
 _SETTINGS_FOLDERS = ("cfg", "config", "configs")
 
 
@@ -160,11 +162,29 @@ class Splits:
                 del members[split]
         for image, split in self._annotated():
             members[split].add(self._lead + image)
+        listed = set[str]().union(*members.values())
+        for split in (
+            "val",
+            "test",
+        ):  # A list may name the copy in `test`, while the labelled one is in `obj`.
+            members[split] |= {copy for image in members[split] for copy in self._copies_of(image)} - listed
         splits = one_split_each(members)
         # Where each split numbers its images from 0, a list of absent test images names training ones.
         twice = members["train"] & members["test"] - members["val"]
         splits |= {image: "train" for image in twice if self._by_name(image) == "train"}
         return splits, any(split != "train" for split in splits.values())
+
+    def _copies_of(self, image: str) -> Iterable[str]:
+        """Its namesakes of the same content, in folders that have no split's name."""
+        namesakes = self._index.ending_like(posixpath.basename(image))
+        for each in namesakes if len(namesakes) <= _MOST_COPIES else ():
+            with contextlib.suppress(OSError):
+                if (
+                    each != image
+                    and not self._by_name(each)
+                    and filecmp.cmp(self._root / each, self._root / image, shallow=False)
+                ):
+                    yield each
 
     def _listed(self) -> Iterable[tuple[str, str]]:
         one_in_each_folder = {posixpath.dirname(image): image for image in self._images()}.values()
