@@ -390,6 +390,13 @@ def _with_remembered_folders(request: Request, dataset: Dataset, store: Store) -
     if dataset.chosen and (name := dataset.relative(dataset.chosen)) in store.journal.label_sets():
         dataset.label_set = name  # It was reviewed when these labels weren't found by themselves.
     if request.columns:
+        before = COLUMNS.get(store).get(dataset.label_set, str(request.columns))
+        if before != str(request.columns) and (
+            edited := store.journal.of(dataset.label_set).images(edited=True)
+        ):
+            text = f"The boxes that were drawn or moved in {listed(edited, 3)} were written as {before}."
+            cure = "Read as other columns, they are misplaced: redraw them, or take them back with {}."
+            store.notify(advice(text, cure, Command("restore")))
         COLUMNS.set(store, COLUMNS.get(store) | {dataset.label_set: str(request.columns)})
     return as_last_read(complete, dataset, store)
 

@@ -25,6 +25,7 @@ from hbb2obb_gui.findings.class_match import match_by_name
 from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.settings import ReviewSettings, remember_settings, remembered_settings
 from hbb2obb_gui.store import Store
+from hbb2obb_gui.store.settings import PREDICTED_IDS
 
 if TYPE_CHECKING:
     from hbb2obb_gui.dataset.formats.predictions.base import Predictions
@@ -64,7 +65,7 @@ class Source:
     class_map: dict[int, int] | None = None  # What its ids seem to mean, where the user hasn't said.
 
     def __init__(self, settings: ReviewSettings, dataset: Dataset, store: Store) -> None:
-        self.settings, self._dataset, self._cache = settings, dataset, store.cache
+        self.settings, self._dataset, self._store, self._cache = settings, dataset, store, store.cache
         self.names: dict[int, str] = {}
         self.notices: Sequence[str] = ()
         self.kept_classes = settings.detector.classes
@@ -115,7 +116,7 @@ class PredictionSource(Source):
             return
         if self.names and not predictions.are_names_assumed:
             met = match_by_name(self.names, ours)
-            spare = [f"{key} {name}" for key, name in self.names.items() if key not in met]
+            spare = [name for key, name in self.names.items() if key not in met]
             if met and spare and predictions.names_only_those_found and not self.is_annotators:
                 text = f"Left out of {self.title}, as no class of the dataset matches by name: "
                 how = "To use them, pair the classes with {}."
@@ -138,13 +139,24 @@ class PredictionSource(Source):
         path, columns = Path(self.settings.predictions or ""), self.settings.prediction_columns
         self._predictions = open_predictions(path, self._dataset, columns, recipe and recipe.layout)
         if recipe:  # Finding them may take every file, and more may have come since.
-            self._predictions.names = recipe.names
+            self._predictions.use_names(recipe.names)
+        elif self._predictions.are_ids_made_up:
+            self._predictions.use_names(self._with_lasting_ids(self._predictions.names))
         self.title, self.layout = path.name, self._predictions.layout
         self.is_annotators = self._predictions.is_unscored
         if self.is_annotators and fold(path.name) in (*LABEL_FOLDERS, *ANNOTATION_FOLDERS):
             self.title = f"{path.parent.name}/{path.name}"
         self.names, self.notices = self._predictions.names, self._predictions.notices
         self.fingerprint = self._files_now()
+
+    def _with_lasting_ids(self, names: dict[int, str]) -> dict[int, str]:
+        """As at an earlier launch, whatever classes the dataset or the predictions have gained since."""
+        stored = PREDICTED_IDS.get(self._store)
+        ids = {name: key for key, name in (stored.get(self.key) or names).items()}
+        for name in names.values():
+            ids.setdefault(name, max(ids.values()) + 1)
+        PREDICTED_IDS.set(self._store, stored | {self.key: {key: name for name, key in ids.items()}})
+        return dict(sorted((ids[name], name) for name in names.values()))
 
     def is_outdated(self) -> bool:
         before, self.fingerprint = self.fingerprint, self._files_now()

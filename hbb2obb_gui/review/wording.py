@@ -134,7 +134,8 @@ def about_box(compared: ComparedImage, box: int, names: Names) -> tuple[str, str
     if subject.form is Form.ORIENTED:
         angle = f" at {(math.degrees(frame.angle) + 90) % 180 - 90:z.0f}°"
     place = compared.document.labels.place_of(compared.document.line_of(box)[0])
-    line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place} of its file."
+    of_file = "" if " of " in place else " of its file"
+    line = f"{frame.width:.0f} × {frame.height:.0f} px{angle}, {place}{of_file}."
     if (match := found.box_match[box]) != NONE:
         score = found.detections.scores[match]
         seen = f"In {found.annotator} too" if found.annotator else f"Detected at confidence {score:.2f}"

@@ -100,6 +100,8 @@ PREDICTION_COLUMNS = Setting("prediction_columns", str, "")
 LEARNED = Setting("learned", str, "")  # The fingerprint of held-out detections.
 MODEL_NAME = Setting("model_name", list[str], [])  # A name such as `geotrax`, and the file that it led to.
 CLASS_MAPS = Setting("class_maps", dict[str, dict[int, int]], {})  # By the source's key.
+# The same: the ids given to names that only predictions hold. A class map needs them to last.
+PREDICTED_IDS = Setting("predicted_ids", dict[str, dict[int, str]], {})
 # Whether the source's classes met the dataset's by id. None until a source has been used.
 MATCHED_BY_ID = Setting[bool | None]("matched_by_id", bool, None)
 THRESHOLDS = Setting("thresholds", Thresholds, Thresholds())

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
+from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import counted
@@ -138,13 +139,17 @@ class Editor:
         self._edit(partial(self._review.delete, view.targets_of(boxes)), stays)
 
     def set_class(self, class_id: int, for_drawing: bool = False) -> None:
-        self._chosen_class, view = class_id, self._view
+        before, self._chosen_class, view = self._chosen_class, class_id, self._view
         shapes = () if for_drawing or not self.cursor.is_visible else view.in_hand
         if not shapes:
             self.cursor.note(Event.CHANGED)
             return self.cursor.say(f"New boxes will be {self._review.class_name(class_id)}")
         stays = bool(view.selection) and min(shapes) >= 0
-        self._edit(partial(self._review.set_class, view.targets_of(shapes), class_id), stays)
+        try:
+            self._edit(partial(self._review.set_class, view.targets_of(shapes), class_id), stays)
+        except ReviewError:  # The file may be unable to hold that class, and then no box could be drawn.
+            self._chosen_class = before
+            raise
 
     def draw(self, corners: Floats, class_id: int | None = None, outline: Outline | None = None) -> None:
         box = Box(self.drawing_class if class_id is None else class_id, to_centres(corners), outline=outline)

@@ -135,6 +135,11 @@ def _import(options: ImportOptions, progress: Progress) -> Summary:
     for stated in tracked(images, "Checking images", progress):
         if item := _item(stated, class_ids, placed, notes):
             items.append(item)
+    if options.columns and 2 * sum(len(each.boxes) for each in items) < sum(
+        len(each.boxes) for each in images if each.found
+    ):
+        cure = remedy("Correct {}, or leave it out.", Option("columns", command="import"))
+        raise InputError(f"Read as {options.columns}, most boxes would have no area.", cure)
     if zeros := finder.index.lost_zeros(each.origin for each in images if not each.found):
         notes.say(zeros)
     if not items:

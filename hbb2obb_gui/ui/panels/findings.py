@@ -23,6 +23,7 @@ class FindingsPanel(QWidget):
         self.reason = plain_label(role="muted", wrap=True)
         self.reason.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.reason.setFixedHeight(3 * self.fontMetrics().lineSpacing() + 2)
+        self.reason.setMinimumWidth(1)  # A long word, such as a file name, must not widen the panel.
         self.lists = ImageLists(controller)
         layout = column(self.loupe, self.alike, self.title, self.reason, self.lists, spacing=4)
         layout.setStretchFactor(self.loupe, 5)

@@ -41,6 +41,7 @@ class Detecting(QObject):
         self._job.ended.connect(lambda: self._scan.changed.set())  # Wakes a stopped thread, which then ends.
         self._scanned = self._busy = self._other_work = Step()  # Of the scan, the model, and other jobs.
         self._warned: dict[str, str] = {}
+        self._told: list[str] = []  # The notices of the source in use, which go with it.
         self._detections_lost = 0
         self._paused = self._failed = self._needs_download = self._tiles_considered = False
         controller.wanted.connect(lambda images: self._scan.want(images))
@@ -54,7 +55,7 @@ class Detecting(QObject):
         self._job.stop()
         review.settings = settings or review.settings
         review.comparer.use(None)
-        self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE)
+        self._banners.clear(_DETECTOR, _CLASSES, _TILES, _COVERAGE, *self._told)
         self._scanned, self._busy, self._warned = Step(), Step(), {}
         self._failed = self._needs_download = self._tiles_considered = False
         controller.run(controller.cursor.expect_detections, review.settings.has_detector)
@@ -117,6 +118,7 @@ class Detecting(QObject):
             text = f"No model was chosen, so {name} is used, which is for {purpose.lower()}."
             self._banners.post(_DETECTOR, text, "info", self._by_purpose(besides=name))
         self._review.comparer.use(source)
+        self._told = list(source.notices)
         for notice in source.notices:
             self._banners.announce(notice)
         self.classes_changed()

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.jobs import Job
+from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.opening import Request, begin_review, forget_unset_options, options_in_use
 from hbb2obb_gui.store.settings import HBB_DIR, POSITION
@@ -100,7 +101,7 @@ class Opener(QObject):
         self.options = Request(Path())  # From a command line that named no dataset: for the next one opened.
         self._tried: Request | None = None  # What is being opened, or has failed to open.
         self.job = QtJob(self)
-        self.job.failed.connect(lambda message: banners.post(_TOPIC, message, "error"))
+        self.job.failed.connect(self._show_failure)
 
     def choose_folder(self) -> None:
         start = str(self.current.review.dataset.root.parent) if self.current else ""
@@ -171,6 +172,11 @@ class Opener(QObject):
                 then()
         else:
             result.review.close()
+
+    def _show_failure(self, message: Message) -> None:
+        """It names the dataset, since another may still be on screen."""
+        lead = f"{self._tried.data.name} is not opened. " if self._tried and self.current else ""
+        self._banners.post(_TOPIC, message.after(lead), "error")
 
     def _open_with_options(self, opened: Opened | None, request: Request) -> None:
         if opened:

@@ -91,6 +91,7 @@ class AnnotatedPredictions(Predictions):
         homes = [*names_files_in((top / files[0]).parent), *names_files_for(top)]
         self._listed = choose_names([], list(dict.fromkeys(homes)), top.parent, dataset.style.codec)
         self.read_once += filter(None, [self._listed.path])
+        self.are_ids_made_up = not (self._has_ids or self._listed.by_id)
 
     @abstractmethod
     def _load(self, columns: Columns | None) -> list[_Predicted]:
@@ -107,8 +108,16 @@ class AnnotatedPredictions(Predictions):
         """A names file gives the first ids, as for labels: their own, or else the dataset's."""
         if self._has_ids:
             return self._listed.by_id
-        known = ClassNames(self._listed.by_id or self._dataset.names.in_file)
-        return with_names(known, sorted(self._class_names()), {}).by_id
+        known, found = ClassNames(self._listed.by_id or self._dataset.names.in_file), set(self._class_names())
+        names = with_names(known, sorted(found), {}).by_id
+        if self._listed.by_id or self.is_unscored:  # An annotator knew all the dataset's classes.
+            return names
+        found = set(map(class_name, found))
+        return {key: name for key, name in names.items() if class_name(name) in found}
+
+    def use_names(self, names: dict[int, str]) -> None:
+        self.names = names
+        vars(self).pop("_ids", None)
 
     @functools.cached_property
     def _ids(self) -> dict[str, int]:

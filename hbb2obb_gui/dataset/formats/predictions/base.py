@@ -24,12 +24,16 @@ class Predictions(ABC):
     names: dict[int, str]
     are_names_assumed = False  # They are an annotations file's categories, which the ids may not follow.
     names_only_those_found = False  # Any name that the dataset lacks has boxes, which would go unseen.
+    are_ids_made_up = False  # Only the names are in its files.
     counts_from_zero = False  # Its format is known to number classes so.
     layout = USUAL
 
     def __init__(self) -> None:
         self.notices: list[str] = []
         self.read_once: list[Path] = []  # The files whose changes `stamp` doesn't show.
+
+    def use_names(self, names: dict[int, str]) -> None:
+        self.names = names
 
     def stamp(self, image: str) -> object:
         """Plain values that stand for the image's predictions as they are now. None where it has none."""
