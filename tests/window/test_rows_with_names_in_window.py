@@ -29,7 +29,9 @@ def test_a_class_map_holds_when_either_side_gains_names(cli, tmp_path):
 
 def test_a_names_file_does_not_give_the_detector_classes_that_it_lacks(cli, tmp_path):
     root = write_files(tmp_path, ROWS | {"classes.txt": "cat\ndog\nowl\n"})
-    assert totals(cli, root, "--predictions", root / "found") == (2, 0, 0)
+    assert totals(cli, root, "--predictions", root / "found") == (2, 1, 0)  # One image shows too little.
+    write_files(root, {name.replace("a.", f"{n}."): text for name, text in ROWS.items() for n in range(9)})
+    assert totals(cli, root) == (20, 0, 0)
 
 
 def test_other_columns_warn_of_the_boxes_that_were_written_in_the_old_ones(tmp_path, caplog):

@@ -38,6 +38,7 @@ from hbb2obb_gui.dataset.names.choice import ClassNames, choose_names, names_fil
 
 _SAMPLED_FILES, _SAMPLED_IMAGES = 30, 1_000
 _WATCHED_FILES = 100
+_TELLING_IMAGES = 10
 
 
 class _Predicted(NamedTuple):
@@ -112,6 +113,8 @@ class AnnotatedPredictions(Predictions):
         names = with_names(known, sorted(found), {}).by_id
         if self._listed.by_id or self.is_unscored:  # An annotator knew all the dataset's classes.
             return names
+        if len(self._sample) < _TELLING_IMAGES:  # In so few, a class may well be absent by chance.
+            return with_names(ClassNames(names), self._dataset.names.by_id.values(), {}).by_id
         found = set(map(class_name, found))
         return {key: name for key, name in names.items() if class_name(name) in found}
 
