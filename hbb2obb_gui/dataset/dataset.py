@@ -168,14 +168,17 @@ class Dataset:
         if unread := self._tree.passed_over():
             images = counted(len(unread), "image is", "images are")
             remarks.append(f"{images} passed over, being no {IMAGE_FORMATS}: {listed(unread, 3)}.")
-        if apart := self._tree.folders_with_stores():
-            remarks.append(
-                f"There is another store in {listed(apart)}. Whatever was decided there is shown only there."
-            )
+        remarks += self.other_stores()
         if self.has_unusual_place:
             folders = self.files.shared or dict.fromkeys(path.parent for path in self.files.sample)
             remarks.append(f"The labels are read from {listed(list(map(self.relative, folders)))}.")
         return remarks
+
+    def other_stores(self) -> list[str]:
+        """A notice, if folders below the root have been opened as datasets of their own."""
+        apart = listed(self._tree.folders_with_stores())
+        text = f"There is another store in {apart}. Whatever was decided there is shown only there."
+        return [text] if apart else []
 
     @cached_property
     def label_set(self) -> str:
@@ -374,7 +377,9 @@ class Dataset:
         return self.files.template()
 
     def _root_names_files(self) -> list[Path]:
-        return names_files_in(self.root, self._folders[self.root].others)
+        own = names_files_in(self.root, self._folders[self.root].others)
+        above = None if own else roots.yaml_above(self.root, self._folders, None)
+        return [above.data_file] if above and above.data_file else own
 
     def _read_names(self) -> ClassNames:
         found = [

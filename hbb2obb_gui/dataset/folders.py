@@ -16,7 +16,11 @@ import numpy as np
 from hbb2obb_gui.core.errors import reason_of
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 
-_SYSTEM_FOLDERS = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "@eadir"}
+_SKIPPED_FOLDERS = re.compile(  # The system's, and VOC's and COCO's masks, which are named like their images.
+    r"__macosx|__pycache__|\$recycle\.bin|system volume information|@eadir|"
+    r"segmentation(class|object)(aug)?|panoptic_(stuff_|semseg_)?(train|val)\d{4}|stuff_\w+_pixelmaps",
+    re.IGNORECASE,
+)
 DEEPEST = 200
 _SOME_ENTRIES = 2_000
 _TICK_NS = 2 * 10**9  # The coarsest step of a modification time, which is FAT's.
@@ -103,7 +107,7 @@ class Listing:
             pass
         except OSError as error:
             self.error = reason_of(error)
-        self.folders = naturally_sorted([name for name in folders if name.lower() not in _SYSTEM_FOLDERS])
+        self.folders = naturally_sorted([name for name in folders if not _SKIPPED_FOLDERS.fullmatch(name)])
 
     @cached_property
     def images(self) -> list[str]:

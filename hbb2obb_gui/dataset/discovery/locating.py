@@ -38,6 +38,7 @@ from hbb2obb_gui.dataset.text import head_and_tail
 
 _FEW_FOLDERS, _FEW_NAMES = 10, 200
 _BEYOND_CHANCE = 20  # So many names in common are no coincidence.
+_UNLABELLED = re.compile(r"unlabell?ed\d*", re.IGNORECASE)
 _COMMON_FOLDERS = ("downloads", "desktop", "documents", "tmp", "")  # Unrelated things lie in them.
 
 
@@ -101,6 +102,8 @@ def whole_dataset(root: Path, folders: Folders, codec: str | None) -> Path:
     """A folder higher up, if `root` is one of its splits, or has its labels or its lists of splits there."""
     if roots.data_file_in(root, folders):
         return root
+    if (above := roots.yaml_above(root, folders, codec)) and above.root == root.parent:
+        return above.root
     is_inner = (
         each for each in root.parents[:2] if fold(each.name) in IMAGE_FOLDERS or split_of_folder(each.name)
     )
@@ -120,9 +123,11 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
         if holds_labels and (images := image_folder_in(data.parent, folders)):
             return Location(roots.root_of(images, folders), (images,), label_folder=data)
         is_so_called = LABELS_NAME.search(f"{data.parent.name}/{data.name}") or split_of_folder(data.name)
-        if is_so_called and not _has_images(data, folders):
-            if location := _by_labels(data, folders):
-                return location
+        is_apart = is_so_called and not _has_images(data, folders)
+        location = _by_labels(data, folders) if is_apart or holds_labels else None  # It may have masks too.
+        if location and (is_apart or not any(scope.is_relative_to(data) for scope in location.scopes)):
+            return location
+        if is_apart:
             _check_editable(data, next(Survey.nearby(data, folders).known_sources(), None))
         return Location(roots.root_of(data, folders), (data,))
     if not os.path.lexists(data):
@@ -215,7 +220,12 @@ def _sources_under(survey: Survey, top: Path, folders: Folders) -> Iterator[Labe
 
 def _is_split_of(top: Path, root: Path, folders: Folders) -> bool:
     names = folders[top].folders
-    if root.parent != top or not split_among(root.name, names):
+    # Opened apart, further images beside COCO's splits would get labels in a second format.
+    is_further = _UNLABELLED.fullmatch(root.name) or (
+        folders.child(top, "annotations") and folders[root].images and not folders[root].folders
+    )
+    is_part = is_further or split_among(root.name, names)
+    if not is_part or top / root.name not in (root, root.parent):  # Unpacking may make val2017/val2017.
         return False
     others = [name for name in names if name != root.name]
     if not others:  # Roboflow's download may have this split alone.
@@ -255,7 +265,7 @@ def _has_labels_for(top: Path, root: Path, folders: Folders) -> bool:
     survey, own = Survey.nearby(top, folders), f"{shown_from(top, root)}/"
     sources = [*survey.sources_in(top, folders[top].unlike_images)]
     for folder in _neighbours(top, root, folders):
-        if _is_called_labels_of(root, folder) and not _has_images(folder, folders):
+        if _is_called_labels_of(root, folder):
             sources += _sources_under(survey, folder, folders)
 
     def is_for_root(source: LabelSource) -> bool:
@@ -277,7 +287,7 @@ def _is_called_labels_of(images: Path, folder: Path) -> bool:
     """As `val_labels`, or `cam1_ann` beside `cam1`, but not another project's `cats_labelled`."""
     words = roots.words_in(re.sub("ground.?truth", "gt", folder.name, flags=re.IGNORECASE))
     own = roots.words_in(images.name)
-    others = [word for word in words if not (LABELS_NAME.match(word) or split_of_folder(word) or word in own)]
+    others = [word for word in words if not (LABELS_NAME.match(word) or roots.split_in(word) or word in own)]
     return bool(LABELS_NAME.search(folder.name)) and not others
 
 

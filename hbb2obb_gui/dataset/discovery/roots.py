@@ -1,9 +1,11 @@
 """What folders' names and a YAML file say of a dataset's root and its splits."""
 
+import contextlib
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -12,10 +14,17 @@ from hbb2obb_gui.core.files import typed_path
 from hbb2obb_gui.dataset.folders import Folders, fold, is_text, same_file, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, LABEL_FOLDERS
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.names.choice import DATA_FILES, text_list, yaml_settings
+from hbb2obb_gui.dataset.names.choice import (
+    DATA_FILES,
+    YAML_SUFFIXES,
+    names_files_in,
+    text_list,
+    yaml_settings,
+)
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, read_bytes
 
 IMAGE_FOLDERS = ("images", "jpegimages", "imgs")
+SETTINGS_FOLDERS = ("cfg", "config", "configs")
 SPLITS = {
     "train": "train",
     "training": "train",
@@ -45,6 +54,7 @@ class Location(NamedTuple):
     part_of: Path | None = (
         None  # A folder above with its labels, lists or other splits, which isn't its root.
     )
+    lists: tuple[tuple[Path, str], ...] = ()  # A YAML file's annotation files, and lists without paths.
 
     def widened(self) -> "Location":
         """The whole dataset, of which the user may have named one split."""
@@ -167,15 +177,16 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
     stated = map(_path, texts("path"))
     bases = [absolute(above / path) for path in stated for above in (file.parent, file.parent.parent)]
     members = defaultdict[str, set[Path]](set)
-    notices, trainer_notices = [], []
+    notices, trainer_notices, lists = [], [], list[tuple[Path, str]]()
     for key, split in SPLITS.items():
         for text in texts(key):
             path = _path(text)
             # A copied dataset's `path` still names the original, so the file's own folder comes first.
             found = _existing(path, [file.parent, *bases], folders)
             scopes = [found] if found else []
-            if found and is_text(found.name):
-                scopes = _listed_paths(found, bases, codec)
+            if found and found.is_file() and found.suffix.lower() not in IMAGE_SUFFIXES:
+                scopes = _listed_paths(found, bases, codec) if is_text(found.name) else []
+                lists += [] if scopes else [(found, split)]
             if not scopes and key != split and members[split]:
                 continue  # Such as a setting `validation: true`.
             if not scopes and split != "test":  # Most files name a test split that was never made.
@@ -193,8 +204,11 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
     if not has_train and members["val"] == members["test"]:
         del members["val"]  # A trainer insists on one, so the test images stand in for it.
     splits = one_split_each(members)
-    if not splits:  # The paths are another machine's, so the file's own folder is all there is.
-        return Location(root_of(file.parent, folders), (file.parent,), data_file=file)
+    stated_as = partial(Location, data_file=file, splits=tuple(splits.items()), lists=tuple(lists))
+    # The paths are another machine's, or those of annotation files, so they don't lead to the images.
+    if not splits or not all(is_text(path.name) for path, _ in lists):
+        home = file.parent.parent if fold(file.parent.name) in SETTINGS_FOLDERS and lists else file.parent
+        return stated_as(root_of(home, folders), (home,))
     homes = {scope.parent if scope.suffix.lower() in IMAGE_SUFFIXES else scope for scope in splits}
     if file.name.lower() in DATA_FILES and all(home.is_relative_to(file.parent) for home in homes):
         parts = {file.parent}
@@ -204,15 +218,24 @@ def locate_by_yaml(file: Path, folders: Folders, codec: str | None = None) -> Lo
         root = Path(os.path.commonpath(parts))
     except ValueError:
         raise InputError(f"{file} names folders on different drives. Open them one by one.") from None
-    return Location(
+    return stated_as(
         root,
         tuple(sorted(splits)),
-        data_file=file,
-        splits=tuple(splits.items()),
         notices=tuple(dict.fromkeys(notices)),
         trainer_notices=tuple(dict.fromkeys(trainer_notices)),
         parts=tuple(sorted(parts)),
     )
+
+
+def yaml_above(root: Path, folders: Folders, codec: str | None) -> Location | None:
+    """By a YAML file a little above `root` that names a split in it."""
+    files = (file for parent in root.parents[:2] for file in names_files_in(parent))
+    for file in (each for each in files if each.suffix.lower() in YAML_SUFFIXES):
+        with contextlib.suppress(InputError):
+            location = locate_by_yaml(file, folders, codec)
+            if any(path.is_relative_to(root) for path, _ in location.splits):
+                return location
+    return None
 
 
 def _path(text: str) -> Path:

@@ -17,7 +17,9 @@ from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, MEGABYTE, decode, head_and
 _SUFFIXES = (".txt", ".list", ".lst", ".part", ".csv", ".tsv", ".json", *YAML_SUFFIXES)
 _MAY_BE_LIST = re.compile(r"train|val|test|split|^dev\.|h[oe]ldout|\.[ct]sv$", re.IGNORECASE)
 _IS_A_LOG = re.compile("result|predict|submission|error|fail|wrong|missing|metric|notes", re.IGNORECASE)
-_SPLIT_COLUMN = re.compile(rb'(.*[,;\t])?"?(split|subset|set)"?[,;\t\r\n]', re.IGNORECASE)
+_SPLIT_COLUMN = re.compile(
+    rb'(.*\n){0,4}(.*[,;\t])?[ "]*(split|subset|set|partition)[ "]*[,;\t\r\n]', re.IGNORECASE
+)
 _HOLDS_LISTS = re.compile(r"(\w+_)?(splits?|lists?)|(image_?)?sets|annotations?|labels?|meta(data)?|data|cfg")
 _IMAGE_SETS = ("Main", "Segmentation", "Layout")  # By precedence. Each has splits of its own.
 _MOST_LISTS = 100  # In one folder.
@@ -28,7 +30,9 @@ _PATH = re.compile(
 _SEPARATOR = re.compile(rf"[,;\t]| +(?=(?:{'|'.join(SPLITS)})$|-?[01]$|-?\d+(?: +-?\d+)+$)")
 _BOX_ROW = re.compile(r"\s*\d+(?:\s+[-\d.e]+){4}")
 _LABEL_SUFFIX = re.compile(r"\.(xml|json)$", re.IGNORECASE)
-_DARKNET_SETTING = re.compile(r"^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", re.MULTILINE)
+_DARKNET_SETTING = re.compile(r"(?<![^\r\n])[ \t]*(\w+)[ \t]*=[ \t]*([^\r\n]*\S)")
+_NAME_HEADING = re.compile(r"(image|img|file|frame)[ _]?(id|name|path)?|f?name|stem", re.IGNORECASE)
+_MOST_ZEROS = 12
 
 
 def lists_for(home: Path, folders: Folders, codec: str | None) -> dict[Path, str | None]:
@@ -66,6 +70,8 @@ def listed_images(
     """Each entry's split, and the images that it may mean. A file that can't be read lists none."""
     with contextlib.suppress(InputError, ValueError, RecursionError):
         for its_split, *names in _entries(file, split, codec):
+            if not split and names[-1].isdecimal():  # A spreadsheet, or JSON's numbers, drop the zeros.
+                names += ["0" * zeros + names[-1] for zeros in range(1, _MOST_ZEROS)]
             matches = (index.best_matches(name, StatedIn(file, its_split)) for name in names)
             yield its_split, next(filter(None, matches), [])
 
@@ -90,7 +96,9 @@ def _entries(file: Path, split: str | None, codec: str | None) -> Iterable[tuple
     lines = _text(file, 4 * MAX_LABEL_BYTES, codec).splitlines()
     if lines and lines[0].startswith(","):  # pandas numbers the rows, in a column with no heading.
         lines = [line.partition(",")[2] for line in lines]
-    return dict.fromkeys(filter(None, (_in_row(line.strip(), split) for line in lines)))
+    headings = (each for line in lines[:5] for each in enumerate(_fields(line.strip())))  # Under any title.
+    column = next((at for at, heading in headings if _NAME_HEADING.fullmatch(heading)), 0)
+    return dict.fromkeys(filter(None, (_in_row(line.strip(), split, column) for line in lines)))
 
 
 def _text(file: Path, limit: int, codec: str | None) -> str:
@@ -119,14 +127,18 @@ def _best_named(folder: Path, names: list[str]) -> dict[Path, str | None]:
     }
 
 
-def _in_row(line: str, split: str | None) -> tuple[str, ...]:
-    """A name, perhaps before other fields. One of those may be the split, if the file's name gives none."""
-    fields = [field.strip(' "') for field in _SEPARATOR.split(line)]
+def _fields(line: str) -> list[str]:
+    return [field.strip(' "') for field in _SEPARATOR.split(line)]
+
+
+def _in_row(line: str, split: str | None, column: int) -> tuple[str, ...]:
+    """A name, perhaps among other fields. One of those may be the split, if the file's name gives none."""
+    fields = _fields(line)
     split = split or next(filter(None, map(split_named, fields)), None)
     if split and (path := _PATH.search(line)):
         return split, path[0], line[: path.end()].strip('"')  # The name may have a comma.
-    if split and fields[0] and not _BOX_ROW.match(line):
-        return split, line, _LABEL_SUFFIX.sub("", fields[0])  # In `frame 1`, the 1 is no field.
+    if split and column < len(fields) and fields[column] and not _BOX_ROW.match(line):
+        return split, line, _LABEL_SUFFIX.sub("", fields[column])  # In `frame 1`, the 1 is no field.
     return ()
 
 

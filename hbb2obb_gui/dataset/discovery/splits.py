@@ -12,6 +12,7 @@ from pathlib import Path
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.roots import (
+    SETTINGS_FOLDERS,
     Location,
     one_split_each,
     split_among,
@@ -19,14 +20,13 @@ from hbb2obb_gui.dataset.discovery.roots import (
     split_of_folder,
 )
 from hbb2obb_gui.dataset.discovery.split_lists import listed_images, lists_for
-from hbb2obb_gui.dataset.folders import Folders, fold, shown_from
+from hbb2obb_gui.dataset.folders import Folders, shown_from
 from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
 from hbb2obb_gui.dataset.text import path_parts
 
 _OTHER_TASKS = ("person_keypoints_", "stuff_")
 _MOST_COPIES = 3  # More images of one name are frames of several cameras.
-_SETTINGS_FOLDERS = ("cfg", "config", "configs")
 
 
 def split_of_file(path: Path) -> str | None:
@@ -89,13 +89,16 @@ class Splits:
         self._own_images, self._annotated, self._read = images, annotated, read
         self._lead = f"{shown_from(self._root, location.root)}/" if location.part_of else ""
         in_root = names_files_in(self._root, folders[self._root].others)
-        further_in = (file for name in _SETTINGS_FOLDERS for file in names_files_in(self._root / name))
+        further_in = (file for name in SETTINGS_FOLDERS for file in names_files_in(self._root / name))
         files = [roots.data_file_in(self._root, folders), *yaml_files, *in_root, *further_in]
-        self.stated = location if location.splits else self._first_stated(files) or location
+        stated = location if location.splits or location.lists else self._first_stated(files)
+        self.stated = stated or roots.yaml_above(self._root, folders, codec) or location
+        self._yaml_lists = set[tuple[Path, str]]()
         self._by_yaml, self._yaml_holds_out = dict[str, str](), False
         self._take_yaml(self.stated)
-        # A lone folder called `test` is more often a trial than a split.
-        self._of_root = None if fold(self._root.name) == "test" else split_of_folder(self._root.name)
+        around = self._root.parent  # As where val.zip has a folder around its content.
+        is_wrapped = split_of_folder(around.name) and folders[around].folders == [self._root.name]
+        self._of_root = split_of_folder(self._root.name) or split_of_folder(around.name if is_wrapped else "")
         self._known: dict[str, tuple[str | None, str | None]] = {}
 
     def of(self, image: str) -> str | None:
@@ -107,7 +110,9 @@ class Splits:
             return by_yaml
         # A lone train.txt or train.json may well list the images of all splits.
         by_list, holds_out = self._by_lists[0].get(image), self._by_lists[1]
-        return (by_list if holds_out else None) or by_name or by_list or by_yaml or self._of_root
+        is_trial = holds_out and self._of_root == "test"  # A folder of that name, with splits of its own.
+        by_root = None if is_trial else self._of_root
+        return (by_list if holds_out else None) or by_name or by_list or by_yaml or by_root
 
     def may_have(self, image: str) -> bool:
         """Whether the image may be in a split. Unlike `of`, this never walks the dataset."""
@@ -115,6 +120,7 @@ class Splits:
         return bool(
             any(self._of_folder(posixpath.dirname(image)))
             or self._by_yaml
+            or self._yaml_lists
             or any(lists_for(self._root / home, self._folders, self._codec) for home in _above(image))
         )
 
@@ -139,6 +145,7 @@ class Splits:
         self._by_yaml = {
             shown_from(self._root, path): split for path, split in location.splits
         } | self._by_yaml
+        self._yaml_lists.update(location.lists)
         self._yaml_holds_out |= any(split != "train" for _, split in location.splits)
 
     def _first_stated(self, files: Iterable[Path | None]) -> Location | None:
@@ -146,7 +153,7 @@ class Splits:
             if file and file.suffix.lower() in YAML_SUFFIXES:
                 with contextlib.suppress(InputError):  # The names' notices report a broken file.
                     location = roots.locate_by_yaml(file, self._folders, self._codec)
-                    if location.splits:
+                    if location.splits or location.lists:
                         return location
         return None
 
@@ -187,6 +194,9 @@ class Splits:
                     yield each
 
     def _listed(self) -> Iterable[tuple[str, str]]:
+        for file, stated in sorted(self._yaml_lists):
+            for split, matches in listed_images(file, stated, self._codec, self._index):
+                yield from ((each.image, split) for each in matches)
         one_in_each_folder = {posixpath.dirname(image): image for image in self._images()}.values()
         for home in sorted({home for image in one_in_each_folder for home in _above(image)}):
             for file, its_split in lists_for(self._root / home, self._folders, self._codec).items():

@@ -14,7 +14,7 @@ from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import tracked
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree
 from hbb2obb_gui.dataset.discovery.locating import whole_dataset
-from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, root_of, split_in, split_of_folder
+from hbb2obb_gui.dataset.discovery.roots import Location, image_folder_in, root_of, split_in
 from hbb2obb_gui.dataset.discovery.splits import (
     Splits,
     by_precedence,
@@ -228,7 +228,7 @@ def _take_splits(images: list[StatedImage], top: Path, codec: str | None) -> Non
     places = [image.file.relative_to(root).with_suffix(".jpg").as_posix() for image in images]
     splits = Splits(Location(root, (root,)), Folders(), codec, lambda: places)
     for image, place in zip(images, places, strict=True):
-        image.split = splits.of(place) or split_of_folder(root.name) or ""
+        image.split = splits.of(place) or ""
 
 
 def settle_splits(images: list[StatedImage], codec: str | None) -> None:
@@ -251,7 +251,7 @@ def settle_splits(images: list[StatedImage], codec: str | None) -> None:
     names = cache(lambda: {*ImageTree(location, folders).images(), *(place for _, place in places)})
     splits = Splits(location, folders, codec, names, lambda: annotated, read)
     for each, place in places:
-        each.split = splits.of(place) or split_of_folder(root.name) or ""
+        each.split = splits.of(place) or ""
 
 
 def _names_files(images: list[StatedImage], top: Path) -> list[Path]:

@@ -49,7 +49,6 @@ from hbb2obb_gui.tasks.options import ImportOptions
 from hbb2obb_gui.tasks.training_data import training_dataset
 
 _IMAGES = Option("images", command="import")
-_MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 
 
 class _Match(NamedTuple):
@@ -68,7 +67,7 @@ class _Images:
             for folder, listing in walk(top):
                 progress("Looking for images")
                 real = os.path.realpath(folder)
-                if real not in seen and fold(folder.name) not in _MASK_FOLDERS:
+                if real not in seen:
                     seen.add(real)
                     self.by_folder[folder] = listing.images
         folders = {folder.relative_to(self._root).parts: names for folder, names in self.by_folder.items()}
