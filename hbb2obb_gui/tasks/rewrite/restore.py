@@ -120,7 +120,7 @@ def plan_restore(
     plan = RestorePlan(
         point, list(dict.fromkeys(images)) if images else None, store.renumberings.remaps(point.last_write)
     )
-    plan.warnings += preparation.unsaved_warnings(review)
+    plan.warnings += preparation.unsaved_warnings(review) + dataset.other_stores()
     owners = review.documents.by_file(plan.images or ())
     keys = store.history.keys_at(point, next(iter(owners)) if len(owners) == 1 else None)
     files = {file: key for file, key in keys.items() if file in owners or not owners}
