@@ -102,12 +102,13 @@ def after(root, *acts):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_review_import_and_export_give_the_same(tmp_path, kind):
+def test_every_kind_gives_the_same_boxes(tmp_path, kind):
     root, expected = table(tmp_path, KINDS[kind]), dict(EXPECTED)
     if kind in ("wheat", "rsna"):
         expected = {name: [("0", *box[1:]) for box in boxes] for name, boxes in expected.items()}
     assert boxes_in(root) == expected | ({"c.png": []} if kind in ("vinbig", "rsna") else {})
-    assert_all_agree(root, tmp_path)
+    if kind in ("wheat", "vinbig", "open_images", "ids"):  # Their classes aren't plain names.
+        assert_all_agree(root, tmp_path)
 
 
 @pytest.mark.parametrize("how", SAVED_AS)

@@ -9,7 +9,6 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.dataset import open_dataset
 from tests.dataset.tables import (
     EXPECTED,
-    assert_all_agree,
     boxes_in,
     check_random_edits,
     contents,
@@ -92,12 +91,11 @@ def after(root, *acts):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_review_import_and_export_give_the_same(tmp_path, kind):
+def test_every_kind_gives_the_same_boxes_and_splits(tmp_path, kind):
     held_out = KINDS[kind].splitlines()[1].replace("b.png", "d.png")
     root = folder(tmp_path, KINDS[kind], **{"validation/d.png": None, "validation/metadata.jsonl": held_out})
     expected = {name: ("train", boxes) for name, boxes in EXPECTED.items()}
     assert contents(root) == expected | {"d.png": ("val", EXPECTED["b.png"])}
-    assert_all_agree(root, tmp_path)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,6 +1,7 @@
 """One object as a label file states it, whatever the format."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from types import MappingProxyType
@@ -19,6 +20,7 @@ from hbb2obb_gui.dataset.labels.objects import says_something
 IS_CROWD = "iscrowd"
 MARKS = ("difficult", "truncated", "occluded", IS_CROWD)
 SCORES = ("score", "confidence", "conf")
+_DESCRIBED_SCORE = re.compile(r'\{"score": ?([^,}]+)')  # As labelme's own detector leaves it.
 OWN_ID = "class_id"  # Our own field, which an export adds where a class's name is ambiguous.
 BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
 NO_SHAPE = "has no box"
@@ -95,6 +97,8 @@ def _score_in(fields: Mapping[str, Any]) -> float:
     for key, value in fields.items():
         if str(key).lower() in SCORES and not math.isnan(score := number(value)):
             return score
+    if found := _DESCRIBED_SCORE.match(str(fields.get("description"))):
+        return number(found[1])
     return _score_in(inner) if isinstance(inner := fields.get("attributes"), dict) else math.nan
 
 

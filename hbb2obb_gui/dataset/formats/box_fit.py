@@ -98,10 +98,12 @@ class Fit(NamedTuple):
     def complaint(self, form: Order, name: str, command: str = "") -> Message | None:
         """A notice, if too many boxes don't fit in this form, or if they hint at another."""
         own = self.misfits[form]
+        flush = own.flush if own.boxes >= MANY else 0
         clean = [
-            each for each, theirs in self.misfits.items() if not theirs.outside and theirs.flush >= own.flush
+            each for each, theirs in self.misfits.items() if not theirs.outside and theirs.flush >= flush
         ]
-        has_rival = (clean and own.outside >= MANY) or (BoxForm.CORNERS in clean and own.share >= _COMMON)
+        is_common = own.share >= _COMMON and (own.boxes > 1 or BoxForm.CORNERS in clean)
+        has_rival = clean and (own.outside >= MANY or is_common)
         if not (has_rival or (own.are_most and own.far > 1) or own.lost >= max(MANY, own.boxes / 5)):
             return None
         return advice(
@@ -126,7 +128,7 @@ class Fit(NamedTuple):
             return True  # They were clipped in the rival's form.
         if is_shift:
             is_impossible = form is BoxForm.CORNERS and own.lost > 0
-            is_plain = own.outside >= MANY or (own.are_most and own.far > 2) or is_impossible
+            is_plain = own.outside >= MANY or (own.are_most and own.far > 1) or is_impossible
             return own.share >= _COMMON and is_plain
         # Sizes seldom pass for second corners, which exceed the first in every box.
         is_common = own.share >= _COMMON or own.outside >= max(3, own.boxes / 10) or not is_prescribed

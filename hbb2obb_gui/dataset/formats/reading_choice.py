@@ -10,7 +10,7 @@ import numpy as np
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.messages import Message, Option, advice
 from hbb2obb_gui.dataset.formats.box_fit import MANY, Fit, Misfits, Order, far_outside, read_as, several_fit
-from hbb2obb_gui.dataset.formats.columns import Columns
+from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
 from hbb2obb_gui.dataset.formats.readings import (
     MUCH_SMALLER,
     ImageReading,
@@ -122,11 +122,20 @@ class Choice(NamedTuple):
             )
         fit, form = evidence.fit, reading.form
         if not (fit and form):
-            return
-        if complaint := fit.complaint(form, name, self.command):
+            yield from self._outside(evidence.images, reading, name)
+        elif complaint := fit.complaint(form, name, self.command):
             yield complaint
         elif not (self.columns or (fit.is_prescribed and form is fit.usual)):
             yield read_as(form, name, self.command)
+
+    def _outside(self, images: Sequence[Stated], reading: Reading, name: str) -> Iterator[Message]:
+        """For files that state their boxes' form, so that no other can be tried."""
+        far = [far_outside(each.corners(None), _limits(each, reading, self.units)) for each in images]
+        if 2 * (count := sum(map(np.sum, far))) >= (boxes := sum(map(len, far))) > 1:
+            yield Message(
+                f"{count:,} of {boxes:,} sampled boxes of {name} leave their images. Check that the labels are "
+                "for these images, at this size."
+            )
 
 
 class _Evidence(NamedTuple):
@@ -158,6 +167,8 @@ def _fit_of(images: Sequence[Stated], choice: Choice, units: Units | None) -> Fi
         return None
     sides = np.concatenate([_limits(each, Reading(units=units), choice.units) for each in doubtful])
     forms = dict.fromkeys(choice.columns or form for each in doubtful for form in each.forms)
+    if units and not doubtful[0].is_prescribed and BoxForm.CENTRE in forms:
+        forms = {BoxForm.CENTRE: None} | forms  # Normalised numbers are usually YOLO's.
     corners = {form: np.concatenate([each.corners(form) for each in doubtful]) for form in forms}
     misfits = {form: Misfits.of(each, sides) for form, each in corners.items()}
     return Fit(misfits, doubtful[0].is_prescribed, is_loose=bool(units))

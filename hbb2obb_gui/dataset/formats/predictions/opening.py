@@ -21,7 +21,7 @@ from hbb2obb_gui.dataset.formats.predictions.annotated import read_by
 from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Predictions
 from hbb2obb_gui.dataset.formats.predictions.coco_results import CocoPredictions
 from hbb2obb_gui.dataset.formats.predictions.files import by_format, files_in, holds_coco_results
-from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, closeness, labelled_sample
+from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, Sample, closeness, labelled_sample
 from hbb2obb_gui.dataset.formats.predictions.text import FolderPredictions
 from hbb2obb_gui.dataset.formats.registry import YOLO
 from hbb2obb_gui.dataset.text import excerpt, head_and_tail
@@ -139,7 +139,8 @@ def _are_plain_rows(format: Format, columns: Columns) -> bool:
 
 
 def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset) -> None:
-    if not predictions.layout.columns and (better := _better_layout(predictions, dataset)) and better.columns:
+    sample = labelled_sample(dataset, predictions.stamp)
+    if not predictions.layout.columns and (better := _better_layout(predictions, sample)) and better.columns:
         predictions.layout = better
         is_certain = CLASS in better.columns.words and CONFIDENCE not in better.columns.words
         certain = " Every detection counts as certain." if is_certain else ""
@@ -153,13 +154,23 @@ def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset) -> No
         )
     else:
         predictions.check_layout()
+        if _match_nothing(predictions, sample):
+            text = f"The predictions in {path.name} match none of the sampled labels, so they may be misread."
+            predictions.notices.append(advice(text, "Say what their fields are with {}.", Option(COLUMNS)))
     if predictions.layout.surest == 100:
         predictions.notices.append(f"The confidences in {path.name} are read as percentages.")
 
 
-def _better_layout(predictions: Predictions, dataset: Dataset) -> Layout | None:
+def _match_nothing(predictions: Predictions, sample: Sample) -> bool:
+    """Though there are several of both, and the files leave their numbers in doubt."""
+    overlap, _, boxes = closeness(sample, predictions.read)
+    if overlap or boxes < 2 or not any(predictions.other_layouts()):
+        return False
+    return sum(len(predictions.read(image, size)[0] or ()) for image, size, _ in sample) > 1
+
+
+def _better_layout(predictions: Predictions, sample: Sample) -> Layout | None:
     """Another layout, if it fits the labels well over twice as closely, and by more than chance."""
-    sample = labelled_sample(dataset, predictions.stamp)
     usual, _, boxes = closeness(sample, predictions.read)
     if usual >= boxes / 2:
         return None

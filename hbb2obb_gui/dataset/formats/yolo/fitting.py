@@ -24,6 +24,7 @@ _OUTLINES_A_FILE = 4
 _MOST_FIELDS = 7  # More are an outline, or another format's row.
 _FEW = 20  # Up to this many boxes, an edit can change what fits.
 _SPECK = 1  # In pixels.
+_NEAR_CORNER = 0.05
 _NOMINAL_SIDE = 4096  # For normalised rows, which spares reading their images' sizes.
 
 
@@ -64,7 +65,19 @@ class Fitting(NamedTuple):
         # Stated columns have been applied, so their numbers are centres and sizes by now.
         form = self.task.columns or BoxForm.CENTRE
         fit = Fit({form: usual.misfits[BoxForm.CENTRE]} if is_stated else usual.misfits)
-        return AS_STATED, fit.complaint(form, self.folder) or _crossing(outlines, self.folder)
+        notice = fit.complaint(form, self.folder) or _crossing(outlines, self.folder)
+        return AS_STATED, notice or (None if is_stated else self._as_confidence_second())
+
+    def _as_confidence_second(self) -> Message | None:
+        """A notice, if the second of six fields is higher than the last, and is followed by boxes."""
+        tables = [each.labels.numbers[each.labels.box_lines] for each in self.files]
+        rows = np.concatenate([np.empty((0, 6)), *tables])[:, 1:]
+        if not (((rows > 0) & (rows <= 1)).all() and rows[:, 0].sum() > rows[:, 4].sum()):
+            return None
+        if self._numbers([each[:, 2:] for each in tables]).misfits[BoxForm.CENTRE].outside:
+            return None
+        text = f"The rows in {self.folder} are read as {_USUAL},conf, but fit with the confidence second too."
+        return advice(text, "If it is, give {}.", Option("columns", "class,conf,xc,yc,w,h"))
 
     def _numbers(self, numbers: Sequence[Floats]) -> "_Numbers":
         return _Numbers(self.files, numbers, self.units, self.earlier)
@@ -105,7 +118,8 @@ class Fitting(NamedTuple):
         misfits = usual.misfits[BoxForm.CENTRE].outside
         is_ordered = 2 * len(classes) > lines and usual.fits(BoxForm.CENTRE) and self._named(classes) >= 0.5
         is_poor = misfits >= max(MANY, usual.count / 5)
-        if is_ordered and not (earlier or is_poor) and usual.forms() == [BoxForm.CENTRE]:
+        is_doubtful = 3 * misfits >= usual.count
+        if is_ordered and not (earlier or is_poor or is_doubtful) and usual.forms() == [BoxForm.CENTRE]:
             return {}
         tables = _tables(self.files)
         if 2 * sum(map(len, tables)) <= len(classes):  # Most rows are outlines.
@@ -121,7 +135,9 @@ class Fitting(NamedTuple):
                 if start == 1:  # In the usual place, the forms have been weighed against each other.
                     is_better = form is not BoxForm.CENTRE
                 else:
-                    is_better = is_poor and numbers.misfits[form].outside <= misfits / 10
+                    # Of a few rows, the last four fields may well pass for corners.
+                    is_likely = is_poor or (is_doubtful and start > 1 and form is BoxForm.CENTRE)
+                    is_better = is_likely and numbers.misfits[form].outside <= misfits / 10
                 if is_better or not is_ordered:
                     found |= dict.fromkeys(_orders(table, start, form), numbers)
         fits = self._with_classes(list(found), tables)
@@ -134,7 +150,11 @@ class Fitting(NamedTuple):
         columns = {each: [table[:, each.words.index(CLASS)] for table in tables] for each in orders}
         fits = [each for each in orders if self._named(np.concatenate(columns[each])) >= 0.9]
         fits = fits or [each for each in orders if each.words[0] == CLASS]
-        return [each for each in fits if any(len(set(own)) < len(own) for own in columns[each])] or fits
+        repeated = [each for each in fits if any(len(set(own)) < len(own) for own in columns[each])]
+        # After the first field, all ones may be confidences.
+        return [
+            each for each in repeated if each.words[0] == CLASS or (np.concatenate(columns[each]) != 1).any()
+        ] or fits
 
     def _named(self, classes: Floats) -> float:
         """The share of them that have names."""
@@ -156,6 +176,8 @@ class _Numbers:
             is_small = own.max(initial=0) <= LARGEST_NORMALIZED
             if not len(own) or units in (Units.NORMALIZED, Units.PERCENT) or (is_small and not units):
                 frame = _relative(100 if units is Units.PERCENT else 1)
+                if len(own) and own.max() < _NEAR_CORNER and (size := file.size()):  # Perhaps divided twice.
+                    frame = (*frame[:2], frame[0] * _SPECK / min(size))
             elif size := file.size():
                 frame = (*size, _SPECK)
             else:

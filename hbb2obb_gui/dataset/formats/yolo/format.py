@@ -39,7 +39,7 @@ from hbb2obb_gui.dataset.formats.yolo.grammar import is_punctuated
 from hbb2obb_gui.dataset.formats.yolo.labels import YoloLabels, parse_labels, read_label_bytes
 from hbb2obb_gui.dataset.formats.yolo.notation import Notation
 from hbb2obb_gui.dataset.formats.yolo.ordered_labels import OrderedLabels
-from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
+from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file, starts_with_numbers
 from hbb2obb_gui.dataset.labels.diff import SAME_OBJECT
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.names.choice import yaml_lines
@@ -66,6 +66,12 @@ class Yolo(EditableFormat):
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         return is_annotation_file(path, or_empty=or_empty)
+
+    def holds_labels(self, path: Path) -> bool:
+        """In a folder of labels, rows of numbers may have their class last."""
+        if not self.has_suffix(path.name):
+            return False
+        return self.recognises(path) or (path.parent.name in LABEL_FOLDERS and starts_with_numbers(path))
 
     def read_bytes(self, path: Path | str) -> bytes | None:
         return read_label_bytes(path)

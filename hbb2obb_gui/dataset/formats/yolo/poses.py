@@ -8,6 +8,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.geometry import Floats, Mask
+from hbb2obb_gui.dataset.formats.box_fit import MANY
 from hbb2obb_gui.dataset.formats.yolo.shapes import (
     UNSTATED,
     RowNumbers,
@@ -104,13 +105,17 @@ def _are_no_outlines(table: Floats, shape: tuple[int, int]) -> bool:
     low, span = points.min(axis=1), np.ptp(points, axis=1)
     is_centred = (np.abs(low + span / 2 - centres) < span / 3).all(axis=1)
     is_stray, are_several = _has_stray_size(table), len(table) > 2
+    is_within = (offsets < sizes / 2).all(axis=1)
+    spike, reach = np.abs(sizes - centres).max(axis=1), offsets.max(axis=1)
     signs = [
-        is_stray & (np.abs(sizes - centres).max(axis=1) > 3 * offsets.max(axis=1)),  # A long spike.
-        is_stray & (offsets < sizes / 2).all(axis=1) & are_several,  # Only the size lies outside the box.
+        is_stray & (spike > 3 * reach),  # A long spike.
+        is_stray & is_within & are_several,  # Only the size lies outside the box.
         (points == -1).all(axis=2).any(axis=1),  # An unlabelled keypoint.
         is_centred & (span > _MOST * sizes).all(axis=1),  # The points fill the box.
         cross_themselves(table) & (is_stray | is_centred | are_several),  # A drawn one does so now and then.
     ]
+    if 1 < len(table) < MANY and is_within.all() and (is_stray & (spike > 2 * reach)).any():
+        signs.append(is_within)  # Of so few, the others may have their size within their box by chance.
     is_odd = np.any(signs, axis=0) & (sizes > 0).all(axis=1)
     if table.shape[1] in (9, 10):  # A rectangle's corners may be listed row by row.
         for order in (range(9), (0, 1, 2, 3, 4, 7, 8, 5, 6), (0, 1, 2, 5, 6, 3, 4, 7, 8)):

@@ -14,7 +14,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Command, Option, advice
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.formats.columns import Columns
-from hbb2obb_gui.dataset.formats.yolo.grammar import LONGEST_LINE, UNREAD, RowKind
+from hbb2obb_gui.dataset.formats.yolo.grammar import LONGEST_LINE, UNREAD, RowKind, line_fields, number_in
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels, parse_labels
 from hbb2obb_gui.dataset.formats.yolo.notation import SCORE_DECIMALS, Notation
 from hbb2obb_gui.dataset.formats.yolo.order import class_first, read_row
@@ -154,6 +154,13 @@ def is_annotation_file(path: Path, *, or_empty: bool = False) -> bool:
         if or_empty and not path.stat().st_size:
             return True
     return LabelSample.of([path]).holds_annotations
+
+
+def starts_with_numbers(path: Path) -> bool:
+    """As many as a box and its class have, and perhaps one more."""
+    lines = (line for each in LabelSample.of([path]).files.values() for line in each.lines)
+    numbers = list(map(number_in, line_fields(next(lines, ""))))
+    return len(numbers) in (5, 6) and None not in numbers
 
 
 def _start_of(path: Path) -> bytes:
