@@ -60,15 +60,31 @@ def predicted(tmp_path, name, text):
     return open_predictions(tmp_path / "found", open_dataset(root))
 
 
-def test_scores_in_a_description_and_whole_percentages_are_confidences(tmp_path):
+def test_confidences_are_found_where_tools_put_them(tmp_path):
     shapes = [
         {"label": name, "points": [box[:2], box[2:]], "shape_type": "rectangle"}
         | {"description": json.dumps({"score": score, "text": name})}
         for (name, *box), score in zip(BOXES, (0.88, 0.4), strict=True)
     ]
-    rows = "cat 88 20 60 140 120\ndog 40 240 15 360 165\n"
-    for name, text in (("a.json", json.dumps({"shapes": shapes, "imagePath": "a.png"})), ("a.txt", rows)):
-        predictions = predicted(tmp_path / name, name, text)
+    results = [
+        {
+            "image_id": "a",
+            "category_id": 0,
+            "category_name": "cat",
+            "bbox": [20, 60, 120, 60],
+            "confidence": 0.88,
+        },
+        {"image_id": "a", "category_id": 1, "category_name": "dog", "bbox": [240, 15, 120, 150]}
+        | {"attributes": {"score": 0.4}},
+    ]
+    files = [
+        ("a.json", json.dumps({"shapes": shapes, "imagePath": "a.png"})),
+        ("results.json", json.dumps(results)),
+        ("a.txt", "cat 88 20 60 140 120\ndog 40 240 15 360 165\n"),
+        ("a.txt", "cat 20 60 120 60 88\ndog 240 15 120 150 40\n"),
+    ]
+    for at, (name, text) in enumerate(files):
+        predictions = predicted(tmp_path / str(at), name, text)
         found = predictions.read(A, (400, 300))[0]
         assert found.scores.tolist() == [0.88, 0.4]
         assert [(predictions.names[box.class_id], *box.corners) for box in found] == BOXES
@@ -77,3 +93,9 @@ def test_scores_in_a_description_and_whole_percentages_are_confidences(tmp_path)
 def test_predictions_that_match_no_label_name_the_option(tmp_path):
     (notice,) = predicted(tmp_path, "a.txt", "0 240 270 360 180 .9\n1 900 270 360 450 .8\n").notices
     assert "match none" in notice and "prediction_columns" in notice
+
+
+def test_one_exact_match_of_two_labels_shows_the_columns(tmp_path):
+    assert (
+        str(predicted(tmp_path, "a.txt", "0 .05 .2 .35 .4 .9\n").layout.columns) == "class,x1,y1,x2,y2,conf"
+    )

@@ -19,7 +19,7 @@ from hbb2obb_gui.dataset.labels.objects import says_something
 
 IS_CROWD = "iscrowd"
 MARKS = ("difficult", "truncated", "occluded", IS_CROWD)
-SCORES = ("score", "confidence", "conf")
+SCORES = ("score", "confidence", "conf", "probability", "prob")
 _DESCRIBED_SCORE = re.compile(r'\{"score": ?([^,}]+)')  # As labelme's own detector leaves it.
 OWN_ID = "class_id"  # Our own field, which an export adds where a class's name is ambiguous.
 BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
@@ -74,7 +74,7 @@ def annotation_of(
     """`fields` are those besides the name and the shape. A frame with an angle is always `oriented`."""
     marks = {key: says_something(fields[key]) for key in MARKS if fields.get(key) not in (None, "")}
     others = tuple(key for key in fields if key not in (*MARKS, OWN_ID) and says_something(fields[key]))
-    box, fault, score = None, "", _score_in(fields)
+    box, fault, score = None, "", score_in(fields)
     if not class_name(name):
         fault = NO_NAME
     elif shape is None:
@@ -93,13 +93,13 @@ def annotation_of(
     return Annotation("" if name is None else str(name), box, fault, details, others, fields.get(OWN_ID))
 
 
-def _score_in(fields: Mapping[str, Any]) -> float:
+def score_in(fields: Mapping[str, Any]) -> float:
     for key, value in fields.items():
         if str(key).lower() in SCORES and not math.isnan(score := number(value)):
             return score
     if found := _DESCRIBED_SCORE.match(str(fields.get("description"))):
         return number(found[1])
-    return _score_in(inner) if isinstance(inner := fields.get("attributes"), dict) else math.nan
+    return score_in(inner) if isinstance(inner := fields.get("attributes"), dict) else math.nan
 
 
 def frame_between(edges: Iterable[float], degrees: float = 0) -> Frame:

@@ -133,8 +133,8 @@ class Choice(NamedTuple):
         far = [far_outside(each.corners(None), _limits(each, reading, self.units)) for each in images]
         if 2 * (count := sum(map(np.sum, far))) >= (boxes := sum(map(len, far))) > 1:
             yield Message(
-                f"{count:,} of {boxes:,} sampled boxes of {name} leave their images. Check that the labels are "
-                "for these images, at this size."
+                f"{count:,} of {boxes:,} sampled boxes of {name} leave their images. Check that the labels "
+                "are for these images, at this size."
             )
 
 

@@ -58,7 +58,7 @@ _SIDES = ("w h", "width height")
 _KEYS = {
     WIDTH: "imagewidth imgwidth imagew imgw width w",
     HEIGHT: "imageheight imgheight imageh imgh height h",
-    SCORE: " ".join(SCORES) + " scores probability prob",
+    SCORE: " ".join(SCORES) + " scores",
     SPLIT: "split subset set partition phase datasplit",
     FOLDER: "folder",
     TARGET: "target",  # RSNA's: whether the row has a box.

@@ -83,11 +83,11 @@ class AnnotatedPredictions(Predictions):
         self._format, self._top, self._dataset = format, top, dataset
         self._files = ImageFiles(format, top, files, dataset, StatedIn(top / "_", split_of_file(top / "_")))
         self._sample = self._load(columns)
+        self._forms = next((each.forms for each in self._sample if each.forms), ())
         if not columns and self._names_end_in_percentages():
-            columns = Columns((CLASS, CONFIDENCE, *self._sample_forms[0].value))
+            columns = Columns((CLASS, CONFIDENCE, *self._forms[0].value))
             self._sample = self._load(columns)
         self.layout = _layout_of(columns, self._sample)
-        self._forms = self._sample_forms
         stated = {name for each in self._sample for name in each.classes}
         are_known = format.names_classes and not stated.isdisjoint(dataset.names.by_id.values())
         self._has_ids = None not in map(class_in, stated) and not are_known
@@ -97,15 +97,11 @@ class AnnotatedPredictions(Predictions):
         self.read_once += filter(None, [self._listed.path])
         self.are_ids_made_up = not (self._has_ids or self._listed.by_id)
 
-    @property
-    def _sample_forms(self) -> tuple[BoxForm, ...]:
-        return next((each.forms for each in self._sample if each.forms), ())
-
     def _names_end_in_percentages(self) -> bool:
         """In a row of text, the whole number of “cat 88” passes for a part of the name."""
         known = set(map(class_name, self._dataset.names.by_id.values()))
         parts = [name.rpartition(" ") for each in self._sample for name in each.classes if name not in known]
-        is_text = self._format.has_suffix(".txt") and self._sample_forms and self.is_unscored
+        is_text = self._format.has_suffix(".txt") and self._forms and self.is_unscored
         return bool(is_text and known.intersection(each[0] for each in parts)) and all(
             each[2].isdecimal() for each in parts
         )

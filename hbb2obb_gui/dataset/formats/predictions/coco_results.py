@@ -22,6 +22,7 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import naturally_sorted, some_entries, stem
+from hbb2obb_gui.dataset.formats.annotation import score_in
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.coco.file import CocoFile, coco_id
 from hbb2obb_gui.dataset.formats.coco.format import Coco
@@ -97,6 +98,8 @@ class _Document:
         elif "bbox" not in record and (rings := Segmentation(record.get("segmentation")).rings()):
             points = np.concatenate(rings)
             record["bbox"] = [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()]
+        if "score" not in record and not math.isnan(other := score_in(record)):
+            record["score"] = other
         try:
             category, x, y, w, h, score = map(
                 float, (record["category_id"], *record["bbox"], record.get("score", 1))

@@ -42,7 +42,7 @@ def open_predictions(
     if layout:
         predictions.layout = layout
     else:
-        _choose_layout(predictions, path, dataset)
+        _choose_layout(predictions, path, dataset, columns)
         _check_use(predictions, files, dataset)
     if unused := files.passed_over(used, predictions):
         text = f"Passed over in {path.name}, and not used as predictions: {_some(unused)}."
@@ -138,9 +138,9 @@ def _are_plain_rows(format: Format, columns: Columns) -> bool:
     return format.has_suffix(".txt") and not format.many_images
 
 
-def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset) -> None:
+def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset, stated: Columns | None) -> None:
     sample = labelled_sample(dataset, predictions.stamp)
-    if not predictions.layout.columns and (better := _better_layout(predictions, sample)) and better.columns:
+    if not stated and (better := _better_layout(predictions, sample)) and better.columns:
         predictions.layout = better
         is_certain = CLASS in better.columns.words and CONFIDENCE not in better.columns.words
         certain = " Every detection counts as certain." if is_certain else ""
@@ -179,7 +179,9 @@ def _better_layout(predictions: Predictions, sample: Sample) -> Layout | None:
         trial.layout = layout
         overlaps[layout] = round(closeness(sample, trial.read).overlap, 6)
     best = max(overlaps, key=overlaps.__getitem__, default=None)
-    return best if best and overlaps[best] >= max(2 * usual + min(3, 0.6 * boxes), 0.1 * boxes) else None
+    return (
+        best if best and overlaps[best] >= max(2 * usual + min(3, 0.3 + 0.3 * boxes), 0.1 * boxes) else None
+    )
 
 
 def _check_use(predictions: Predictions, files: _Files, dataset: Dataset) -> None:
@@ -192,7 +194,10 @@ def _check_use(predictions: Predictions, files: _Files, dataset: Dataset) -> Non
         is_covered |= found is not None
         problems += own[:1] if found is None else []
     if problems:
-        raise files.unused(joined(" ", ["For example,", problems[0]]))
+        cure = advice("", "If their fields are in another order, give {}.", Option(COLUMNS))
+        raise files.unused(
+            joined(" ", ["For example,", problems[0], *[cure] * any(predictions.other_layouts())])
+        )
     if is_covered:
         return
     if strays := predictions.unmatched([]):

@@ -120,7 +120,9 @@ class FolderPredictions(Predictions):
             scores = np.ones(len(found))
         if len(odd := labels.box_lines[(scores < 0) | (scores > 1)]):
             fields = self.layout.columns or _FORM
-            message = f"the confidence isn't from 0 to 1, so the file is not used; a line is read as {fields}"
+            message = (
+                f"the confidence isn't from 0 to 1, so the file is not used; a line is read as {fields}."
+            )
             return None, [Message(message, Place(name, int(odd[0]) + 1))]
         return replace(found, scores=np.fmin(scores, 1.0)).by_falling_score(), labels.problems
 

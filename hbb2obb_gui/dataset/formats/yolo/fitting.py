@@ -65,12 +65,12 @@ class Fitting(NamedTuple):
         # Stated columns have been applied, so their numbers are centres and sizes by now.
         form = self.task.columns or BoxForm.CENTRE
         fit = Fit({form: usual.misfits[BoxForm.CENTRE]} if is_stated else usual.misfits)
-        notice = fit.complaint(form, self.folder) or _crossing(outlines, self.folder)
-        return AS_STATED, notice or (None if is_stated else self._as_confidence_second())
+        doubt = fit.complaint(form, self.folder) or _crossing(outlines, self.folder)
+        return AS_STATED, doubt or (None if is_stated else self._as_confidence_second())
 
     def _as_confidence_second(self) -> Message | None:
         """A notice, if the second of six fields is higher than the last, and is followed by boxes."""
-        tables = [each.labels.numbers[each.labels.box_lines] for each in self.files]
+        tables = [each.labels.numbers for each in self.files]
         rows = np.concatenate([np.empty((0, 6)), *tables])[:, 1:]
         if not (((rows > 0) & (rows <= 1)).all() and rows[:, 0].sum() > rows[:, 4].sum()):
             return None

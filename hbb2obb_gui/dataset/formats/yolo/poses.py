@@ -114,7 +114,11 @@ def _are_no_outlines(table: Floats, shape: tuple[int, int]) -> bool:
         is_centred & (span > _MOST * sizes).all(axis=1),  # The points fill the box.
         cross_themselves(table) & (is_stray | is_centred | are_several),  # A drawn one does so now and then.
     ]
-    if 1 < len(table) < MANY and is_within.all() and (is_stray & (spike > 2 * reach)).any():
+    if (
+        1 < len(table) < MANY
+        and is_within.all()
+        and (is_stray & (spike > (2 if shape[0] > 1 else 3) * reach)).any()
+    ):
         signs.append(is_within)  # Of so few, the others may have their size within their box by chance.
     is_odd = np.any(signs, axis=0) & (sizes > 0).all(axis=1)
     if table.shape[1] in (9, 10):  # A rectangle's corners may be listed row by row.
