@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Message
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts, parts_of
 from hbb2obb_gui.dataset.discovery.label_search import LabelSearch
 from hbb2obb_gui.dataset.discovery.roots import split_of_folder
@@ -87,7 +88,7 @@ class LabelFiles:
     def has_labels_for(self, folder: str) -> bool:
         """Whether any image in this folder has some."""
         names = self._tree.listing(parts_of(folder)).images
-        return any(self.lists(posixpath.join(folder, name)) for name in names[:: len(names) // 500 + 1])
+        return any(self.lists(posixpath.join(folder, name)) for name in spread(names, 500))
 
     def lists(self, image: str) -> bool:
         """Whether a file has a place for the image now."""

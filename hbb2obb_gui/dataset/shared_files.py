@@ -61,6 +61,10 @@ class _State(Struct):
     doubts: dict[str, str] = {}  # By image: why its labels can't be read.
     notices: list[str] = []
 
+    @property
+    def parsed(self) -> dict[Path, SharedFile]:
+        return {path: each.file for path, each in self.files.items() if isinstance(each.file, SharedFile)}
+
 
 class SharedFiles(LabelFiles):
     """They are kept in memory. A changed file is read again when it is next needed."""
@@ -100,8 +104,7 @@ class SharedFiles(LabelFiles):
                 self._take({path: self._load(path)[0] for path in stale})
 
     def parsed(self) -> dict[Path, SharedFile]:
-        files = self._current().files.items()
-        return {path: each.file for path, each in files if isinstance(each.file, SharedFile)}
+        return self._current().parsed
 
     def take_new_images(self) -> None:
         self._is_matched = False
@@ -155,8 +158,7 @@ class SharedFiles(LabelFiles):
 
     def labelled_images(self) -> dict[str, list[str]]:
         state, images = self._current(), dict[Path, list[str]]()
-        files = {path: each.file for path, each in state.files.items() if isinstance(each.file, SharedFile)}
-        annotated = {path: set(file.annotated_images()) for path, file in files.items()}
+        annotated = {path: set(file.annotated_images()) for path, file in state.parsed.items()}
         for image, claim in state.claims.items():
             if claim.image_id in annotated.get(claim.path, ()):
                 images.setdefault(claim.path, []).append(image)
@@ -235,7 +237,7 @@ class SharedFiles(LabelFiles):
         return self._dataset.format
 
     def _readable(self) -> list[SharedFile]:
-        return [each.file for each in self._current().files.values() if isinstance(each.file, SharedFile)]
+        return list(self.parsed().values())
 
     def _place_of(self, image: str) -> tuple[SharedFile, str | None]:
         """The image's file, and its id there. The id is None if the file doesn't list it yet."""

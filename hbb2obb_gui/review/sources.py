@@ -16,6 +16,7 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import file_stamp
 from hbb2obb_gui.core.messages import Command, Message, Option, advice, remedy
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold
@@ -242,7 +243,7 @@ class ModelSource(_CachedSource):
 
     def _sample(self) -> list[Path]:
         images = list(islice(self._dataset.iter_images(), SAMPLED_AMONG))
-        return [self._dataset.image_path(image) for image in images[:: len(images) // CALIBRATION_IMAGES + 1]]
+        return [self._dataset.image_path(image) for image in spread(images, CALIBRATION_IMAGES)]
 
 
 class EarlierLabels(Source):

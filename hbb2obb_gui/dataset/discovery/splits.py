@@ -170,10 +170,8 @@ class Splits:
         for image, split in self._annotated():
             members[split].add(self._lead + image)
         listed = set[str]().union(*members.values())
-        for split in (
-            "val",
-            "test",
-        ):  # A list may name the copy in `test`, while the labelled one is in `obj`.
+        # A list may name the copy in `test`, while the labelled one is in `obj`.
+        for split in ("val", "test"):
             members[split] |= {copy for image in members[split] for copy in self._copies_of(image)} - listed
         splits = one_split_each(members)
         # Where each split numbers its images from 0, a list of absent test images names training ones.

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.discovery.roots import split_of_folder
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import Folders, Listing, is_folder, is_text, leads_above, stem
@@ -148,7 +149,7 @@ class Survey:
         for name in names:
             lengths[len(name)].append(name)
         rare = itertools.chain(*sorted(lengths.values(), key=len))
-        opened = {*itertools.islice(rare, _OPENED_FILES), *names[:: len(names) // _SAMPLED_FILES + 1]}
+        opened = {*itertools.islice(rare, _OPENED_FILES), *spread(names, _SAMPLED_FILES)}
         groups = defaultdict[Format | None, list[Path]](list)
         for path in (folder / name for name in sorted(opened)):
             format = imported_format(path) or (YOLO if YOLO.holds_labels(path) else None)
@@ -238,4 +239,4 @@ def _possible_names(path: Path) -> list[str]:
         word.strip() for word in words if len(word.strip()) > 3 and not re.search(r"^\s*-?\d*\.\d", word)
     ]
     found = named or others
-    return found[:: len(found) // _SAMPLED_WORDS + 1]
+    return spread(found, _SAMPLED_WORDS)

@@ -36,6 +36,9 @@ class BoxForm(Enum):
         return (x, y, x + width, y + height) if self is BoxForm.CORNERS else (x, y, width, height)
 
 
+ANY_FORM = (BoxForm.LEFT_TOP, BoxForm.CORNERS, BoxForm.CENTRE)  # The first is the one that COCO prescribes.
+
+
 @dataclass(frozen=True)
 class Columns:
     """Such as `class,conf,x1,y1,x2,y2`. Fields after the last one are kept, and not read."""

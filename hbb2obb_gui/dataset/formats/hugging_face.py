@@ -14,11 +14,10 @@ from typing import Any, Self
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import MARKS
 from hbb2obb_gui.dataset.formats.base import ANNOTATION_FOLDERS, Context, ImageEntry, ImageFacts
-from hbb2obb_gui.dataset.formats.columns import BoxForm
+from hbb2obb_gui.dataset.formats.columns import ANY_FORM, BoxForm
 from hbb2obb_gui.dataset.formats.json_text import blanked, dumps_like, object_in
 from hbb2obb_gui.dataset.formats.numbers import number, spelt, stated_size
 from hbb2obb_gui.dataset.formats.records import (
-    ANY_FORM,
     IDS,
     ONLY_CLASS,
     SCORE,

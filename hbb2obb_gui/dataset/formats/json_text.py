@@ -175,6 +175,17 @@ def json_faults(file: str, first_line: int = 1) -> Iterator[None]:
         raise InputError(f"{file} is nested too deeply, or holds a huge number. Export it again.") from None
 
 
+def document_in(content: bytes, file: str, codec: str | None) -> Any:
+    """For files that are only read."""
+    with json_faults(file):
+        return json.loads(decode(content, file, codec, guess=False)[0])
+
+
+def listed_objects(value: object) -> list[dict[str, Any]]:
+    """The items that are objects, if the value is a list."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
 def object_in(line: str, file: str, line_number: int) -> dict[str, Any]:
     """For files with a JSON object on each line."""
     text = line.rstrip()

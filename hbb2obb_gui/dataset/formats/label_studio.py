@@ -3,7 +3,6 @@
 Places are in percent of the image. A box is turned about its top left corner, clockwise, in degrees.
 """
 
-import json
 import math
 import re
 from collections import Counter
@@ -16,11 +15,11 @@ from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, po
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Notes
 from hbb2obb_gui.dataset.formats.groups import Keypoint, Shape, whole_objects
-from hbb2obb_gui.dataset.formats.json_text import json_faults
+from hbb2obb_gui.dataset.formats.json_text import document_in, listed_objects
 from hbb2obb_gui.dataset.formats.numbers import number, stated_size
 from hbb2obb_gui.dataset.formats.shared import MAX_SHARED_BYTES
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
-from hbb2obb_gui.dataset.text import decode, one_line, path_parts
+from hbb2obb_gui.dataset.text import one_line, path_parts
 
 _Entry = dict[str, Any]
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
@@ -37,9 +36,8 @@ class LabelStudio(Format):
     sign = rb'"(rectanglelabels|polygonlabels|original_width|total_annotations)"\s*:'
 
     def read(self, content: bytes, given: Input) -> Contents:
-        with json_faults(given.file):
-            document = json.loads(decode(content, given.file, given.codec, guess=False)[0])
-        tasks, entries = _tasks(_entries([document] if isinstance(document, dict) else document)), []
+        document = document_in(content, given.file, given.codec)
+        tasks, entries = _tasks(listed_objects([document] if isinstance(document, dict) else document)), []
         for index, task in enumerate(tracked(tasks, f"Reading {given.file}", given.progress), 1):
             place = one_line(f"{given.file}, task {task.get('id', index)}")
             if entry := _image_of(_as_predicted(task) if given.as_predictions else task, place, given.notes):
@@ -53,7 +51,7 @@ class LabelStudio(Format):
 
 def _as_predicted(task: _Entry) -> _Entry:
     """With a model's predictions, if it has any, in place of its annotations."""
-    predictions = [each for each in _entries(task.get("predictions")) if "result" in each]
+    predictions = [each for each in listed_objects(task.get("predictions")) if "result" in each]
     return task | {"annotations": predictions[-1:]} if predictions else task
 
 
@@ -76,7 +74,7 @@ def _results_of_row(row: _Entry) -> list[_Entry]:
     results = []
     for value in row.values():
         seen = Counter[str]()
-        for region in _entries(value):
+        for region in listed_objects(value):
             place = repr([region.get(key) for key in _GEOMETRY])
             seen[place] += 1
             results.append({"id": f"{place} {seen[place]}", "value": region})
@@ -133,19 +131,15 @@ def _labels(region: _Entry) -> list[Any]:
     return next((each for each in lists if isinstance(each, list) and each), [None])
 
 
-def _entries(value: object) -> list[_Entry]:
-    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
-
-
 def _regions(task: _Entry, place: str, notes: Notes) -> list[_Entry] | None:
     """None where nobody has annotated the task. One region's shape and label may be two results."""
-    given = _entries(task.get("annotations") or task.get("completions"))
+    given = listed_objects(task.get("annotations") or task.get("completions"))
     if not (done := [each for each in given if not each.get("was_cancelled")]):
         return None
     notes.add("Tasks annotated more than once, whose ground truth or latest was taken", place, len(done) > 1)
     chosen = max(done, key=_rank)
     regions: dict[str, list[_Entry]] = {}  # Scripts may give several regions one id.
-    for index, result in enumerate(_entries(chosen.get("result"))):
+    for index, result in enumerate(listed_objects(chosen.get("result"))):
         if isinstance(value := result.get("value"), dict):
             namesakes = regions.setdefault(repr(result.get("id", index)), [{}])
             if any(namesakes[-1].get(key, value[key]) != value[key] for key in value.keys() & _GEOMETRY):

@@ -47,7 +47,7 @@ from hbb2obb_gui.dataset.formats.json_text import (
 )
 from hbb2obb_gui.dataset.formats.named import MASKED, NamedFormat, NamedLabels
 from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number, stated_size, whole_offset
-from hbb2obb_gui.dataset.labels.classes import UNLISTED, class_name
+from hbb2obb_gui.dataset.labels.classes import LABELME_MARKERS, UNLISTED, class_name
 from hbb2obb_gui.dataset.labels.diff import LineEdit, edits_between
 from hbb2obb_gui.dataset.labels.interface import Labels
 from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Fields, Key, Role, says_something
@@ -56,7 +56,7 @@ from hbb2obb_gui.dataset.text import decode, excerpt
 _ORIENTED, _POLYGONS = ("rotation", "oriented_rectangle"), ("polygon", "quadrilateral")
 _BY_BOUNDS = ("rectangle", "mask", "circle")
 _NO_AREA = ("point", "points", "line", "linestrip")
-_IGNORED, _NO_CLASSES = "__ignore__", ("__ignore__", "_background_")
+_IGNORED = "__ignore__"
 _LEFT_OUT = "Shapes called __ignore__ or _background_, left out"
 _JOINT = "\x1e"  # Between the shapes of a line. JSON can't hold it.
 _PARTS = ("parts",)  # The field that stands for an object's other shapes.
@@ -182,7 +182,7 @@ class LabelmeLabels(NamedLabels):
 
     def detailed(self) -> Iterator[Annotation]:
         for line, annotation in zip(self.lines, self.annotations, strict=True):
-            if annotation and not _is(annotation, *_NO_CLASSES):
+            if annotation and not _is(annotation, *LABELME_MARKERS):
                 yield with_keypoints(annotation, self._parts(line))
 
     @property
@@ -239,7 +239,7 @@ class LabelmeLabels(NamedLabels):
         return whole(self._parts(line))
 
     def _classed(self, line: str, name: str) -> str:
-        if class_name(name) in _NO_CLASSES:
+        if class_name(name) in LABELME_MARKERS:
             raise InputError(f"In labelme's files, {name} is no class. Choose another, or delete the box.")
         return self._named(line, name)
 
@@ -307,7 +307,9 @@ class Labelme(NamedFormat):
     def _entry_of(self, labels: NamedLabels, given: Input) -> ImageEntry:
         flags = (each.value for path, each in labels.image_fields.items() if path[0] == "flags")
         given.notes.add("Flags of whole images, left out", given.file, any(map(says_something, flags)))
-        given.notes.add(_LEFT_OUT, given.file, sum(_is(each, *_NO_CLASSES) for each in labels.annotations))
+        given.notes.add(
+            _LEFT_OUT, given.file, sum(_is(each, *LABELME_MARKERS) for each in labels.annotations)
+        )
         return super()._entry_of(labels, given)._replace(labelled=not len(labels.regions((1, 1))))
 
     def exported(
@@ -315,14 +317,14 @@ class Labelme(NamedFormat):
     ) -> Exported:
         """An image with only a region to ignore must not pass for an empty scene."""
         assert isinstance(labels, LabelmeLabels)
-        notes.add(_LEFT_OUT, file, sum(_is(each, *_NO_CLASSES) for each in labels.annotations))
+        notes.add(_LEFT_OUT, file, sum(_is(each, *LABELME_MARKERS) for each in labels.annotations))
         found = super().exported(labels, size, file, notes, skeleton_of)
         return found._replace(is_whole=found.is_whole and not len(labels.regions(size)))
 
 
 def _shape(shape: Any) -> Shape:
     annotation = _annotation(shape)
-    if _is(annotation, *_NO_CLASSES):
+    if _is(annotation, *LABELME_MARKERS):
         return Shape(annotation._replace(box=None))
     if annotation.fault or shape.get(GROUP) in (None, ""):
         return Shape(annotation)

@@ -1,14 +1,11 @@
 """What MMDetection's inferencer saves for each image: lists of `labels`, `scores` and `bboxes`."""
 
-import json
-
 from hbb2obb_gui.core.boxes import Frame, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import annotation_of, frame_between
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
-from hbb2obb_gui.dataset.formats.json_text import json_faults
+from hbb2obb_gui.dataset.formats.json_text import document_in
 from hbb2obb_gui.dataset.formats.numbers import number
-from hbb2obb_gui.dataset.text import decode
 
 
 class MmDetection(Format):
@@ -20,8 +17,7 @@ class MmDetection(Format):
     names_classes = False
 
     def read(self, content: bytes, given: Input) -> Contents:
-        with json_faults(given.file):
-            result = json.loads(decode(content, given.file, given.codec, guess=False)[0])
+        result = document_in(content, given.file, given.codec)
         if isinstance(result, dict) and "predictions" in result:  # The inferencer's return value.
             result = result["predictions"]
         if isinstance(result, list) and len(result) == 1:

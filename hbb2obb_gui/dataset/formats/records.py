@@ -14,7 +14,7 @@ from hbb2obb_gui.core.boxes import Box, Frame
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import BAD_NUMBER, MARKS, Annotation, annotation_of
 from hbb2obb_gui.dataset.formats.base import ImageFacts
-from hbb2obb_gui.dataset.formats.columns import BoxForm
+from hbb2obb_gui.dataset.formats.columns import ANY_FORM, BoxForm
 from hbb2obb_gui.dataset.formats.named import MASKED, NamedLabels
 from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number, spelt
 from hbb2obb_gui.dataset.formats.shared import SharedFile
@@ -24,7 +24,6 @@ from hbb2obb_gui.dataset.labels.objects import Field, FieldPath, Key, Role, says
 from hbb2obb_gui.dataset.text import decode, line_end, path_parts, split_lines
 
 ID, SCORE, WIDTH, HEIGHT, SPLIT, FOLDER = "id", "score", "width", "height", "split", "folder"
-ANY_FORM = (BoxForm.LEFT_TOP, BoxForm.CORNERS, BoxForm.CENTRE)
 ONLY_CLASS = "0"  # Of the boxes in a file that states none. A names file can name it.
 NO_CLASSES = "This file states no classes, so its boxes all have one. Give it a class column, or export it."
 IDS = (ID, "bbox_id")

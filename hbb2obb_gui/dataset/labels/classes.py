@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from hbb2obb_gui.core.errors import InputError
 
 UNLISTED = 999_999  # The class of a name that came into the files after the dataset was opened.
+LABELME_MARKERS = ("__ignore__", "_background_")  # labelme lists them among its classes, which they are not.
 
 
 def class_name(stated: object) -> str:

@@ -16,7 +16,7 @@ from hbb2obb_gui.core.messages import Option, advice, joined
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.folders import is_text, shown_from, some_entries
 from hbb2obb_gui.dataset.formats.yolo.sample import is_annotation_file
-from hbb2obb_gui.dataset.labels.classes import class_name
+from hbb2obb_gui.dataset.labels.classes import LABELME_MARKERS, class_name
 from hbb2obb_gui.dataset.names.plain import TextNames, quoted
 from hbb2obb_gui.dataset.text import MEGABYTE, Encoding, decode, excerpt, read_bytes
 
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 MAX_NAMES_BYTES = MEGABYTE
 YAML_SUFFIXES = (".yaml", ".yml")
 REGION_NAMES = ("DontCare", "ignored regions", "__ignore__")  # KITTI's, VisDrone's and labelme's.
-_NO_CLASSES = ("__ignore__", "_background_")  # labelme's.
 DATA_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
 TEXT_NAMES_FILES = ("classes.txt", "names.txt")
 USUAL_NAMES_FILES = (*DATA_FILES, "classes.yaml", "classes.yml", *TEXT_NAMES_FILES)  # By precedence.
@@ -98,7 +97,7 @@ def with_names(names: ClassNames, found: Iterable[str], earlier: Mapping[int, st
         class_id: name
         for class_id, name in earlier.items()
         if class_name(name) not in in_file
-        and (class_name(name) in in_labels or not (names.by_id or name in _NO_CLASSES))
+        and (class_name(name) in in_labels or not (names.by_id or name in LABELME_MARKERS))
     }
     by_id |= names.by_id
     known = set(map(class_name, by_id.values()))
@@ -255,7 +254,7 @@ def _label_studio_names(text: str, file: str) -> TextNames:
 def _parse(text: str, path: Path, shown: str = "") -> "TextNames | YamlNames":
     if path.name.lower() == "notes.json":
         return _label_studio_names(text, shown or str(path))
-    if path.name.lower() == "labels.txt" and text.startswith(_NO_CLASSES):
+    if path.name.lower() == "labels.txt" and text.startswith(LABELME_MARKERS):
         return TextNames("", "")  # labelme's, whose lines are not the ids.
     if path.suffix.lower() not in (*YAML_SUFFIXES, ".json"):
         return TextNames(text, shown or str(path))

@@ -11,6 +11,7 @@ import numpy as np
 
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.unread_labels import labels_elsewhere
 from hbb2obb_gui.findings.checks import compare
@@ -247,7 +248,7 @@ def in_batches(images: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _evenly(images: Sequence[str]) -> Sequence[str]:
-    return images[:: len(images) // (SAMPLE_IMAGES + 1) + 1]
+    return spread(images, SAMPLE_IMAGES + 1)
 
 
 def _or_error(read: Callable[[str], object], image: str) -> object:

@@ -79,9 +79,10 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
     else:
         top, format, files = path.parent, format or _format_of(path), [path]
     if format.many_images:
-        for file in sorted(set(files).difference(without_other_tasks(files))):
+        wanted = without_other_tasks(files)
+        for file in sorted(set(files).difference(wanted)):
             given.notes.add("Files for another task, passed over", file.relative_to(top))
-        files = by_precedence(without_other_tasks(files))
+        files = by_precedence(wanted)
     given = given._replace(has_image=lambda name: bool(index.best_matches(name, StatedIn(top))))
     images, own_ids, errors = list[StatedImage](), dict[str, list[str]](), []
     for file in tracked(files, "Reading", given.progress):

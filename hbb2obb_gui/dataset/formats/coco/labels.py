@@ -25,7 +25,7 @@ from hbb2obb_gui.dataset.formats.annotation import (
     annotation_of,
     frame_between,
 )
-from hbb2obb_gui.dataset.formats.columns import BoxForm
+from hbb2obb_gui.dataset.formats.columns import ANY_FORM, BoxForm
 from hbb2obb_gui.dataset.formats.json_text import (
     blanked,
     dumps_like,
@@ -54,7 +54,6 @@ from hbb2obb_gui.dataset.labels.objects import (
 
 Entry = dict[str, Any]  # An annotation, an image or a category, as `json` gives it.
 ORIENTED = "oriented"  # Our own key in an annotation: its polygon is the corners of an oriented box.
-_BBOX_FORMS = (BoxForm.LEFT_TOP, BoxForm.CORNERS, BoxForm.CENTRE)
 _UNDERSTOOD = ("id", "image_id", "category_id", "bbox", "area")
 _NEW = {"id": None, "image_id": None, "category_id": None, "bbox": [0.0] * 4, "area": 0.0, "iscrowd": 0}
 _ROLES: dict[FieldPath, Role] = {
@@ -336,7 +335,7 @@ def coco_annotation(name: str | None, entry: Entry, crowds: bool | None = None) 
     x, y, width, height = map(number, stated)
     degrees = degrees if math.isfinite(degrees) else 0
     annotation = annotation_of(name, frame_between((x, y, x + width, y + height), degrees), fields)
-    return annotation if degrees else annotation._replace(prescribed=_BBOX_FORMS)
+    return annotation if degrees else annotation._replace(prescribed=ANY_FORM)
 
 
 def with_mask_and_keypoints(

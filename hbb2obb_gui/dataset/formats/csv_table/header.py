@@ -9,11 +9,10 @@ from itertools import islice, product
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, SCORES
-from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, BoxForm, Columns
+from hbb2obb_gui.dataset.formats.columns import ANY_FORM, CLASS, CONFIDENCE, BoxForm, Columns
 from hbb2obb_gui.dataset.formats.csv_table.cells import DELIMITERS, cells_in, rows_in, text_in
 from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.records import (
-    ANY_FORM,
     FOLDER,
     HEIGHT,
     ID,

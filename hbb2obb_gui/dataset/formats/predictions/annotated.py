@@ -16,6 +16,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import split_named
@@ -26,7 +27,7 @@ from hbb2obb_gui.dataset.formats.collection import Notes
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, BoxForm, Columns
 from hbb2obb_gui.dataset.formats.placement import Placement
 from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions, in_pixels, without
-from hbb2obb_gui.dataset.formats.predictions.files import ImageFiles, names_files_for, spread
+from hbb2obb_gui.dataset.formats.predictions.files import ImageFiles, names_files_for
 from hbb2obb_gui.dataset.formats.predictions.layouts import Layout, surest_of
 from hbb2obb_gui.dataset.formats.readings import Stated
 from hbb2obb_gui.dataset.formats.yolo.grammar import class_in

@@ -26,7 +26,7 @@ from hbb2obb_gui.dataset.formats.annotation import score_in
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.coco.file import CocoFile, coco_id
 from hbb2obb_gui.dataset.formats.coco.format import Coco
-from hbb2obb_gui.dataset.formats.columns import BoxForm, Columns
+from hbb2obb_gui.dataset.formats.columns import ANY_FORM, Columns
 from hbb2obb_gui.dataset.formats.json_text import json_faults
 from hbb2obb_gui.dataset.formats.masks import Segmentation
 from hbb2obb_gui.dataset.formats.numbers import LARGEST
@@ -39,7 +39,6 @@ from hbb2obb_gui.dataset.image_index import NamesByImage, StatedIn
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, head_and_tail
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
-_FORMS = BoxForm.LEFT_TOP, BoxForm.CORNERS, BoxForm.CENTRE  # The first is the prescribed one.
 _MOST_FILES, _QUICK_BYTES = 20, 32 * MEGABYTE
 _BY_CHANCE = 0.1  # The share of the labels that another image's results may fit.
 
@@ -199,7 +198,7 @@ class CocoPredictions(Predictions):
         return not self._is_scored
 
     def other_layouts(self) -> Sequence[Layout]:
-        return [Layout(Columns(form.value)) for form in _FORMS[1:]]
+        return [Layout(Columns(form.value)) for form in ANY_FORM[1:]]
 
     def _name_images(self, source: _Annotations) -> None:
         listed = source.file_names
@@ -318,7 +317,7 @@ class CocoPredictions(Predictions):
         if shapes := self._shapes.get(key):
             outlines = [each and each.outline for each in map(shapes.get, range(len(found)))]
             found = with_outlines(found, outlines)
-        written = Stated(found, self._sizes.get(key), Header("", size), _FORMS, is_prescribed=True)
+        written = Stated(found, self._sizes.get(key), Header("", size), ANY_FORM, is_prescribed=True)
         found, messages = in_pixels(written, self.layout.columns, self._dataset.image_path(image))
         if faults := self._faults.get(key):
             messages.append(

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold, inside, loose_stem, shown_from, stem, walk
 from hbb2obb_gui.dataset.formats import registry
@@ -40,11 +41,6 @@ def names_files_for(folder: Path) -> list[Path]:
     if fold(folder.name) in ("labels", "labels_hbb"):
         homes.append(folder.parent)
     return [file for home in homes for file in names_files_in(home)]
-
-
-def spread(names: list[str], count: int) -> list[str]:
-    """At most `count` of them, from all over the list."""
-    return names[:: len(names) // count + 1]
 
 
 def by_format(top: Path, names: list[str]) -> dict[Format, list[str]]:

@@ -11,6 +11,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size, match_greedily
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.base import Context
@@ -99,7 +100,7 @@ def labelled_sample(dataset: Dataset, is_predicted: Callable[[str], object]) -> 
     if sample := _sample_of(list(islice(images, _TRIED_IMAGES)), dataset, is_predicted):
         return sample
     later = list(images)
-    return _sample_of(later[:: len(later) // _TRIED_IMAGES + 1], dataset, is_predicted)
+    return _sample_of(spread(later, _TRIED_IMAGES), dataset, is_predicted)
 
 
 def _sample_of(images: list[str], dataset: Dataset, is_predicted: Callable[[str], object]) -> Sample:

@@ -14,6 +14,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, to_corners
 from hbb2obb_gui.core.messages import Message, Option, Place, remedy
 from hbb2obb_gui.core.outlines import with_visibility_flags
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.roots import IMAGE_FOLDERS
 from hbb2obb_gui.dataset.folders import (
@@ -28,7 +29,7 @@ from hbb2obb_gui.dataset.folders import (
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, Columns
 from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions
-from hbb2obb_gui.dataset.formats.predictions.files import ImageFiles, names_files_for, spread
+from hbb2obb_gui.dataset.formats.predictions.files import ImageFiles, names_files_for
 from hbb2obb_gui.dataset.formats.predictions.layouts import USUAL, Layout, surest_of, usual_columns
 from hbb2obb_gui.dataset.formats.registry import YOLO
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task

@@ -358,6 +358,9 @@ class YoloLabels(Labels):
         if size is None or old is None:
             raise ValueError("Only a box's line can be moved, and that needs the image's size.")
         new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
+        return self._moved_line(line, old, new, size)
+
+    def _moved_line(self, line: str, old: Box, new: Box, size: Size) -> str:
         if new.form is Form.POLYGON:  # It stops at the border, where clipping would reshape it.
             new = Boxes.of([old]).moved_within(new.bounds[:2] - old.bounds[:2], size).at(0)
         fields = line_fields(line)

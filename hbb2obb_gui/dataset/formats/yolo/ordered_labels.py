@@ -118,12 +118,9 @@ class OrderedLabels(YoloLabels):
     ) -> str:
         if class_id is not None:
             line = self._with_class(line, class_id)
-        if bounds is None and outline is None:
-            return line
-        old = None if size is None else self.box_of(line, size)
-        if size is None or old is None:
-            raise ValueError("Only a box's line can be moved, and that needs the image's size.")
-        new = old.turned_to(outline) if outline else old.placed(np.asarray(bounds, dtype=np.float64))
+        return super().changed_line(line, size, bounds=bounds, outline=outline)
+
+    def _moved_line(self, line: str, old: Box, new: Box, size: Size) -> str:
         # Clipping must leave the other axis alone.
         is_moved = np.abs(new.bounds - old.bounds).reshape(2, 2).max(axis=0) > NO_MOVE
         fields = enumerate(zip(box_places(self._columns), self._box_fields(new.bounds, size), strict=True))
