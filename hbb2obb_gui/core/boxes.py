@@ -17,6 +17,7 @@ Bounds = tuple[float, float, float, float]  # xc yc w h
 
 
 SAME_BOX_PIXELS = 0.06  # Another program may write the same box with other digits.
+NO_TRACK = -1
 _SAME_SIZE_PIXELS = 0.02  # Bounds are kept to two decimals.
 NO_RESHAPING = (
     "A polygon can be moved, reclassed or deleted here, but not reshaped. Use the tool that drew it."
@@ -144,6 +145,7 @@ class Box(NamedTuple):
     bounds: Floats  # xc yc w h. For an oriented box or a polygon, the upright box around it.
     score: float = math.nan
     outline: Outline | None = None
+    track: int = NO_TRACK  # The id that its object has in every frame of a video, where the file gives one.
 
     @property
     def corners(self) -> Floats:
@@ -222,15 +224,17 @@ class Boxes:
     bounds: Floats
     scores: Floats  # NaN where a box has none.
     outlines: NDArray[Any] | None = None  # An Outline or None for each box; None where all are upright.
+    tracks: Indices | None = None  # None where no box has a track id.
 
     @classmethod
     def of(cls, boxes: Sequence[Box]) -> "Boxes":
-        classes, bounds, scores, outlines = zip(*boxes, strict=True) if boxes else ((), (), (), ())
+        classes, bounds, scores, outlines, tracks = zip(*boxes, strict=True) if boxes else ((),) * 5
         return cls(
             np.array(classes, np.intp),
             np.array(bounds, np.float64).reshape(-1, 4),
             np.array(scores, np.float64),
             np.array(outlines, object) if any(outlines) else None,
+            np.array(tracks, np.intp) if max(tracks, default=NO_TRACK) > NO_TRACK else None,
         )
 
     @classmethod
@@ -246,11 +250,13 @@ class Boxes:
         if len(parts) <= 1:
             return parts[0] if parts else NO_BOXES
         outlined = any(part.outlines is not None for part in parts)
+        tracked = any(part.tracks is not None for part in parts)
         return cls(
             np.concatenate([part.classes for part in parts]),
             np.concatenate([part.bounds for part in parts]),
             np.concatenate([part.scores for part in parts]),
             np.concatenate([part._all_outlines() for part in parts]) if outlined else None,
+            np.concatenate([part.track_ids for part in parts]) if tracked else None,
         )
 
     def __len__(self) -> int:
@@ -258,11 +264,13 @@ class Boxes:
 
     def __getitem__(self, which: Indices | Mask | slice | list[int]) -> "Boxes":
         outlines = None if self.outlines is None else self.outlines[which]
-        return Boxes(self.classes[which], self.bounds[which], self.scores[which], outlines)
+        tracks = None if self.tracks is None else self.tracks[which]
+        return Boxes(self.classes[which], self.bounds[which], self.scores[which], outlines, tracks)
 
     def at(self, index: int) -> Box:
         outline = None if self.outlines is None else self.outlines[index]
-        return Box(int(self.classes[index]), self.bounds[index], float(self.scores[index]), outline)
+        track = NO_TRACK if self.tracks is None else int(self.tracks[index])
+        return Box(int(self.classes[index]), self.bounds[index], float(self.scores[index]), outline, track)
 
     def __iter__(self) -> Iterator[Box]:
         return map(self.at, range(len(self)))
@@ -274,7 +282,13 @@ class Boxes:
     def to_bytes(self) -> bytes:
         """For telling whether boxes have changed."""
         outlines = b"" if self.outlines is None else ascii(self.outlines.tolist()).encode()
-        return self.classes.tobytes() + self.bounds.tobytes() + self.scores.tobytes() + outlines
+        tracks = b"" if self.tracks is None else self.tracks.tobytes()
+        return self.classes.tobytes() + self.bounds.tobytes() + self.scores.tobytes() + outlines + tracks
+
+    @property
+    def track_ids(self) -> Indices:
+        """NO_TRACK where a box has none."""
+        return np.full(len(self), NO_TRACK, np.intp) if self.tracks is None else self.tracks
 
     @property
     def corners(self) -> Floats:
@@ -318,6 +332,7 @@ class Boxes:
             np.array_equal(self.classes, other.classes)
             and np.array_equal(self.bounds, other.bounds)
             and np.array_equal(self.scores, other.scores, equal_nan=True)
+            and np.array_equal(self.track_ids, other.track_ids)
             and (
                 self.outlines is other.outlines or np.array_equal(self._all_outlines(), other._all_outlines())
             )

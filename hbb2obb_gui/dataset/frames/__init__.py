@@ -1,0 +1,1 @@
+"""Which images are the frames of a video, and how its camera moves."""

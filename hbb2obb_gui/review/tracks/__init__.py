@@ -1,0 +1,1 @@
+"""The tracks of an open dataset, and the acts that span its frames."""
