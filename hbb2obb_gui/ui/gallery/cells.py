@@ -1,15 +1,17 @@
 """Paint one item: its crop, its caption and its state."""
 
+from typing import Protocol
+
 import numpy as np
 from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QImage, QPainter
 
-from hbb2obb_gui.core.boxes import Boxes
-from hbb2obb_gui.core.geometry import intersection
+from hbb2obb_gui.core.boxes import Box, Boxes
+from hbb2obb_gui.core.geometry import Size, intersection
 from hbb2obb_gui.dataset.images import Image
 from hbb2obb_gui.findings.context import NONE
-from hbb2obb_gui.findings.crops import cut
-from hbb2obb_gui.findings.kinds import DETECTION, MATCHED
+from hbb2obb_gui.findings.crops import Window, cut
+from hbb2obb_gui.findings.kinds import DETECTION, MATCHED, Kind
 from hbb2obb_gui.findings.ranking.reasons import chance
 from hbb2obb_gui.review.gallery_items import GalleryItems, State
 from hbb2obb_gui.ui.canvas.picture import Viewport
@@ -30,7 +32,16 @@ _MARKS = {
 }
 
 
-def crop_picture(pixels: Image, place: int, items: GalleryItems, side: int, ratio: float) -> QImage:
+class Croppable(Protocol):
+    """The gallery's items, or a filmstrip's."""
+
+    def image(self, place: int) -> str: ...
+    def kind(self, place: int) -> Kind | None: ...
+    def window(self, place: int, size: Size) -> Window: ...
+    def drawn(self, place: int) -> tuple[Box, Box | None, Boxes]: ...
+
+
+def crop_picture(pixels: Image, place: int, items: Croppable, side: int, ratio: float) -> QImage:
     """The crop, `side` device pixels wide, with its boxes already drawn. Any thread may call it."""
     window = items.window(place, (pixels.shape[1], pixels.shape[0]))
     crop = cut(pixels, window, side)
