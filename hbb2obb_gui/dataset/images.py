@@ -3,6 +3,7 @@
 OpenCV decodes them, as in training. Pillow is slower, and gives other pixels for CMYK and 16 bits.
 """
 
+import contextlib
 from pathlib import Path
 from types import BuiltinFunctionType
 from typing import Any, cast
@@ -62,6 +63,27 @@ def read_image(path: Path, stretched: bool = True) -> Image:
     except (OSError, cv2.error) as error:
         cause = error.err if isinstance(error, cv2.error) else reason_of(error)
         raise InputError(f"{path} can't be read: {cause}.") from error
+
+
+def read_grey(path: Path, least_pixels: int) -> tuple[Image, Size]:
+    """A (height, width) array, and the image's full size. A JPEG is decoded smaller, which is quicker."""
+    import cv2
+
+    header, pixels = image_header(path), None
+    width, height = header.size
+    if header.format == "JPEG":
+        reduced = {
+            8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+            4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+            2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+        }
+        fitting = (flag for by, flag in reduced.items() if width * height >= least_pixels * by**2)
+        flags = next(fitting, cv2.IMREAD_GRAYSCALE) | cv2.IMREAD_IGNORE_ORIENTATION
+        with contextlib.suppress(OSError, cv2.error):
+            pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if pixels is None:
+        return cast(Image, cv2.cvtColor(read_image(path), cv2.COLOR_BGR2GRAY)), header.size
+    return _upright(cast(Image, pixels), header.orientation), header.size
 
 
 def _decode(path: Path, header: Header) -> NDArray[Any] | None:

@@ -32,6 +32,7 @@ from hbb2obb_gui.dataset.dataset import Dataset, open_dataset
 from hbb2obb_gui.dataset.formats.base import ORIENTED_FOLDER
 from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import shared_file_filter
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.detector.settings import DETECTOR, DetectorSettings, parse_class_map
 from hbb2obb_gui.review.appearance.stored import DOWNLOAD
@@ -58,6 +59,7 @@ from hbb2obb_gui.store import Store, guest_store, open_store
 from hbb2obb_gui.store.settings import (
     COLUMNS,
     ENCODING,
+    FRAMES,
     HBB_DIR,
     IGNORED_CLASSES,
     LAST_OPENED,
@@ -163,6 +165,13 @@ class Request:
     units: Units | None = declared(UNITS_OPTION, DATASET)
     encoding: str | None = declared(ENCODING_OPTION, DATASET)
     columns: Columns | None = declared(COLUMNS_OPTION, DATASET)
+    frames: Frames | None = _dataset(
+        None,
+        Choice({Frames.AUTO: "Judge by the pictures", Frames.YES: "Yes", Frames.NO: "No"}),
+        "whether images in name order are the frames of a video; it is remembered",
+        label="Video frames",
+        unset="as last time, or judge by the pictures",
+    )
     annotator: str | None = _dataset(
         None, Text(_name), "who decides; it is remembered", unset="your login", metavar="NAME"
     )
@@ -275,7 +284,10 @@ def begin_review(
         of_fits = upright_source(dataset, store) is not None
         if purpose != "export" and dataset.label_set != ORIENTED_FOLDER and not of_fits:
             LAST_OPENED.set(store, dataset.label_set)
-        settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
+        if request.frames:
+            FRAMES.set(store, request.frames)
+        settings = _settings(request, dataset.root, store, of_fits)
+        settings = replace(settings, ignore_classes=ignored, frames=request.frames or FRAMES.get(store))
         review = Review(dataset, store, settings, notify, request.write_scores)
         review.renumberings.follow_decisions()
         if request.appearance is not None:
@@ -297,6 +309,7 @@ def options_in_use(request: Request, review: Review) -> Request:
         encoding=dataset.style.codec,
         columns=dataset.style.columns,
         ignore_classes=review.settings.ignore_classes,
+        frames=review.settings.frames,
     )
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypedDict, TypeVar
 
 import msgspec
 
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.store.database import BadRecord, Database, from_json
 
 if TYPE_CHECKING:
@@ -91,6 +92,7 @@ MAP_PATH = Setting("map_path", str, "")
 ENCODING = Setting("encoding", str, "")
 COLUMNS = Setting("columns", dict[str, str], {})  # By label set.
 READINGS = Setting("readings", dict[str, Readings], {})  # By label set.
+FRAMES = Setting("frames", Frames, Frames.AUTO)
 IGNORED_CLASSES = Setting("ignore_classes", list[str], [])
 
 # Where the detections come from.

@@ -1,26 +1,47 @@
-"""A dataset's sequences, which are judged once and then taken from the cache."""
+"""A dataset's sequences. The cache remembers how its pictures are alike, so they are decoded only once."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
+import msgspec
 
-from hbb2obb_gui.core.clips import STILL, Clip, Sequences
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.frames.judging import find_sequences
+from hbb2obb_gui.dataset.frames.links import Links, Memory, NotRemembered
+from hbb2obb_gui.store.cache import CacheKind
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.review import Review
 
+_LINKS = CacheKind("links", 1)  # One entry, with every pair that the latest judgement asked for.
+
 
 def known_sequences(review: "Review", images: Sequence[str]) -> Sequences | None:
     """They, if no picture has to be decoded to tell."""
-    return None
+    try:
+        return find_sequences(images, _links(review, None), review.settings.frames)
+    except NotRemembered:
+        return None
 
 
 def judge_sequences(review: "Review", images: Sequence[str], progress: Progress) -> Sequences:
     """`images` are all of the dataset's, in its order."""
-    if len(images) < 3 or not all(each.rsplit("/")[-1].split(".")[0].isdecimal() for each in images):
-        return Sequences()
-    return Sequences(
-        [Clip(list(images), np.arange(len(images), dtype=float), np.tile(STILL, (len(images), 1)))]
-    )
+    links = _links(review, progress)
+    remembered = len(links.memory)
+    try:
+        sequences = find_sequences(images, links, review.settings.frames)
+        if len(links.memory) > remembered:
+            links.memory, remembered = links.used, 0
+        return sequences
+    finally:  # A judgement that was stopped goes on from here.
+        if len(links.memory) > remembered:
+            review.store.cache.put(_LINKS, "", msgspec.msgpack.encode(links.memory))
+
+
+def _links(review: "Review", progress: Progress | None) -> Links:
+    try:
+        memory = msgspec.msgpack.decode(review.store.cache.get(_LINKS, "") or b"", type=Memory)
+    except msgspec.DecodeError:
+        memory = {}
+    return Links(review.dataset.root, progress, memory)

@@ -11,8 +11,9 @@ from hbb2obb_gui.ui.dialogs.fields import Fields
 from hbb2obb_gui.ui.widgets import plain_label
 
 _REMEMBERED = (
-    "The dataset remembers the encoding, the columns and the classes to ignore. It remembers the labels "
-    "unless it finds YOLO text, and the names file unless it finds one. The units hold until it is closed."
+    "The dataset remembers the encoding, the columns, whether it has video frames, and the classes to "
+    "ignore. It remembers the labels unless it finds YOLO text, and the names file unless it finds one. The "
+    "units hold until it is closed."
 )
 
 

@@ -1,0 +1,228 @@
+"""Whether two pictures show one scene, and how the camera moved between them.
+
+Sharing colours or a layout is not enough: details must be found again, in many parts of the picture.
+"""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import Mask
+from hbb2obb_gui.dataset.frames.links import Likeness, Link
+from hbb2obb_gui.dataset.images import read_grey
+
+Grey = NDArray[Any]
+Points = NDArray[np.complex128]  # As x + iy, in a view's pixels.
+Motion = tuple[complex, complex]
+
+_AREA = 60_000  # Of a view, in pixels. All lengths below are in those pixels.
+_CELLS = 8  # A view is judged in this many rows and columns.
+_LEAST_CELLS = 10  # A logo or a timestamp covers fewer.
+_STILL_WITHIN, _FAR = 0.12, 8
+_STILL: Motion = 1, 0
+_EDGE_AGREEMENT = 0.2
+_MOST_ERROR, _LEAST_FOUND = 20, 0.25
+_LEAST_MATCHES = 20
+
+
+class View:
+    """A picture, small and grey. Its features are found when they are first needed."""
+
+    def __init__(self, path: Path) -> None:
+        pixels, self.size = read_grey(path, _AREA // 2)
+        scale = (_AREA / (self.size[0] * self.size[1])) ** 0.5
+        self.shape = width, height = [min(max(round(side * scale / 16), 4), 64) * 16 for side in self.size]
+        is_large = pixels.shape[1] > 1.5 * width
+        self.grey = cv2.resize(
+            pixels, (width, height), None, 0, 0, cv2.INTER_AREA if is_large else cv2.INTER_LINEAR
+        )
+        self.half = cv2.pyrDown(self.grey).astype(np.float32)
+        self.contrast = float(self.half.std())
+
+    @cached_property
+    def detail(self) -> Grey:
+        """The picture without its lighting, so that shade and highlights have equal contrast."""
+        grey = self.grey.astype(np.float32)
+        detail = cv2.GaussianBlur(grey, (3, 3), 0) - cv2.blur(grey, (15, 15))
+        spread = cv2.blur(np.abs(detail), (25, 25)) + (0.03 * self.contrast + 0.3)
+        return cv2.addWeighted(detail / spread, 40, detail, 0, 128, dtype=cv2.CV_8U)
+
+    @cached_property
+    def directions(self) -> Grey:
+        """For each cell, the direction of the edge at each pixel, whichever of its sides is the brighter."""
+        dx, dy = (cv2.Sobel(self.half, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+        weight = 1 / (dx * dx + dy * dy + (0.25 * self.contrast + 2) ** 2)
+        doubled = np.stack([_in_cells((dx * dx - dy * dy) * weight), _in_cells(2 * dx * dy * weight)], axis=1)
+        return np.asarray(doubled - doubled.mean(axis=2, keepdims=True))
+
+    @cached_property
+    def corners(self) -> Points:
+        """The best corner of each part of the picture that has one."""
+        strength = cv2.cornerMinEigenVal(cv2.pyrDown(self.detail), 5)
+        strength[:3] = strength[-3:] = strength[:, :3] = strength[:, -3:] = 0
+        rows, columns = (side // 8 for side in strength.shape)
+        blocks = strength.reshape(rows, 8, columns, 8).swapaxes(1, 2).reshape(-1, 64)
+        chosen = np.flatnonzero(blocks.max(axis=1) > 0.001)
+        chosen = chosen[:: len(chosen) // 120 + 1]
+        best = blocks[chosen].argmax(axis=1)
+        return np.asarray(2 * (chosen % columns * 8 + best % 8) + 2j * (chosen // columns * 8 + best // 8))
+
+    @cached_property
+    def features(self) -> tuple[Points, Grey | None]:
+        finder = cv2.ORB.create(500, 1.25, 4, 10, patchSize=21, scoreType=cv2.ORB_FAST_SCORE)
+        found, descriptors = finder.detectAndCompute(self.detail, None)
+        return np.array([complex(*each.pt) for each in found]), descriptors
+
+    def cells(self, points: Points) -> int:
+        """In how many cells there are points."""
+        columns, rows = points.real * _CELLS // self.shape[0], points.imag * _CELLS // self.shape[1]
+        return len(set((rows * _CELLS + columns).tolist()))
+
+
+def view_of(path: Path) -> View | None:
+    try:
+        return View(path)
+    except InputError:
+        return None
+
+
+def compare(first: View | None, second: View | None, only_fixed: bool = False) -> Link:
+    """With `only_fixed`, a camera that has moved far isn't looked for."""
+    if not first or not second:
+        return Link(Likeness.UNREADABLE)
+    if first.size != second.size:
+        return Link(Likeness.RESIZED)
+    if min(len(first.corners), len(second.corners)) < _LEAST_CELLS:
+        return Link(Likeness.UNRELATED)
+    if _is_unchanged(first, second):
+        return Link(Likeness.SAME)
+    motion = _followed(first, second, _STILL)
+    if motion is None and _has_same_edges(first, second):
+        motion = _STILL
+    if motion is None and not only_fixed and (rough := _matched(first, second)):
+        motion = _followed(first, second, rough)
+        if motion is None:
+            return Link(Likeness.MOVED)
+    if motion is None:
+        return Link(Likeness.UNRELATED)
+    travel = _travel(motion, first)
+    if travel < _STILL_WITHIN:
+        return Link(Likeness.FIXED)
+    is_crop = travel > _FAR and _is_unchanged(first, second, motion)
+    # A pixel's centre is at a half in the labels' coordinates.
+    (factor, shift), scale = motion, complex(*np.divide(first.size, first.shape))
+    middle = complex(*first.shape) / 2 - (0.5 + 0.5j)
+    moved = factor * middle + shift - middle
+    moved = complex(moved.real * scale.real, moved.imag * scale.imag)
+    shift = moved + (1 - factor) * complex(*first.size) / 2
+    return Link(
+        Likeness.CROPPED if is_crop else Likeness.MOVED, (factor.real, factor.imag, shift.real, shift.imag)
+    )
+
+
+def _is_unchanged(first: View, second: View, motion: Motion = _STILL) -> bool:
+    """Whether they differ only in exposure, compression and this motion."""
+    half = motion[0], motion[1] / 2
+    before, after = (cv2.blur(each, (3, 3)) for each in (first.half, _undone(second.half, half)))
+    shared = cv2.erode(_undone(np.ones_like(after), half, cv2.BORDER_CONSTANT), np.ones((5, 5))) > 0.99
+    before, after = before[shared], after[shared]
+    if not len(before) or not after.std():
+        return False
+    difference = (after - after.mean()) * (before.std() / after.std()) - (before - before.mean())
+    return bool(np.abs(difference).max() < (5 if motion == _STILL else 12))
+
+
+def _has_same_edges(first: View, second: View) -> bool:
+    """A fixed camera's pictures share their edges by day and by night, in rain and in sunshine."""
+    ours, theirs = first.directions, second.directions
+    shared = ours @ theirs.swapaxes(1, 2)
+    energies = [(each * each).sum(axis=(1, 2)) for each in (ours, theirs)]
+    is_textured = np.minimum(*energies) > 0.01 * ours.shape[2]
+    # The smaller eigenvalue, as one straight edge, such as a horizon or a black border, proves nothing.
+    a, b, c = shared[:, 0, 0], (shared[:, 0, 1] + shared[:, 1, 0]) / 2, shared[:, 1, 1]
+    agreement = (a + c - np.hypot(a - c, 2 * b)) / np.sqrt(energies[0] * energies[1] + 1e-6)
+    agreeing = (is_textured & (agreement > _EDGE_AGREEMENT)).sum()
+    return bool(agreeing >= max(_LEAST_CELLS, 0.25 * is_textured.sum()))
+
+
+def _followed(first: View, second: View, rough: Motion) -> Motion | None:
+    """The exact motion, if the first's corners are found in the second near where `rough` takes them."""
+    start = first.corners
+    found, is_found, error = cv2.calcOpticalFlowPyrLK(
+        first.detail,
+        _undone(second.detail, rough),
+        _as_rows(start),
+        np.empty(0),
+        winSize=(15, 15),
+        maxLevel=2,
+        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02),
+    )
+    is_good = (is_found.ravel() > 0) & (error.ravel() < _MOST_ERROR)
+    start, end = start[is_good], found.reshape(-1, 2)[is_good] @ np.array([1, 1j]) * rough[0] + rough[1]
+    if is_good.mean() < _LEAST_FOUND or first.cells(start) < _LEAST_CELLS:
+        return None
+    # Traffic or a conveyor may fill more of a fixed camera's view than the background does.
+    stays = np.abs(end - start) < _STILL_WITHIN
+    if stays.mean() > 0.35 and first.cells(start[stays]) >= _LEAST_CELLS:
+        return _STILL
+    motion, agree = _fitted(start, end, 1)
+    if agree.mean() < 0.6:  # Near things move further than distant ones.
+        motion, agree = _fitted(start, end, 4)
+    return motion if agree.mean() >= 0.5 and first.cells(start[agree]) >= _LEAST_CELLS else None
+
+
+def _matched(first: View, second: View) -> Motion | None:
+    """The rough motion, however far, if enough features agree on one."""
+    (start, ours), (end, theirs) = first.features, second.features
+    if ours is None or theirs is None:
+        return None
+    matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(ours, theirs)
+    if len(matches) < _LEAST_MATCHES:
+        return None
+    start, end = start[[each.queryIdx for each in matches]], end[[each.trainIdx for each in matches]]
+    motion, agree = _fitted(start, end, 8)
+    is_likely = 0.6 < abs(motion[0]) < 1.67 and abs(np.angle(motion[0])) < 0.6
+    is_spread = min(first.cells(start[agree]), second.cells(end[agree])) >= _LEAST_CELLS
+    return motion if is_likely and is_spread and agree.sum() >= _LEAST_MATCHES else None
+
+
+def _fitted(start: Points, end: Points, tolerance: float) -> tuple[Motion, Mask]:
+    """The motion on which most points agree, and those points."""
+    matrix, agree = cv2.estimateAffinePartial2D(
+        _as_rows(start), _as_rows(end), ransacReprojThreshold=tolerance, maxIters=500
+    )
+    if matrix is None:
+        return _STILL, np.zeros(len(start), bool)
+    return (complex(*matrix[:, 0]), complex(*matrix[:, 2])), agree.ravel() > 0
+
+
+def _travel(motion: Motion, view: View) -> float:
+    """How far it moves the view's corners."""
+    width, height = view.shape
+    corners = np.array([0, width, 1j * height, width + 1j * height])
+    return float(np.abs((motion[0] - 1) * corners + motion[1]).mean())
+
+
+def _undone(pixels: Grey, motion: Motion, border: int = cv2.BORDER_REPLICATE) -> Grey:
+    if motion == _STILL:
+        return pixels
+    factor, shift = motion
+    matrix = np.array([[factor.real, -factor.imag, shift.real], [factor.imag, factor.real, shift.imag]])
+    return cv2.warpAffine(
+        pixels, matrix, pixels.shape[::-1], None, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, border
+    )
+
+
+def _in_cells(pixels: Grey) -> Grey:
+    """A row for each cell."""
+    cells = pixels.reshape(_CELLS, len(pixels) // _CELLS, _CELLS, -1)
+    return cells.swapaxes(1, 2).reshape(_CELLS**2, -1)
+
+
+def _as_rows(points: Points) -> NDArray[np.float32]:
+    return points.astype(np.complex64).view(np.float32).reshape(-1, 2)

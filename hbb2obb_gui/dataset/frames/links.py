@@ -1,0 +1,88 @@
+"""How pairs of images are alike. Each pair is decoded once, and then remembered by its files."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from enum import IntEnum
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.folders import inside
+
+_PAIRS_AT_ONCE, _MOST_THREADS = 12, 8
+
+
+class Likeness(IntEnum):
+    """From SAME on, two pictures show one scene."""
+
+    UNREADABLE = 0
+    RESIZED = 1
+    UNRELATED = 2  # Or blank.
+    SAME = 3  # Nothing has changed, so they may be copies.
+    FIXED = 4
+    MOVED = 5
+    CROPPED = 6  # It has moved far, and nothing else has changed.
+
+
+class Link(NamedTuple):
+    likeness: Likeness
+    motion: tuple[float, float, float, float] = 1, 0, 0, 0  # A row of `Motions`, as real numbers.
+
+
+Memory = dict[bytes, Link]
+Pair = tuple[str, str]
+
+
+class NotRemembered(Exception):
+    """A picture would have to be decoded."""
+
+
+class Links:
+    """Compares the images under `root`. With no `progress`, it only answers from its memory."""
+
+    def __init__(self, root: Path, progress: Progress | None, memory: Memory | None = None) -> None:
+        self._root, self._progress = root, progress
+        self.memory = memory or {}
+        self.used: Memory = {}  # What has been asked for.
+
+    def file_size(self, image: str) -> int:
+        return self._stamp(image)[0]
+
+    def between(self, pairs: Iterable[Pair], only_fixed: bool = False) -> list[Link]:
+        keyed = [(self._key(pair, only_fixed), pair) for pair in pairs]
+        if new := [each for each in keyed if each[0] not in self.memory]:
+            self._compare(new, only_fixed)
+        self.used |= {key: self.memory[key] for key, _ in keyed}
+        return [self.memory[key] for key, _ in keyed]
+
+    def _compare(self, keyed: Sequence[tuple[bytes, Pair]], only_fixed: bool) -> None:
+        if self._progress is None:
+            raise NotRemembered
+        from hbb2obb_gui.dataset.frames.likeness import compare, view_of  # OpenCV is slow to import.
+
+        def compare_some(start: int) -> None:
+            view = lru_cache(2)(lambda image: view_of(self._root / image))
+            for key, (first, second) in keyed[start : start + _PAIRS_AT_ONCE]:
+                self.memory[key] = compare(view(first), view(second), only_fixed)
+
+        starts = range(0, len(keyed), _PAIRS_AT_ONCE)
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        try:
+            for start, _ in zip(starts, pool.map(compare_some, starts), strict=True):
+                self._progress("Looking for sequences", start, len(keyed))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _key(self, pair: Pair, only_fixed: bool) -> bytes:
+        text = ascii([pair, *map(self._stamp, pair), only_fixed])
+        return hashlib.blake2b(text.encode(), digest_size=8).digest()
+
+    def _stamp(self, image: str) -> tuple[int, int]:
+        try:
+            status = os.stat(inside(self._root, image))  # noqa: PTH116
+        except OSError:
+            return 0, 0
+        return status.st_size, status.st_mtime_ns
