@@ -23,7 +23,9 @@ from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 
 _REQUEST = Flags(
     request_options(
-        DATASET, DETECTOR, without=("predictions", "prediction_columns", "appearance", "ignore_classes")
+        DATASET,
+        DETECTOR,
+        without=("predictions", "prediction_columns", "appearance", "ignore_classes", "frames"),
     ),
     make_request,
 )

@@ -16,6 +16,7 @@ from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.dataset.unread_labels import refusal_to_label
 from hbb2obb_gui.findings.disputes import Version
@@ -64,10 +65,11 @@ class Guest(NamedTuple):
 
     dataset: Dataset
     store_folder: Path | None
+    frames: Frames
 
     def open(self, criteria: Criteria | None = None) -> "Review":
         store = guest_store(self.dataset.root, self.store_folder)
-        review = Review(self.dataset, store, ReviewSettings(), store.notify)
+        review = Review(self.dataset, store, ReviewSettings(frames=self.frames), store.notify)
         if criteria:
             review.comparer.follow(criteria)
         return review
@@ -114,7 +116,7 @@ class Review:
 
     @property
     def guest(self) -> Guest:
-        return Guest(self.dataset, self.store.folder)
+        return Guest(self.dataset, self.store.folder, self.settings.frames)
 
     @property
     def images_to_audit(self) -> list[str]:
