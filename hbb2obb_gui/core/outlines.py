@@ -22,7 +22,7 @@ def with_outlines(found: Boxes, outlines: Sequence[Outline | None]) -> Boxes:
         each.bounds if each and each.form is not Form.POSE else own
         for each, own in zip(outlines, found.bounds, strict=True)
     ]
-    return Boxes(found.classes, np.array(bounds), found.scores, np.array(outlines, object))
+    return replace(found, bounds=np.array(bounds), outlines=np.array(outlines, object))
 
 
 def pose_outline(keypoints: Floats) -> Outline:
