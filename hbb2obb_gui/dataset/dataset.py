@@ -40,6 +40,7 @@ from hbb2obb_gui.dataset.names.choice import (
 )
 from hbb2obb_gui.dataset.shared_files import SharedFiles
 from hbb2obb_gui.dataset.text import MEGABYTE
+from hbb2obb_gui.dataset.track_ids import TrackIds
 
 USUAL_LABELS = "*"  # The label set that is found if none is named.
 _QUICK_BYTES = 10 * MEGABYTE
@@ -127,6 +128,7 @@ class Dataset:
         self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
         self.names = self._read_names()
         self.readings = LabelReadings(self)
+        self.track_ids = TrackIds(self, self._search.tree.images)
         self.fit_rows()
 
     def __getstate__(self) -> dict[str, object]:
@@ -276,11 +278,14 @@ class Dataset:
 
     def parse_file(self, file: str, content: bytes | None, image: str | None = None) -> Labels:
         """No content gives the labels of an unlabelled image."""
+        style, numbering = self.style, self.track_ids.numbering(image)
         if not self.format.names_classes:  # Its files don't name their image either, and need no template.
             self.rows.check()
-            return self.format.parse(content, Context(file, self.style.codec, style=self.style))
+            return self.format.parse(content, Context(file, style.codec, style=style, numbering=numbering))
         picture = self.image_facts(image, file) if image else None
-        context = Context(file, self.style.codec, self.classes, picture, self._template, self.style)
+        context = Context(
+            file, style.codec, self.classes, picture, self._template, style, numbering=numbering
+        )
         return self.format.parse(content, context._replace(reading=self.readings.of(image)))
 
     def image_facts(self, image: str, file: str) -> ImageFacts | None:

@@ -51,7 +51,7 @@ def test_coco_copies_keep_keypoints_masks_and_attributes_and_a_track_only_in_ano
         "bbox": [38, 38, 40, 40],
         "keypoints": [48, 48, 2, 0, 0, 0],
         "segmentation": [[38, 38, 78, 38, 58, 78]],
-        "attributes": {"occluded": True, "colour": "red"},
+        "attributes": attributes | {"track_id": 1},
     }
     assert copies == [original | moved | {"id": 8}, original | {"id": 9, "image_id": 2}]
 

@@ -3,24 +3,30 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Frame, Outline
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Frame, Outline
 from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.masks import Segmentation
 from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.labels.classes import class_name
-from hbb2obb_gui.dataset.labels.objects import says_something
+from hbb2obb_gui.dataset.labels.objects import FieldPath, says_something
+from hbb2obb_gui.dataset.labels.tracks import track_id
 
 IS_CROWD = "iscrowd"
 MARKS = ("difficult", "truncated", "occluded", IS_CROWD)
 SCORES = ("score", "confidence", "conf", "probability", "prob")
 _DESCRIBED_SCORE = re.compile(r'\{"score": ?([^,}]+)')  # As labelme's own detector leaves it.
+TRACK = "track_id"
+# In lower case and without punctuation, the surest first. Tools number other things by the later ones too.
+_TRACKS = ("trackid", "trackerid", "trackingid", "track")
+_PERHAPS_TRACKS = ("instanceid", "objectid", "objid", "targetid", "personid", "groupid")
 OWN_ID = "class_id"  # Our own field, which an export adds where a class's name is ambiguous.
 BAD_NUMBER, NEGATIVE, NO_NAME = "has a missing or faulty number", "has a negative size", "has no class"
 NO_SHAPE = "has no box"
@@ -55,6 +61,11 @@ class Annotation(NamedTuple):
     # In place of those: the form that the format prescribes, in which the bounds are read, and then the ones
     # that people write by mistake.
     prescribed: tuple[BoxForm, ...] = ()
+    track_field: FieldPath = ()  # Where its box's `track` is from. That may be the number of something else.
+
+    @property
+    def is_surely_tracked(self) -> bool:
+        return bool(self.track_field) and _track_rank(self.track_field[-1]) < len(_TRACKS)
 
     @property
     def is_crowd(self) -> bool:
@@ -64,7 +75,7 @@ class Annotation(NamedTuple):
         """A quarter turn leaves an upright box, which shouldn't make its dataset an oriented one."""
         outline = self.box and self.box.outline
         if outline and outline.oriented and abs(math.remainder(outline.frame.angle, math.pi / 2)) < 1e-9:
-            return self._replace(box=self.box and Box(0, outline.bounds, self.box.score))
+            return self._replace(box=self.box and self.box._replace(bounds=outline.bounds, outline=None))
         return self
 
 
@@ -89,8 +100,28 @@ def annotation_of(
         box = Box(0, np.array(shape[:4]), score)
         if oriented or shape.angle:
             box = box.with_outline(shape.outline)
-    details = Details(marks) if marks else NO_DETAILS
-    return Annotation("" if name is None else str(name), box, fault, details, others, fields.get(OWN_ID))
+    details, (path, track) = Details(marks) if marks else NO_DETAILS, track_in(fields)
+    box = box._replace(track=track) if box and path else box
+    name = "" if name is None else str(name)
+    return Annotation(name, box, fault, details, others, fields.get(OWN_ID), track_field=path)
+
+
+def track_in(fields: Mapping[str, Any]) -> tuple[FieldPath, int]:
+    """The field that may be a track id, also among CVAT's `attributes`, and its value."""
+    found = [((key,), value) for key, value in fields.items() if _track_rank(key) < math.inf]
+    if isinstance(inner := fields.get("attributes"), dict):
+        found += ((("attributes", key), each) for key, each in inner.items() if _track_rank(key) < math.inf)
+    found = [each for each in found if not math.isnan(number(each[1]))]
+    if not found:
+        return (), NO_TRACK
+    path, value = min(found, key=lambda each: _track_rank(each[0][-1]))
+    return path, track_id(number(value))
+
+
+@cache
+def _track_rank(key: object) -> float:
+    word, words = re.sub(r"[\W_]", "", str(key).lower()), (*_TRACKS, *_PERHAPS_TRACKS)
+    return words.index(word) if word in words else math.inf
 
 
 def score_in(fields: Mapping[str, Any]) -> float:

@@ -27,6 +27,7 @@ from hbb2obb_gui.dataset.formats.skeletons import Skeleton
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle
 from hbb2obb_gui.dataset.labels.classes import ClassIds
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
+from hbb2obb_gui.dataset.labels.tracks import ALONE, Numbering
 from hbb2obb_gui.dataset.text import MAX_LABEL_BYTES, head_and_tail, read_bytes
 
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ class Context(NamedTuple):
     style: NewFileStyle = NewFileStyle(Units.PIXELS)
     reading: Reading | None = None  # None leaves the numbers as they are written.
     path: Path | None = None  # Of a file of many images, which others beside it may explain.
+    numbering: Numbering = ALONE
 
 
 class ImageEntry(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hbb2obb_gui.core.boxes import Frame, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import tracked
-from hbb2obb_gui.dataset.formats.annotation import Annotation, annotation_of, frame_between, polygon
+from hbb2obb_gui.dataset.formats.annotation import TRACK, Annotation, annotation_of, frame_between, polygon
 from hbb2obb_gui.dataset.formats.base import Contents, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Notes, class_key
 from hbb2obb_gui.dataset.formats.groups import GROUP, Keypoint, Shape, whole_objects
@@ -68,7 +68,6 @@ def _frames(root: Element, work: Element, given: Input) -> Iterator[ImageEntry]:
             f"{given.file}, track {track.get('id')}",
             track.get("subset") or text_at(work, "subset"),
         )
-        given.notes.add("Tracks, written as separate boxes", place)
         skeletons = {each.get("frame"): each for each in track.iterfind("skeleton")}
         for inner in track.findall("track"):  # Some releases give each keypoint a track of its own.
             for point in inner.findall("points"):
@@ -99,6 +98,7 @@ def _with_shapes(entry: ImageEntry, shapes: list[_Shape], notes: Notes) -> Image
         elif geometry is not None:
             fields = {each.get("name", ""): text_of(each) for each in shape.iterfind("attribute")}
             fields["occluded"] = shape.get("occluded", "")
+            fields |= {TRACK: owner.get("id", "")} if owner.tag == "track" else {}
             annotation = annotation_of(name, geometry, fields).straightened()._replace(place=place)
             found.append(Shape(annotation, group, shape.tag in ("polygon", "mask"), tuple(points)))
             is_boxed = shape.tag in ("mask", "ellipse")

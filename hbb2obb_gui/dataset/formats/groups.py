@@ -111,7 +111,7 @@ def whole(shapes: Sequence[Shape]) -> Annotation:
     outlines = [_box(each).outline for each in boxed if each.is_piece]
     mask = Segmentation([np.ravel(each.points).tolist() for each in outlines if each])
     outline = mask.outline() if len(mask.stated) == len(boxed) else None
-    box = Box(0, to_centres(_corners(boxed)), _box(shapes[main_shape(shapes)]).score, outline)
+    box = _box(shapes[main_shape(shapes)])._replace(bounds=to_centres(_corners(boxed)), outline=outline)
     return main._replace(box=box, details=main.details._replace(mask=mask if all(outlines) else None))
 
 

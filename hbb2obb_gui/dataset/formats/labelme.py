@@ -225,6 +225,12 @@ class LabelmeLabels(NamedLabels):
         is_loose = _JOINT in line and group in (None, "")  # Its shapes would come apart.
         return _with_group(line, self._free_group(self.lines) if is_loose else group)
 
+    def _with_track(self, line: str, path: FieldPath, track: int) -> str:
+        texts, main = self._split(line)
+        value = with_numbers(member_of(json.loads(texts[main]), path), [track])
+        texts[main] = with_member(texts[main], path, value)
+        return _with_group(line, value) if path == (GROUP,) else _JOINT.join(texts)
+
     def _with_movable_shape(self, line: str, box: Box) -> str:
         (texts, main), parts = self._split(line), self._parts(line)
         corners = box.corners.reshape(2, 2).round(2).tolist()

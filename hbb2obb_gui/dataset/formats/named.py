@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.core.messages import Message, Option, advice
@@ -28,13 +28,14 @@ from hbb2obb_gui.dataset.formats.base import (
 )
 from hbb2obb_gui.dataset.formats.box_fit import Order
 from hbb2obb_gui.dataset.formats.collection import Notes
+from hbb2obb_gui.dataset.formats.groups import GROUP
 from hbb2obb_gui.dataset.formats.numbers import spelling
 from hbb2obb_gui.dataset.formats.placement import Placement
 from hbb2obb_gui.dataset.formats.readings import ImageReading, Mismatch, Stated, form_among, in_form
 from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.labels.classes import UNLISTED, class_name, names_after
-from hbb2obb_gui.dataset.labels.interface import Labels, Units
+from hbb2obb_gui.dataset.labels.interface import NO_TRACKS, Labels, Units
 from hbb2obb_gui.dataset.labels.objects import (
     CLASS,
     SHAPE,
@@ -58,7 +59,6 @@ _NOT_WRITABLE = (
     "gives the image's own pixels, and change it there."
 )
 KEYFRAME = ("attributes", "keyframe")  # On import, CVAT drops a track's boxes that aren't keyframes.
-_SHARED_IDS = ("track_id", "group_id")  # Objects of one image that share one are parts of one thing.
 _AS_WRITTEN = ImageReading(Placement((1, 1), (1, 1)))
 
 
@@ -74,6 +74,7 @@ class NamedLabels(Labels):
     def __init__(self, content: bytes | None, context: Context) -> None:
         """No content gives the labels of a file yet to be made."""
         self.context, self._known = context, dict[str, Annotation | None]()
+        self.numbering = context.numbering
         self._formed: dict[str, Annotation | None] = {}
         self._as_read = self._read(content)
         self._take(self._as_read)
@@ -102,6 +103,10 @@ class NamedLabels(Labels):
     @abstractmethod
     def _with_field(self, line: str, source: str | None, path: FieldPath) -> str:
         """With that field as the line `source` has it. With no source, the field is removed."""
+
+    def _with_track(self, line: str, path: FieldPath, track: int) -> str:
+        """With that id in the field `path`, which it has."""
+        raise InputError(NO_TRACKS)
 
     def _classed(self, line: str, name: str) -> str:
         """As an object of another class. Unlike a new name for its class, that may change more."""
@@ -161,6 +166,35 @@ class NamedLabels(Labels):
     def form(self) -> Form:
         forms = Counter(box.form for _, box in self._examples())
         return max(forms, key=forms.__getitem__, default=Form.UPRIGHT)
+
+    @property
+    def holds_tracks(self) -> bool:
+        return self._tracked_example is not None
+
+    @cached_property
+    def _tracked_example(self) -> str | None:
+        """A line with a track id, as it was read here or in the template."""
+        for labels in (self, self.context.template):
+            if isinstance(labels, NamedLabels):
+                for line in labels._as_read:
+                    if self._is_tracked(labels._as_written(line)):
+                        return line
+        return None
+
+    def _is_tracked(self, annotation: Annotation | None) -> bool:
+        if not (annotation and annotation.box and annotation.box.track > NO_TRACK):
+            return False
+        return annotation.is_surely_tracked or self.numbering.follows_objects()
+
+    def _retracked(self, line: str, track: int) -> str:
+        """In CVAT's files, it becomes a keyframe."""
+        own = self._as_written(line)
+        like = line if self._is_tracked(own) else self._tracked_example
+        if not (like and (example := self._as_written(like))):
+            raise InputError(NO_TRACKS)
+        for path in (example.track_field, *[KEYFRAME] * (KEYFRAME in self._details(like))):
+            line = self._with_field(line, like, path)
+        return self._with_track(line, example.track_field, track)
 
     @property
     def problems(self) -> list[Message]:
@@ -239,8 +273,10 @@ class NamedLabels(Labels):
         assert original.box
         line = self._as_new(original.line)
         for path, field in original.by_path.items():
-            if path[-1] in _SHARED_IDS and any(self._fields(each).get(path) == field for each in self.lines):
+            if path[-1] == GROUP and any(self._fields(each).get(path) == field for each in self.lines):
                 line = self._with_field(line, self._new(original.line, original.box), path)
+        if self.holds_tracks or original.box.track > NO_TRACK:
+            line = self._retracked(line, self._free_track(original.box.track))
         inside = box.bounds if box.outline else to_centres(clip(box.corners, size))
 
         def placed(line: str) -> str:
@@ -281,7 +317,7 @@ class NamedLabels(Labels):
         return self.renamed(names_after(self.context.classes, mapping))
 
     def new_line(self, box: Box, size: Size) -> str:
-        like = {each.form: line for line, each in self._examples()}
+        track, like = box.track, {each.form: line for line, each in self._examples()}
         form = box.form if box.form in like and box.form is not Form.UPRIGHT else self.form
         if form in (Form.UPRIGHT, Form.POSE):
             box = Box(box.class_id, to_centres(clip(box.corners, size)))
@@ -292,7 +328,8 @@ class NamedLabels(Labels):
             return self._classed(self._new(like.get(form), box), self.context.classes.name_of(box.class_id))
 
         # Only a line of the format's own making tells whether it takes bounds or four numbers.
-        return self._written(box, self.reading.for_new, self._as_written(made(box)), made)
+        line = self._written(box, self.reading.for_new, self._as_written(made(box)), made)
+        return self._retracked(line, self._free_track(track)) if self.holds_tracks else line
 
     def changed_line(
         self,
@@ -302,9 +339,12 @@ class NamedLabels(Labels):
         class_id: int | None = None,
         bounds: Floats | None = None,
         outline: Outline | None = None,
+        track: int | None = None,
     ) -> str:
         old = self.object_of(line, (1, 1)).box
         assert old
+        if track is not None and track != old.track:
+            line = self._retracked(line, track)
         if class_id is not None and class_id != old.class_id:
             line = self._classed(line, self.context.classes.name_of(class_id))
         if outline:
@@ -384,8 +424,12 @@ class NamedLabels(Labels):
     def _box(self, annotation: Annotation | None, crowd: bool = False) -> Box | None:
         if annotation and annotation.box and annotation.is_crowd == crowd:
             box = annotation.box if self.reading is _AS_WRITTEN else self.reading.box(annotation.box)
-            return Box(self.context.classes.id_of(annotation.name), box.bounds, np.nan, box.outline)
+            class_id = self.context.classes.id_of(annotation.name)
+            return Box(class_id, box.bounds, np.nan, box.outline, self.track_of(annotation))
         return None
+
+    def track_of(self, annotation: Annotation) -> int:
+        return annotation.box.track if annotation.box and self._is_tracked(annotation) else NO_TRACK
 
     def _examples(self) -> list[tuple[str, Box]]:
         """The boxes as they were read, else those of the template. They are in the file's units."""
@@ -431,7 +475,8 @@ class NamedFormat(EditableFormat):
                 unboxed += 1
                 continue
             box = labels.reading.box(each.box)
-            boxes.append(box._replace(class_id=labels.context.classes.id_of(each.name)))
+            class_id = labels.context.classes.id_of(each.name)
+            boxes.append(box._replace(class_id=class_id, track=labels.track_of(each)))
             details.append(labels.reading.details(each.details))
             has_others = any(key != "pose" or not each.details.view for key in each.others)
             notes.add("Boxes with further fields, written without them", file, has_others)

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from hbb2obb_gui.core.boxes import Box, Frame
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.dataset.formats.annotation import BAD_NUMBER, MARKS, Annotation, annotation_of
+from hbb2obb_gui.dataset.formats.annotation import BAD_NUMBER, MARKS, Annotation, annotation_of, track_in
 from hbb2obb_gui.dataset.formats.base import ImageFacts
 from hbb2obb_gui.dataset.formats.columns import ANY_FORM, BoxForm
+from hbb2obb_gui.dataset.formats.json_text import with_numbers
 from hbb2obb_gui.dataset.formats.named import MASKED, NamedLabels
 from hbb2obb_gui.dataset.formats.numbers import are_whole, edges_of, number, spelt
 from hbb2obb_gui.dataset.formats.shared import SharedFile
@@ -112,10 +113,11 @@ class RecordLabels(NamedLabels):
 
     def _details(self, line: str) -> dict[Key, Field]:
         record = Record.of(line)
+        track_field = track_in(record.fields)[0]
         fields: dict[Key, Field] = {
             (key,): Field(value, _ROLES.get(key, Role.PLAIN))
             for key, value in record.fields.items()
-            if says_something(value) or (key in IDS and value not in (None, ""))
+            if says_something(value) or ((key in IDS or key in track_field) and value not in (None, ""))
         }
         return fields | {_BOX: Field(record.numbers, Role.BOX)}
 
@@ -127,6 +129,11 @@ class RecordLabels(NamedLabels):
             record.fields[path[0]] = theirs.fields[path[0]]
         else:
             record.fields.pop(path[0], None)
+        return record.line
+
+    def _with_track(self, line: str, path: FieldPath, track: int) -> str:
+        record = Record.of(line)
+        record.fields[path[0]] = with_numbers(record.fields[path[0]], [track])
         return record.line
 
     def _named(self, line: str, name: str) -> str:

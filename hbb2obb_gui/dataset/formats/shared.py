@@ -6,6 +6,7 @@ file. They are journalled, compared and merged like one, and a save puts them ba
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from hbb2obb_gui.core.progress import tracked
@@ -55,6 +56,12 @@ class SharedFile(ABC):
     def annotated_images(self) -> Iterable[str]:
         """The ids of at least those that have objects."""
         return self.images
+
+    @cached_property
+    def highest_track(self) -> int:
+        """Of the numbers that may be track ids, as it was read."""
+        objects = (each for image_id in self.annotated_images() for each in self.labels(image_id).annotations)
+        return max((each.box.track for each in objects if each and each.box), default=0)
 
     def is_needed(self, image_id: str) -> bool:
         """Whether an import reads this entry even without its image or its size, as for a class's name."""

@@ -5,11 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, Self
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form, Outline
+from hbb2obb_gui.core.boxes import NO_BOXES, NO_TRACK, Box, Boxes, Form, Outline
 from hbb2obb_gui.core.geometry import Floats, Indices, Size
 from hbb2obb_gui.core.messages import Message
 from hbb2obb_gui.dataset.labels.diff import LineEdit, Step, replayed
 from hbb2obb_gui.dataset.labels.objects import FieldPath, Fields, Key, LabelObject
+from hbb2obb_gui.dataset.labels.tracks import Numbering
+
+NO_TRACKS = "These labels hold no track ids."
 
 
 class Units(StrEnum):
@@ -27,6 +30,7 @@ class Labels(ABC):
 
     lines: tuple[str, ...]
     box_lines: Indices  # Each box's place among the lines.
+    numbering: Numbering
 
     @property
     def units(self) -> Units:
@@ -52,6 +56,25 @@ class Labels(ABC):
     def regions(self, size: Size) -> Boxes:
         """The crowd regions, whose objects aren't labelled one by one. They are not among `boxes`."""
         return NO_BOXES
+
+    @property
+    def holds_tracks(self) -> bool:
+        """Whether a new line takes a track id. An empty file goes by the dataset's others."""
+        return False
+
+    def unused_track(self) -> int:
+        """An id for a new object, which no frame has. Each call gives another. NO_TRACK if ids aren't held.
+
+        For a file for each image, the first call reads all those of its folder.
+        """
+        return self.numbering.unused(max([0, *self._tracks_in_use()]) + 1) if self.holds_tracks else NO_TRACK
+
+    def _free_track(self, wanted: int) -> int:
+        """Two boxes of a frame can't share an id."""
+        return self.unused_track() if wanted == NO_TRACK or wanted in self._tracks_in_use() else wanted
+
+    def _tracks_in_use(self) -> list[int]:
+        return [*self.boxes((1, 1)).track_ids.tolist(), *self.regions((1, 1)).track_ids.tolist()]
 
     def place_of(self, line: int) -> str:
         """Words that tell the user where this line is in its file."""
@@ -138,7 +161,10 @@ class Labels(ABC):
 
     @abstractmethod
     def new_line(self, box: Box, size: Size) -> str:
-        """In the form of its neighbours, and clipped to the image."""
+        """In the form of its neighbours, and clipped to the image.
+
+        Where ids are held it takes `box.track` or, if that is none or this image has it, an unused one.
+        """
 
     @abstractmethod
     def changed_line(
@@ -149,8 +175,9 @@ class Labels(ABC):
         class_id: int | None = None,
         bounds: Floats | None = None,
         outline: Outline | None = None,
+        track: int | None = None,
     ) -> str:
-        """A box's line with another class or place. The unchanged fields keep their text.
+        """A box's line with another class, place or track id. The unchanged fields keep their text.
 
         `bounds` act as in `Box.placed`. `outline` gives an oriented box's new corners instead.
         Raises InputError, with words for the annotator, where the line can't take the change.

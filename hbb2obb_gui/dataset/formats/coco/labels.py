@@ -200,6 +200,12 @@ class CocoLabels(NamedLabels):
         name, text = name_and_annotation(line)
         return line_of(name, with_member(text, path, member_of(source and _entry(source), path)))
 
+    def _with_track(self, line: str, path: FieldPath, track: int) -> str:
+        name, text = name_and_annotation(line)
+        if member_of(entry := json.loads(text), KEYFRAME) is False:
+            text = with_member(text, KEYFRAME, True)
+        return line_of(name, with_member(text, path, with_numbers(member_of(entry, path), [track])))
+
     def _as_new(self, line: str) -> str:
         entry = _entry(line)
         entry |= {key: None for key in ("id", "image_id") if key in entry}

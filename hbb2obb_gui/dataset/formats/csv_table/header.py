@@ -24,7 +24,7 @@ from hbb2obb_gui.dataset.formats.records import (
 )
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 
-TARGET = "target"
+TARGET, OBJECT_ID = "target", "object_id"
 NUMBER = re.compile(r"(?<![\w.])[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NO_BOX = re.compile(r"(?:[\s\[\](),.0]|nan|n/?a|null|none)*+", re.IGNORECASE)  # Tools write zeros too.
 _TITLE_LINES, _SAMPLED_ROWS = 20, 200
@@ -263,6 +263,10 @@ def _take_class(header: Header, rows: Sequence[Sequence[str]], columns: Mapping[
 def _take_others(header: Header, left: dict[int, str]) -> None:
     if left.get(0) == "":
         left[0] = "index"  # As pandas writes it.
+    for at in _among(left, ID)[:1]:
+        if _recurs(header, at):
+            header.others[OBJECT_ID] = at
+            del left[at]
     for key, words in _KEYS.items():
         for at in _among(left, words)[:1]:
             pairs = {
@@ -276,6 +280,12 @@ def _take_others(header: Header, left: dict[int, str]) -> None:
         heading = header.headings[at].strip()
         is_free = heading and heading not in header.others and heading not in _KEYS
         header.others[heading if is_free else f"column {at + 1}"] = at
+
+
+def _recurs(header: Header, column: int) -> bool:
+    """Whether its values come back in other images, but not in their own, as a track's id does."""
+    pairs = [(cells[header.image], cells[column]) for cells in header.sample if cells[column].isdecimal()]
+    return 2 * len({value for _, value in pairs}) <= len(pairs) == len(set(pairs)) > 0
 
 
 def _go_together(rows: Sequence[Sequence[str]], a: int, b: int) -> bool:

@@ -10,7 +10,7 @@ from typing import Self
 
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
-from hbb2obb_gui.dataset.formats.annotation import MARKS
+from hbb2obb_gui.dataset.formats.annotation import MARKS, track_in
 from hbb2obb_gui.dataset.formats.base import ImageEntry
 from hbb2obb_gui.dataset.formats.csv_table.cells import as_cell, cells_in, rows_in, text_in, with_cells
 from hbb2obb_gui.dataset.formats.csv_table.header import NUMBER, TARGET, Header
@@ -74,7 +74,7 @@ class RowForm:
             seen = set[str]().union(*values)
             if key in MARKS or re.match("[iI]s[A-Z_]", key):
                 self._usual[key] = next((each for each in ("False", "FALSE", "false") if each in seen), "0")
-            elif key != TARGET and any(seen):
+            elif key != TARGET and any(seen) and not track_in({key: 0})[0]:
                 is_constant = len(seen) == 1 and sum(map(len, groups)) > 1
                 if is_constant or "-1" in seen:  # That stands for "unknown", as in Open Images.
                     self._usual[key] = seen.pop() if is_constant else "-1"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.boxes import NO_TRACK, Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Size
 from hbb2obb_gui.core.messages import Message, Option, Place, advice
@@ -58,7 +58,9 @@ class _Predicted(NamedTuple):
         return cls(
             file,
             entry._replace(annotations=()),
-            Boxes.of([each.box for each in kept if each.box]),
+            Boxes.of(
+                [e.box if e.is_surely_tracked else e.box._replace(track=NO_TRACK) for e in kept if e.box]
+            ),
             [sys.intern(class_name(each.name)) for each in kept],
             next((each.forms for each in kept if each.forms), ()),
             [f"{each.place} {each.fault}, and is left out" for each in entry.annotations if each.fault],

@@ -6,14 +6,14 @@ import json
 import math
 from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Boxes, Form, Outline
+from hbb2obb_gui.core.boxes import NO_BOXES, NO_TRACK, Boxes, Form, Outline
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size
 from hbb2obb_gui.core.messages import Message, Option, Place, advice
@@ -22,7 +22,7 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
 from hbb2obb_gui.dataset.folders import naturally_sorted, some_entries, stem
-from hbb2obb_gui.dataset.formats.annotation import score_in
+from hbb2obb_gui.dataset.formats.annotation import TRACK, score_in, track_in
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.coco.file import CocoFile, coco_id
 from hbb2obb_gui.dataset.formats.coco.format import Coco
@@ -39,6 +39,7 @@ from hbb2obb_gui.dataset.image_index import NamesByImage, StatedIn
 from hbb2obb_gui.dataset.text import MEGABYTE, decode, head_and_tail
 
 _RESULT = object()  # Stands in the parsed document for a result that has been taken out of it.
+_TRACKED = {TRACK, "tracker_id", "tracking_id", "instance_id", "attributes"}
 _MOST_FILES, _QUICK_BYTES = 20, 32 * MEGABYTE
 _BY_CHANCE = 0.1  # The share of the labels that another image's results may fit.
 
@@ -76,6 +77,7 @@ class _Document:
 
     numbers: dict[str, "array[float]"] = field(default_factory=dict)  # By image: rows of six.
     shapes: dict[str, dict[int, _Shape]] = field(default_factory=dict)  # By image and row.
+    tracks: dict[str, dict[int, int]] = field(default_factory=dict)  # By image and row.
     faults: dict[str, int] = field(default_factory=dict)
     file_names: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, Size] = field(default_factory=dict)
@@ -111,6 +113,8 @@ class _Document:
         if valid:
             if shape:
                 self.shapes.setdefault(image, {})[len(numbers) // 6] = shape
+            if not _TRACKED.isdisjoint(record) and (track := track_in(record)[1]) > NO_TRACK:
+                self.tracks.setdefault(image, {})[len(numbers) // 6] = track
             numbers.extend((category, x + w / 2, y + h / 2, w, h, score))
             self.scored = self.scored or "score" in record
             if isinstance(name := record.get("category_name"), str) and name.strip():
@@ -182,6 +186,9 @@ class CocoPredictions(Predictions):
             image: Boxes.from_rows(np.reshape(numbers, (-1, 6)))
             for image, numbers in document.numbers.items()
         }
+        for image, tracks in document.tracks.items():
+            ids = [tracks.get(row, NO_TRACK) for row in range(len(self._boxes[image]))]
+            self._boxes[image] = replace(self._boxes[image], tracks=np.array(ids, np.intp))
         self._faults, self._shapes = document.faults, document.shapes
         own = _Annotations(path if document.file_names else None, document.file_names, document.sizes)
         are_stems = all(_is_id_of(image, name) for image, name in own.file_names.items())

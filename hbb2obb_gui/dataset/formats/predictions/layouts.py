@@ -10,19 +10,21 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Size, match_greedily
+from hbb2obb_gui.core.geometry import Indices, Size, match_greedily
 from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.folders import fold
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, OTHER, BoxForm, Columns
+from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.yolo.format import Yolo
-from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, field_spans, read_line, with_fields
+from hbb2obb_gui.dataset.formats.yolo.grammar import RowKind, field_spans, line_fields, read_line, with_fields
 from hbb2obb_gui.dataset.formats.yolo.labels import NewFileStyle, YoloLabels
 from hbb2obb_gui.dataset.formats.yolo.poses import is_pose, pose_task
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, RowNumbers, Task, keypoints_by_flags
 from hbb2obb_gui.dataset.images import image_size
 from hbb2obb_gui.dataset.labels.interface import Units
+from hbb2obb_gui.dataset.labels.tracks import track_id
 
 _TRIED_IMAGES, _SAMPLED_IMAGES = 2_000, 30
 _SAMPLED_LINES = 10  # Of each file.
@@ -34,6 +36,7 @@ class Layout(NamedTuple):
     surest: int = 1  # The confidence of a certain detection.
     task: Task = UNSTATED  # What YOLO's usual rows hold after a box, or in its place.
     tracked: bool = False  # They end in a track id.
+    has_id_column: bool = False
 
     @classmethod
     def seen_in(
@@ -53,12 +56,24 @@ class Layout(NamedTuple):
         context = Context(name, style=style)
         labels = Yolo().parse(content, context)
         if self.tracked:
-            lines = map(_without_id, labels.lines)
+            lines = map(_with_id_as_comment, labels.lines)
         elif self.columns and labels.problems and (place := self.columns.place_of(CLASS)):
             lines = map(partial(_with_id, place=place, ids=ids), labels.lines)
         else:
             return labels
         return Yolo().parse("".join(lines).encode(), context)
+
+    def tracks(self, labels: YoloLabels) -> Indices | None:
+        """The ids of what `parse` has given: after the usual fields, or in the first unnamed column."""
+        lines = [labels.lines[at] for at in labels.box_lines]
+        if self.tracked:
+            texts = [line.partition("#")[2] for line in lines]
+        elif self.columns and self.has_id_column:
+            place = self.columns.place_of(OTHER) or len(self.columns.words)
+            texts = ["".join(line_fields(line)[place : place + 1]) for line in lines]
+        else:
+            return None
+        return np.array([track_id(number(text)) for text in texts], np.intp)
 
 
 USUAL = Layout()
@@ -78,6 +93,7 @@ def usual_columns(row: Sequence[float]) -> list[Columns]:
     else:
         words.append((*centre, *[OTHER] * spare, *score))
     words.append(centre)
+    words += [(CLASS, OTHER, *BoxForm.CENTRE.value, *[CONFIDENCE] * spare)] * (spare in (0, 1))  # With an id.
     words += [(*form.value, *score, *[OTHER] * spare, CLASS) for form in (BoxForm.CORNERS, BoxForm.CENTRE)]
     return list(map(Columns, dict.fromkeys(words)))
 
@@ -132,8 +148,9 @@ def _ends_in_an_id(row: RowNumbers) -> bool:
     return is_id and not keypoints_by_flags(row)
 
 
-def _without_id(line: str) -> str:
-    return line[: field_spans(line)[-1][0]] + "\n" if _ends_in_an_id(read_line(line).numbers) else line
+def _with_id_as_comment(line: str) -> str:
+    numbers = read_line(line).numbers
+    return f"{line[: field_spans(line)[-1][0]]}#{numbers[-1]:.0f}\n" if _ends_in_an_id(numbers) else line
 
 
 def _with_id(line: str, place: int, ids: Mapping[str, int]) -> str:

@@ -147,7 +147,7 @@ def _choose_layout(predictions: Predictions, path: Path, dataset: Dataset, state
         predictions.notices.append(
             advice(
                 f"The predictions in {path.name} fit the labels only as “{better.columns}”, so that is how "
-                f"they are read. Any further field, such as a track id, is ignored.{certain}",
+                f"they are read. Any further field is ignored, unless it is a track id.{certain}",
                 "If that is wrong, say what their fields are with {}.",
                 Option(COLUMNS),
             )

@@ -35,10 +35,11 @@ from hbb2obb_gui.dataset.formats.registry import YOLO
 from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.grammar import line_fields, number_in
 from hbb2obb_gui.dataset.formats.yolo.labels import LARGEST_NORMALIZED, YoloLabels
+from hbb2obb_gui.dataset.labels.tracks import follow_objects
 from hbb2obb_gui.dataset.names.choice import choose_names
 
 _FORM = "class xc yc w h conf"
-_SAMPLED_FILES, _SAMPLED_LINES = 30, 100
+_SAMPLED_FILES, _SAMPLED_LINES, _NEIGHBOURS = 30, 100, 8
 _RUN_NAME = re.compile(r"(predict|exp|track)-?\d*")
 
 
@@ -47,7 +48,7 @@ class FolderPredictions(Predictions):
         """`files` are paths from the folder."""
         super().__init__()
         self._dataset, self._top = dataset, folder
-        names_files = names_files_for(folder)
+        names_files, self._first_files = names_files_for(folder), sorted(files)[:_NEIGHBOURS]
         self.layout, self._sample = _sample_of(folder, files, names_files, dataset)
         if columns:
             self.layout = self._layout_of(columns)
@@ -70,7 +71,10 @@ class FolderPredictions(Predictions):
         width = len(self._typical_row)
         if len(columns.words) == 4 < width:  # They name the box alone.
             columns = Columns((CLASS, *columns.words, CONFIDENCE)[:width])
-        return Layout(columns, surest_of(self._scores(columns)))
+        layout = Layout(columns, surest_of(self._scores(columns)), has_id_column=True)
+        frames = _parsed(self._top, self._first_files, layout)
+        boxes = [replace(each.boxes((1, 1)), tracks=layout.tracks(each)) for each in frames]
+        return layout._replace(has_id_column=follow_objects(boxes))
 
     def other_layouts(self) -> Iterator[Layout]:
         for columns in usual_columns(self._typical_row) if self._fields else ():
@@ -106,7 +110,7 @@ class FolderPredictions(Predictions):
                 remedy("Say what their fields are, as with {}.", Option(COLUMNS, "class,conf,x1,y1,x2,y2")),
             )
         if self.layout.tracked:
-            self.notices.append(f"The last field in {self._top.name} is taken for a track id, and ignored.")
+            self.notices.append(f"The last field in {self._top.name} is taken for a track id.")
 
     def _read(self, image: str, size: Size, stamp: object) -> Found:
         if not (file := stamp if isinstance(stamp, tuple) else self._stamp(image)):
@@ -125,7 +129,8 @@ class FolderPredictions(Predictions):
                 f"the confidence isn't from 0 to 1, so the file is not used; a line is read as {fields}."
             )
             return None, [Message(message, Place(name, int(odd[0]) + 1))]
-        return replace(found, scores=np.fmin(scores, 1.0)).by_falling_score(), labels.problems
+        found = replace(found, scores=np.fmin(scores, 1.0), tracks=self.layout.tracks(labels))
+        return found.by_falling_score(), labels.problems
 
     def _stamp(self, image: str) -> tuple[str, bytes] | None:
         mirrored = self._dataset.mirrored(image)
@@ -180,16 +185,17 @@ def _sample_of(
     top: Path, files: list[str], names_files: list[Path], dataset: Dataset
 ) -> tuple[Layout, list[YoloLabels]]:
     """Some of the files, and the usual layout with the shapes and track ids that they show."""
-
-    def parsed(layout: Layout) -> Iterator[YoloLabels]:
-        for name in spread(files, _SAMPLED_FILES):
-            with contextlib.suppress(InputError):  # It is reported when its image is read.
-                yield layout.parse(YOLO.read_bytes(top / name), name)
-
-    sample, stated = list(parsed(USUAL)), stated_task(names_files, dataset.style.codec)[0]
+    files = spread(files, _SAMPLED_FILES)
+    sample, stated = list(_parsed(top, files, USUAL)), stated_task(names_files, dataset.style.codec)[0]
     of_a_tracker = any(name.startswith("track") for name in top.parts[-2:])
     layout = Layout.seen_in(sample, stated, dataset.style.task, of_a_tracker=of_a_tracker)
-    return layout, sample if layout == USUAL else list(parsed(layout))
+    return layout, sample if layout == USUAL else list(_parsed(top, files, layout))
+
+
+def _parsed(top: Path, files: list[str], layout: Layout) -> Iterator[YoloLabels]:
+    for name in files:
+        with contextlib.suppress(InputError):  # It is reported when its image is read.
+            yield layout.parse(YOLO.read_bytes(top / name), name)
 
 
 def _has_confidence_second(rows: Floats) -> bool:

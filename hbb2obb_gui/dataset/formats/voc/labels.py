@@ -157,6 +157,14 @@ class VocLabels(NamedLabels):
         copy_field(_holder(wrapper), _holder(parse_piece(source)) if source else None, path)
         return self._line(wrapper, line)
 
+    def _with_track(self, line: str, path: FieldPath, track: int) -> str:
+        wrapper = parse_piece(line)
+        element = wrapper[-1]
+        for each in _attribute_values(element, path[1]) if path[1:] else element.findall(path[0]):
+            _set_number(each, track)
+        _make_keyframe(element)
+        return self._line(wrapper, line)
+
     def _with_movable_shape(self, line: str, box: Box) -> str:
         return line if corners_of(parse_piece(line)[-1]) else self._with_field(line, None, ("polygon",))
 
@@ -286,6 +294,10 @@ def _place(element: Element, old: Box, new: Box) -> None:
                 axis, at = _COORDINATE.fullmatch(leaf.tag), number(text_of(leaf))
                 if axis and math.isfinite(at):
                     _set_number(leaf, at + float(offset["xy".index(axis[1])]))
+    _make_keyframe(element)
+
+
+def _make_keyframe(element: Element) -> None:
     for flag in _attribute_values(element, "keyframe"):
         set_text(flag, _TRUE.get(text_of(flag), text_of(flag)))
 

@@ -78,7 +78,7 @@ class Yolo(EditableFormat):
 
     def parse(self, content: bytes | None, context: Context) -> YoloLabels:
         kind = OrderedLabels if context.style.task.columns else YoloLabels
-        return parse_labels(content, context.file, context.style, kind)
+        return parse_labels(content, context.file, context.style, kind, context.numbering)
 
     def skeleton_finder(self, dataset: "Dataset") -> SkeletonOf:
         return cache(PoseKeys(dataset).skeleton_of)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct, structs
 
-from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, clip, to_centres
 from hbb2obb_gui.core.messages import Message, Option, Place, advice, as_message
@@ -35,8 +35,9 @@ from hbb2obb_gui.dataset.formats.yolo.grammar import (
 from hbb2obb_gui.dataset.formats.yolo.notation import SCORE_DECIMALS, Notation, scale_of
 from hbb2obb_gui.dataset.formats.yolo.order import class_first, read_row
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED, Table, Task, plain_table, table_of
-from hbb2obb_gui.dataset.labels.interface import Labels, Units
+from hbb2obb_gui.dataset.labels.interface import NO_TRACKS, Labels, Units
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Fields, Key, LabelObject, Role
+from hbb2obb_gui.dataset.labels.tracks import ALONE, Numbering, track_id
 from hbb2obb_gui.dataset.text import (
     MAX_LABEL_BYTES,
     Encoding,
@@ -82,6 +83,7 @@ class _Origin(Struct, frozen=True, dict=True):
     lines: tuple[str, ...]
     table: Table
     task: Task
+    numbering: Numbering
 
     @cached_property
     def box_lines(self) -> Indices:
@@ -112,7 +114,16 @@ class _Origin(Struct, frozen=True, dict=True):
         sixths = self.table.numbers[:, 5].tolist()
         if any(sixth < 0 or sixth > 1 for sixth in sixths):
             return True
-        return self.style.sixth_is_other and not any(0 < sixth < 1 for sixth in sixths)
+        is_whole = 0 in sixths or 1 in sixths
+        if any(0 < sixth < 1 for sixth in sixths):
+            return False
+        return self.style.sixth_is_other or (is_whole and not self.task.columns and self.has_tracks)
+
+    @cached_property
+    def has_tracks(self) -> bool:
+        sixths = self.table.numbers[:, 5]
+        are_whole = self.task.columns or not (sixths[np.isfinite(sixths)] % 1).any()
+        return bool(are_whole) and self.numbering.follows_objects()
 
     @cached_property
     def has_scores(self) -> bool:
@@ -135,6 +146,7 @@ class YoloLabels(Labels):
 
     def __init__(self, origin: _Origin, lines: tuple[str, ...], table: Table) -> None:
         self._origin, self.lines, self._table = origin, lines, table
+        self.numbering = origin.numbering
         self.box_lines = origin.box_lines if table is origin.table else table.box_lines
 
     @property
@@ -149,6 +161,10 @@ class YoloLabels(Labels):
     @property
     def units(self) -> Units:
         return self._origin.units
+
+    @property
+    def holds_tracks(self) -> bool:
+        return self._origin.has_tracks
 
     @property
     def line_end(self) -> str:
@@ -179,11 +195,11 @@ class YoloLabels(Labels):
 
     def boxes(self, size: Size) -> Boxes:
         outlines = None if self._table.outlines is None else self._table.outlines[self.box_lines]
-        return self._in_pixels(Table(self.numbers, outlines), size)
+        return self._in_pixels(Table(self.numbers, outlines), size, (self.lines[at] for at in self.box_lines))
 
     def box_of(self, line: str, size: Size) -> Box | None:
         table = table_of([self._row(line)], self._origin.task)
-        return self._in_pixels(table, size).at(0) if len(table.box_lines) else None
+        return self._in_pixels(table, size, [line]).at(0) if len(table.box_lines) else None
 
     def object_of(self, line: str, size: Size) -> LabelObject:
         return LabelObject(line, self.box_of(line, size), self._fields)
@@ -232,7 +248,12 @@ class YoloLabels(Labels):
 
     def copied_line(self, original: LabelObject, box: Box, size: Size) -> str:
         keys = original.keys_of(Role.PLAIN) - {CLASS}
-        if self._origin.sixth_is_other:  # Such as a track's id, which two boxes of one image can't share.
+        if self.holds_tracks:
+            keys, box = (
+                keys - {LAST_FIELD},
+                box._replace(track=original.box.track if original.box else NO_TRACK),
+            )
+        elif self._origin.sixth_is_other:  # It may be an id, which two boxes of one image can't share.
             last = original.fields.get(LAST_FIELD)
             is_taken = last and last.value in self.numbers[:, 5].tolist()
             keys = keys - {LAST_FIELD} if is_taken else keys | {LAST_FIELD}
@@ -267,7 +288,14 @@ class YoloLabels(Labels):
         box = self.box_of(other.line, size)
         return bool(box and other.box and same_shape(box, other.box))
 
-    def _in_pixels(self, table: Table, size: Size) -> Boxes:
+    def _track_numbers(self, table: Table, lines: Iterable[str]) -> Floats:
+        """What may be each box's id, or NaN."""
+        return table.numbers[:, 5]
+
+    def _with_track(self, line: str, track: int) -> str:
+        return with_numbers(line, [*shape_and_rest(self._origin.task, line)[0], str(track)])
+
+    def _in_pixels(self, table: Table, size: Size, lines: Iterable[str]) -> Boxes:
         numbers, outlines = table
         if self.units is not Units.PIXELS:
             scale = scale_of(size, self.units)
@@ -275,6 +303,9 @@ class YoloLabels(Labels):
             if outlines is not None:
                 outlines = np.array([each and each.scaled(*scale) for each in outlines], object)
         boxes = Boxes.from_rows(numbers[:, :5] if self._origin.sixth_is_other else numbers)
+        if not np.isnan(numbers[:, 5]).all() and self.holds_tracks:
+            tracks = np.array(list(map(track_id, self._track_numbers(table, lines).tolist())), np.intp)
+            boxes = dataclasses.replace(boxes, tracks=tracks if tracks.max() > NO_TRACK else None)
         return (
             boxes if outlines is None or not any(outlines) else dataclasses.replace(boxes, outlines=outlines)
         )
@@ -322,7 +353,9 @@ class YoloLabels(Labels):
     def new_line(self, box: Box, size: Size) -> str:
         notation = self._origin.notation
         fields = [f"{box.class_id}{notation.class_tail}", *self._new_fields(box, size)]
-        if self._origin.has_scores:
+        if self.holds_tracks:
+            fields.append(str(self._free_track(box.track)))
+        elif self._origin.has_scores:
             fields.append(notation.score_field(1.0 if math.isnan(box.score) else box.score))
         line = notation.joined(fields)
         # Many whole numbers between commas can't be told from fewer numbers with decimal commas.
@@ -349,9 +382,14 @@ class YoloLabels(Labels):
         class_id: int | None = None,
         bounds: Floats | None = None,
         outline: Outline | None = None,
+        track: int | None = None,
     ) -> str:
         if class_id is not None:
-            line = with_class(line, class_id)
+            line = self._with_class(line, class_id)
+        if track is not None:
+            if not self.holds_tracks:
+                raise InputError(NO_TRACKS)
+            line = self._with_track(line, track)
         if bounds is None and outline is None:
             return line
         old = None if size is None else self.box_of(line, size)
@@ -485,7 +523,11 @@ def read_label_bytes(path: Path | str) -> bytes | None:
 
 
 def parse_labels(
-    content: bytes | None, name: str, style: NewFileStyle, kind: type[YoloLabels] = YoloLabels
+    content: bytes | None,
+    name: str,
+    style: NewFileStyle,
+    kind: type[YoloLabels] = YoloLabels,
+    numbering: Numbering = ALONE,
 ) -> YoloLabels:
     """Only the `kind` OrderedLabels can edit the rows of a task with columns."""
     content = content or b""
@@ -502,5 +544,5 @@ def parse_labels(
         read = [read_row(line, task.columns) for line in lines]
         task = task.seen_in([line.numbers for line in read if line.kind is RowKind.POINTS])
         table = table_of(read, task)
-    origin = _Origin(name, style, encoding, ends_bare, lines, table, task)
+    origin = _Origin(name, style, encoding, ends_bare, lines, table, task, numbering)
     return kind(origin, lines, origin.table)

@@ -1,11 +1,11 @@
 """Editing rows in the order of their own columns. Every row is a plain box."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Outline
+from hbb2obb_gui.core.boxes import NO_TRACK, Box
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
 from hbb2obb_gui.dataset.formats import columns as words
@@ -21,6 +21,7 @@ from hbb2obb_gui.dataset.formats.yolo.grammar import (
 )
 from hbb2obb_gui.dataset.formats.yolo.labels import NO_MOVE, YoloLabels
 from hbb2obb_gui.dataset.formats.yolo.order import box_places
+from hbb2obb_gui.dataset.formats.yolo.shapes import Table
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, Field, Fields, Key, LabelObject, Role
 
 _SCORE, _REST = ("score",), ("last fields",)
@@ -32,6 +33,21 @@ class OrderedLabels(YoloLabels):
     def _columns(self) -> Columns:
         assert self._origin.task.columns
         return self._origin.task.columns
+
+    @property
+    def _track_place(self) -> int | None:
+        """That of the first unnamed field, but for a row's very first, which counts the rows."""
+        return next((at for at, word in enumerate(self._columns.words) if at and word == words.OTHER), None)
+
+    @property
+    def holds_tracks(self) -> bool:
+        return self._track_place is not None and super().holds_tracks
+
+    def _track_numbers(self, table: Table, lines: Iterable[str]) -> Floats:
+        return np.array([number_in(line_fields(line)[self._track_place or 0]) for line in lines], np.float64)
+
+    def _with_track(self, line: str, track: int) -> str:
+        return self._with_numbers(line, {self._track_place or 0: str(track)})
 
     @property
     def _fields(self) -> Callable[[str], Fields]:
@@ -77,6 +93,7 @@ class OrderedLabels(YoloLabels):
         taken = list(map(self._fields_of, self.lines))
         keys = original.keys_of(Role.PLAIN) - {CLASS, _REST}
         free = {key for key in keys if all(each.get(key) != original.fields[key] for each in taken)}
+        box = box._replace(track=original.box.track if original.box else NO_TRACK)
         return self.with_fields(self.new_line(box, size), original, free, size)
 
     def _class_of(self, line: str) -> int | None:
@@ -98,7 +115,8 @@ class OrderedLabels(YoloLabels):
         fields[words.CONFIDENCE] = notation.score_field(1.0 if math.isnan(box.score) else box.score)
         row = [fields.get(word) or self._new_id(at) for at, word in enumerate(self._columns.words)]
         line = notation.joined(row) + self.line_end
-        return self._with_class(line, box.class_id)
+        line = self._with_class(line, box.class_id)
+        return self._with_track(line, self._free_track(box.track)) if self.holds_tracks else line
 
     def _new_id(self, place: int) -> str:
         """A first field counts the rows. Any other id may be some object's in another image."""
@@ -106,19 +124,6 @@ class OrderedLabels(YoloLabels):
             return _NO_ID
         used = (class_in(line_fields(self.lines[at])[0]) for at in self.box_lines)
         return str(max((each for each in used if each is not None), default=-1) + 1)
-
-    def changed_line(
-        self,
-        line: str,
-        size: Size | None,
-        *,
-        class_id: int | None = None,
-        bounds: Floats | None = None,
-        outline: Outline | None = None,
-    ) -> str:
-        if class_id is not None:
-            line = self._with_class(line, class_id)
-        return super().changed_line(line, size, bounds=bounds, outline=outline)
 
     def _moved_line(self, line: str, old: Box, new: Box, size: Size) -> str:
         # Clipping must leave the other axis alone.
