@@ -58,6 +58,7 @@ class OpenDocuments:
             if document.image == self._held_for_display:
                 self._held_for_display = None
             self._unsaved[document.image] = None
+            self._dataset.track_ids.note(document.image, int(document.boxes.track_ids.max(initial=0)))
         else:
             self._unsaved.pop(document.image, None)
         return document
