@@ -16,7 +16,7 @@ def test_nothing_reaches_through_the_cursor_or_assigns_to_its_view():
 
 def test_only_the_table_of_kinds_says_what_a_kind_is():
     """The checks are excepted, since they make the findings of each kind."""
-    allowed = ("findings/kinds.py", "findings/checks.py")
+    allowed = ("findings/kinds.py", "findings/checks.py", "findings/tracks/checks.py")
     keys = [kind.key for kind in finding_kinds()]
     by_row = rf"findings\.kinds import (?:\([^)]*|.*)\b(?:{'|'.join(keys).upper()})\b"
     by_key = rf"""(?:kind|key)\b\S* (?:[=!]=|(?:not )?in) \(?["'](?:{"|".join(keys)})["']"""

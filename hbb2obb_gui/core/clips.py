@@ -47,6 +47,9 @@ class Sequences:
     def place(self, image: str) -> FramePlace | None:
         return self._places.get(image)
 
+    def __reduce__(self) -> tuple[type["Sequences"], tuple[Sequence[Clip]]]:
+        return Sequences, (self.clips,)
+
     @cached_property
     def _places(self) -> dict[str, FramePlace]:
         return {image: FramePlace(clip, at) for clip in self.clips for at, image in enumerate(clip.images)}

@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, rounded
-from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, Indices, Mask, Pairs, at_least_a_pixel, iou
+from hbb2obb_gui.core.geometry import (
+    SAME_BOX_IOU,
+    SAME_OBJECT_IOU,
+    Floats,
+    Indices,
+    Mask,
+    Pairs,
+    at_least_a_pixel,
+    iou,
+)
 from hbb2obb_gui.findings.compare import Check, Comparison
 from hbb2obb_gui.findings.context import (
     MISPLACED_IOU,
@@ -16,6 +25,7 @@ from hbb2obb_gui.findings.context import (
     ImageBoxes,
     Rules,
     is_among,
+    joined,
 )
 from hbb2obb_gui.findings.kinds import (
     CONFLICT,
@@ -31,6 +41,7 @@ from hbb2obb_gui.findings.kinds import (
     UNKNOWN_CLASS,
     UNLIKE,
 )
+from hbb2obb_gui.findings.tracks.checks import along_tracks
 
 LOOSE_IOU = 0.8  # A match under this may be a badly placed box.
 INSIDE = 0.8  # A detection with this share of its area in a box of its class is a fragment of that box.
@@ -113,6 +124,12 @@ def missed_boxes(context: Context) -> Iterator[Found]:
 @check
 def extras(context: Context) -> Iterator[Found]:
     free = _free_detections(context) & ~context.in_region
+    false_alarms, image = joined([each.false_alarms for each in context.images])
+    if len(false_alarms):
+        alarm, detection, _ = false_alarms.overlapping(
+            context.detections, SAME_BOX_IOU, (image, context.detection_image)
+        )
+        free[detection[false_alarms.classes[alarm] == context.detections.classes[detection]]] = False
     if free.sum() > 1:
         _join_detections_of_one_object(context, np.flatnonzero(free))
         free &= context.asked_with == NONE
@@ -137,6 +154,9 @@ def unlike_boxes(context: Context) -> Iterator[Found]:
         np.where(is_named, appearances["likeliest_chance"].astype(np.float64), np.nan),
     )
     yield Found(UNLIKE, np.flatnonzero(odd), weak=~plain[odd], suggestions=suggestions[odd])
+
+
+check(along_tracks)
 
 
 @check

@@ -33,9 +33,14 @@ class Comparison(Context):
         self.box: Indices = found["box"]  # NONE for an extra. For a duplicate, the later box.
         self.detection: Indices = found["detection"]  # NONE unless the detector proposes something.
         self.twin: Indices = found["twin"]  # A duplicate's earlier box, else NONE.
-        self.iou: Floats = found["iou"]  # This and the next two are as in `Found`.
+        self.iou: Floats = found["iou"]  # This and the next three are as in `Found`.
         self.weak: Mask = found["weak"]
         self.doubt: Floats = found["doubt"]
+        self.frames: Floats = found["frames"]
+        self.enters, self.leaves = found["enters"], found["leaves"]
+        if self.has_frames:
+            for key, own in (("enters", self.enters), ("leaves", self.leaves)):
+                np.copyto(own, self.box_tracks[key][self.box], where=own == 0)
         # What accepting would take. Where there is nothing, the class NONE, and all NaN.
         self.suggestions = self._suggested(found["suggestion"])
         subjects = (

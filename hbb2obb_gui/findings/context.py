@@ -23,8 +23,11 @@ from hbb2obb_gui.core.geometry import (
 )
 from hbb2obb_gui.findings.appearance import NO_APPEARANCES, Appearances, appearances_of
 from hbb2obb_gui.findings.disputes import Dispute
+from hbb2obb_gui.findings.finding import Ids, Rows
 from hbb2obb_gui.findings.fits import FitOrigin, OrientedFit, fit_origins
 from hbb2obb_gui.findings.kinds import Kind, column
+from hbb2obb_gui.findings.tracks.blocks import TRACK_KEYS
+from hbb2obb_gui.findings.tracks.notes import ON_TRACK, TrackNotes
 
 MISPLACED_IOU = 0.2
 IN_REGION = 0.5  # With this share of its area in a region to ignore, a detection is no extra.
@@ -57,6 +60,8 @@ class ImageBoxes(NamedTuple):
     oriented_fits: Sequence[OrientedFit] = ()
     disputes: Sequence[Dispute] = ()
     left_out: bool = False  # It has no findings.
+    tracks: TrackNotes | None = None  # Where it is a frame.
+    false_alarms: Boxes = NO_BOXES  # Dismissed for its whole sequence.
 
 
 class Found(NamedTuple):
@@ -70,13 +75,17 @@ class Found(NamedTuple):
     weak: Mask | bool = False  # Listed only where the ranking gives it a chance.
     doubt: Floats | None = None  # For a kind that is ranked by `Priority.DOUBT`.
     suggestions: Boxes | None = None  # What accepting would take. By default, the detections.
+    frames: Floats | None = None  # What the frames around it add to its log-odds.
+    enters: Ids | None = None  # With the next, the keys of its track. By default, its box's.
+    leaves: Ids | None = None
 
 
-_COLUMNS = ("box", "detection", "twin", "iou", "weak", "doubt")
+_COLUMNS = ("box", "detection", "twin", "iou", "weak", "doubt", "frames", "enters", "leaves")
 _FOUND = np.dtype(
     [
         *((name, np.intp) for name in ("kind", "box", "detection", "twin", "suggestion")),
-        *((name, np.float64) for name in ("iou", "doubt")),
+        *((name, np.float64) for name in ("iou", "doubt", "frames")),
+        *TRACK_KEYS,
         ("weak", bool),
     ]
 )
@@ -89,17 +98,18 @@ class Context:
         self.images, self.rules = images, rules
         self.sizes = np.array([each.size for each in images], dtype=np.intp).reshape(-1, 2)
         self.has_detections = np.array([each.detections is not None for each in images], dtype=bool)
-        self.regions, self._region_image = _joined([each.regions for each in images])
+        self.regions, self._region_image = joined([each.regions for each in images])
 
-        self.boxes, self.box_image = _joined([each.boxes for each in images])
+        self.boxes, self.box_image = joined([each.boxes for each in images])
         self.box_ignored = np.isin(self.boxes.classes, list(rules.ignored))  # It marks a region to ignore.
         # False without detections, and for a class that the detector lacks.
         self.box_compared = is_among(self.boxes.classes, rules.detectable) & ~self.box_ignored
         self.box_compared &= self.has_detections[self.box_image]
         self.fits = _fit_origins(images)  # By box, for those that `orient` made.
+        self.has_frames = any(each.tracks for each in images)
 
         # Those under the confidence threshold too. A check may append placeholders.
-        self.detections, self.detection_image = _joined([each.detections or NO_BOXES for each in images])
+        self.detections, self.detection_image = joined([each.detections or NO_BOXES for each in images])
         self.real_detections = len(self.detections)
         self.confident = self.detections.scores >= rules.conf
         # Per detection, another one of the same object, which is asked about in its place; or NONE.
@@ -126,7 +136,9 @@ class Context:
         self.box_iou = np.zeros(len(self.boxes))
         self.box_match[box], self.box_iou[box] = detection, overlap
         self.differs = self.boxes.classes[box] != self.detections.classes[detection]  # Per match.
-        self.in_region = self._in_regions()  # Per detection. A matched one never is.
+        self.in_region = self.in_regions(
+            self.detections, self.detection_image
+        )  # Per detection. A matched one never is.
         self.in_region[detection] = False
         matched = self._per_image(self.box_image[box])
         compared = self._per_image(self.box_image[self.box_compared])
@@ -155,15 +167,24 @@ class Context:
                 bounds[box] = origin.fit.upright.bounds
         return replace(self.boxes, bounds=bounds)
 
-    def _in_regions(self) -> Mask:
-        """Per detection, whether it lies mostly in regions to ignore. Regions that adjoin add up."""
-        corners, shared = self.detections.corners, np.zeros(len(self.detections))
+    @cached_property
+    def box_tracks(self) -> Rows:
+        """ON_TRACK rows, for each box and then for NONE."""
+        parts = (
+            each.tracks.boxes.tobytes() if each.tracks else bytes(len(each.boxes) * ON_TRACK.itemsize)
+            for each in self.images
+        )
+        return np.frombuffer(b"".join([*parts, bytes(ON_TRACK.itemsize)]), ON_TRACK)
+
+    def in_regions(self, boxes: Boxes, their_image: Indices) -> Mask:
+        """Which of the boxes lie mostly in regions to ignore. Regions that adjoin add up."""
+        corners, shared = boxes.corners, np.zeros(len(boxes))
         marked = self.boxes[self.box_ignored], self.box_image[self.box_ignored]
         for regions, image in (marked, (self.regions, self._region_image)):
             if len(regions):
-                images = (image, self.detection_image) if len(self.images) > 1 else None
+                images = (image, their_image) if len(self.images) > 1 else None
                 region, detection, _ = overlapping_pairs(regions.corners, corners, 0, images)
-                np.add.at(shared, detection, _area_in(regions[region], self.detections[detection]))
+                np.add.at(shared, detection, _area_in(regions[region], boxes[detection]))
         return np.asarray(shared > IN_REGION * area(corners))
 
     def boxes_with(self, *kinds: Kind) -> Mask:
@@ -197,7 +218,7 @@ class Context:
             rows["suggestion"] = sum(map(len, self._suggestions)) + np.arange(len(rows))
             self._suggestions.append(found.suggestions)
         # Joining the bytes is quicker than concatenating structured arrays.
-        self.found = np.frombuffer(self.found.tobytes() + rows.tobytes(), _FOUND)
+        self.found = np.frombuffer(bytearray(self.found.tobytes() + rows.tobytes()), _FOUND)
 
 
 def is_among(classes: Indices, allowed: frozenset[int] | None) -> Mask:
@@ -207,7 +228,7 @@ def is_among(classes: Indices, allowed: frozenset[int] | None) -> Mask:
     return np.fromiter(map(allowed.__contains__, classes.tolist()), dtype=bool, count=len(classes))
 
 
-def _joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
+def joined(parts: Sequence[Boxes]) -> tuple[Boxes, Indices]:
     return Boxes.joined(parts), np.repeat(np.arange(len(parts)), [len(part) for part in parts])
 
 

@@ -193,17 +193,17 @@ def finding_ids(rows: Rows, image: Indices) -> Ids:
     numbered from the last, so that mending the first leaves the ids of the others.
     """
     suggested = np.where(rows["detected"], -1, rows["suggested_class"])
-    hashes = _hashed(rows["kind"], rows["class_id"], suggested, *rows["box"].view(np.int32).T)
-    return _hashed(hashes, _copies(hashes, image)[0])
+    hashes = hashed(rows["kind"], rows["class_id"], suggested, *rows["box"].view(np.int32).T)
+    return hashed(hashes, _copies(hashes, image)[0])
 
 
 def box_ids(rows: Rows, image: Indices) -> Ids:
     """Deleting one of several equal boxes gives the rest new ids, so that none inherits the deleted id."""
-    hashes = _hashed(rows["class_id"], *rows["box"].view(np.int32).T)
-    return _hashed(hashes, *_copies(hashes, image))
+    hashes = hashed(rows["class_id"], *rows["box"].view(np.int32).T)
+    return hashed(hashes, *_copies(hashes, image))
 
 
-def _hashed(*columns: NDArray[Any]) -> Ids:
+def hashed(*columns: NDArray[Any]) -> Ids:
     """A 64-bit multiply-xorshift hash of each row."""
     hashes = np.full(len(columns[0]), 0x243F6A8885A308D3 * len(columns) % 2**64, np.uint64)
     for values in columns:

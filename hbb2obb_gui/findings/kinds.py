@@ -35,6 +35,7 @@ class Accept(Enum):
     ADD = auto()  # The suggestion becomes a new box.
     RECLASS = auto()  # The box takes the suggestion's class.
     MOVE = auto()  # The box takes the suggestion's place.
+    RETRACK = auto()  # The box and its twin exchange their track ids.
     PICK = auto()  # The label takes one annotator's version. Nothing else settles such a finding.
 
 
@@ -99,6 +100,7 @@ class Kind(int):
     gloss: tuple[str, str] | None = None  # After its title: against a detector, and against an annotator.
     filter_title: str = ""  # Where its title alone would be ambiguous among the filters of images.
     keeping: tuple[str, str] = ("keep the box", "Kept {labelled}")  # On the button, and afterwards.
+    taking: tuple[str, str] | None = None  # The same for accepting, where the usual words won't do.
 
     # The legend and the report
     group: str = ""  # Kinds of one group share a line in the legend.
@@ -164,7 +166,7 @@ class Kind(int):
         """What an answer will do, and how that is told afterwards."""
         words = self.keeping
         if accepted and suggested is not None:
-            words = _ACCEPTING.get(self.accept, words)
+            words = self.taking or _ACCEPTING.get(self.accept, words)
         elif self.accept is Accept.RECLASS and suggested is not None:
             words = "keep {labelled}", "Kept the class {labelled}"
         will, did = (filled(each, annotator, labelled=labelled, suggested=suggested) for each in words)
@@ -300,6 +302,58 @@ MISSED = Kind(
         "{detector} sees nothing in a box that was drawn",
         "{detector} sees nothing in this {labelled} box",
     ),
+)
+# The next four come from the frames around an image. The check gives their log-odds, as `Facts.frames`.
+GAP = Kind(
+    14,
+    "gap",
+    Style(EXTRA.style.colour, (6, 2, 1, 2)),
+    "An object that has a box in the frames before and after, but not here",
+    accept=Accept.ADD,
+    suspicion="a missing box",
+    reason="This {suggested} has a box in earlier and later frames, but none here",
+    sentence="{labelled} has a box before and after, but not here",
+    keeping=EXTRA.keeping,
+    question=EXTRA.question,
+)
+JUMP = Kind(
+    15,
+    "jump",
+    Style(MISPLACED.style.colour, (6, 2, 1, 2)),
+    "A box that leaves its object's path",
+    accept=Accept.MOVE,
+    doubts=Aspect.PLACE,
+    settled_by_edit=True,
+    suspicion="a misplaced box",
+    reason="Lies off the path that this {labelled} takes through the frames around it",
+    taking=("move it back onto its path", "Moved {labelled} onto its path"),
+    question=MISPLACED.question,
+)
+FLICKER = Kind(
+    16,
+    "flicker",
+    Style(CONFLICT.style.colour, (6, 2, 1, 2)),
+    "A box whose class differs from the rest of its track",
+    accept=Accept.RECLASS,
+    doubts=Aspect.CLASS,
+    settled_by_edit=True,
+    suspicion="a wrong class",
+    reason="Labelled {labelled} here, and {suggested} in most of the frames around it",
+    sentence="it is {labelled} here, and {suggested} in the rest of its track",
+    question=CONFLICT.question,
+)
+SWAP = Kind(
+    17,
+    "swap",
+    Style(DUPLICATE.style.colour, (6, 2, 1, 2)),
+    "Two objects that take each other's track id",
+    accept=Accept.RETRACK,
+    has_twin=True,
+    suspicion="two swapped ids",
+    reason="From this frame on, each of the two boxes follows the other's path",
+    keeping=("keep the ids", "Kept the ids"),
+    taking=("swap their ids back, from here on", "Swapped the ids back"),
+    question="Two swapped ids?",
 )
 _FAULTY: dict[str, Any] = {
     "style": Style("#3d9be0", (1, 1, 1, 4)),

@@ -191,7 +191,10 @@ class ComparedImage(Struct, frozen=True, eq=False, dict=True):
             return np.asarray(np.array([each.verdict is verdict for each in decisions])[at])
 
         is_edit = np.array([each.kind is None for each in decisions])[at]
-        applies = _codes(decisions)[at] == kind
+        codes = _codes(decisions)[at]
+        applies = codes == kind
+        # Whether an object is there is one question, whoever has seen it: the detector or its track.
+        applies |= (codes != NONE) & accepting(codes, Accept.ADD) & accepting(kind, Accept.ADD)
         applies |= is_edit & column(kind, lambda row: row.settled_by_edit) & (found.box[findings] != NONE)
         # Settling a dispute removes it, so any answer but a flag was about an earlier one.
         applies &= ~accepting(kind, Accept.PICK) | has(Verdict.FLAG)

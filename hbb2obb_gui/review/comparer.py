@@ -3,15 +3,18 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from hbb2obb_gui.core.boxes import NO_BOXES
+import numpy as np
+
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.errors import InputError, message_of
-from hbb2obb_gui.core.geometry import TOO_MANY_OVERLAPS
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, TOO_MANY_OVERLAPS
 from hbb2obb_gui.core.messages import Message, Option, Place, advice
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS
 from hbb2obb_gui.findings.checks import compare
 from hbb2obb_gui.findings.class_match import ClassMatch, match_classes
-from hbb2obb_gui.findings.context import ImageBoxes, Rules
+from hbb2obb_gui.findings.context import NONE, ImageBoxes, Rules
 from hbb2obb_gui.review.appearance.stored import AppearanceResult, StoredAppearances
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import Document, too_many_to_compare
@@ -19,6 +22,8 @@ from hbb2obb_gui.review.label_sets import upright_source
 from hbb2obb_gui.review.records import disputes_of, fits_of
 from hbb2obb_gui.review.settings import NO_MODEL, remember_model_name, remember_settings, remember_thresholds
 from hbb2obb_gui.review.sources import Detected, Recipe, Source, source_from
+from hbb2obb_gui.review.tracks.follower import Follower
+from hbb2obb_gui.review.tracks.places import IgnoredPlaces
 from hbb2obb_gui.review.upright_decisions import UprightDecisions
 from hbb2obb_gui.store.records import Decision, LeftOut, Verdict
 from hbb2obb_gui.store.settings import APPEARANCE, MATCHED_BY_ID
@@ -49,12 +54,22 @@ class Comparer:
         self.uprights: UprightDecisions | None = None  # Where the labels are `orient`'s.
         if (source := upright_source(dataset, store)) is not None:
             self.uprights = UprightDecisions(store.journal, source or USUAL_LABELS)
+        self.follower, self.places = Follower(review), IgnoredPlaces(review)
         self._annotator = ""  # The source's title, if its boxes are another annotator's labels.
         self._update_rules()
 
     @property
     def detector_key(self) -> str:
         return self.source.key if self.source else ""
+
+    @property
+    def sequences(self) -> Sequences:
+        return self.follower.sequences
+
+    def use_sequences(self, sequences: Sequences) -> None:
+        self.follower.sequences = sequences
+        self.follower.forget()
+        self.places.reload()
 
     @property
     def criteria(self) -> Criteria:
@@ -70,6 +85,7 @@ class Comparer:
         self.classes, self.rules = criteria.classes, criteria.rules
         self.appearances.result = AppearanceResult(criteria.appearance)
         self._dataset.classes.use(criteria.names)
+        self.follower.forget()
 
     def use(self, source: Source | None) -> None:
         """Take detections from a prepared source, and remember it for the next launch."""
@@ -124,10 +140,11 @@ class Comparer:
     def compare_document(self, document: Document, detected: Detected | None) -> ComparedImage:
         """Most decisions change no finding, so the comparison of the image on screen is kept if it can be."""
         shown, rules = self._review.shown, self.rules
-        if shown and shown.comparison.rules is rules and _has_same_findings(shown, document, detected):
+        boxes = self.in_sequence(self.to_compare(document, detected), document)[0]
+        if shown and shown.comparison.rules is rules and _has_same_findings(shown, document, boxes):
             comparison = shown.comparison
         else:
-            comparison = compare([self.to_compare(document, detected)], rules)
+            comparison = compare([boxes], rules)
         fits = comparison.images[0].oriented_fits
         inherited = self.uprights.on_fits(document.image, fits) if self.uprights else ()
         return ComparedImage(document, detected, comparison, inherited)
@@ -148,6 +165,23 @@ class Comparer:
             disputes_of(document),
             bool(document.latest(LeftOut)),
         )
+
+    def in_sequence(self, boxes: ImageBoxes, document: Document) -> tuple[ImageBoxes, bytes]:
+        """With what the other frames say of the image, and a stamp of their labels."""
+        notes, stamp = self.follower.notes(document)
+        if notes and not self.uprights:  # A fit's track is its upright box's, which is reviewed there.
+            boxes = boxes._replace(tracks=notes)
+        if len(places := self.places.of(document.image)):
+            regions, false_alarms = places[places.classes == NONE], places[places.classes != NONE]
+            # What was said in this very frame stays in sight.
+            decided = Boxes.from_rows([(NONE, *each.box) for each in document.decisions])
+            is_decided = np.isin(
+                range(len(false_alarms)), false_alarms.overlapping(decided, SAME_OBJECT_IOU)[0]
+            )
+            boxes = boxes._replace(
+                regions=Boxes.joined([boxes.regions, regions]), false_alarms=false_alarms[~is_decided]
+            )
+        return boxes, stamp
 
     def detected_for(self, document: Document, *, quick: bool) -> Detected | None:
         if not document.can_be_compared:
@@ -195,9 +229,10 @@ class Comparer:
             ignored,
             self._annotator,
         )
+        self.follower.forget()
 
 
-def _has_same_findings(earlier: ComparedImage, document: Document, detected: Detected | None) -> bool:
+def _has_same_findings(earlier: ComparedImage, document: Document, boxes: ImageBoxes) -> bool:
     def inputs(of: Document) -> object:
         """Of the decisions, only flags bear on the findings."""
         records = [
@@ -205,6 +240,9 @@ def _has_same_findings(earlier: ComparedImage, document: Document, detected: Det
         ]
         return of.image, of.labels, of.size, of.readable, records
 
-    before, now = earlier.detected and earlier.detected.boxes, detected and detected.boxes
-    has_same_detections = before is now or (before is not None and now is not None and before.equals(now))
-    return has_same_detections and inputs(earlier.document) == inputs(document)
+    def surroundings(of: ImageBoxes) -> object:
+        found = None if of.detections is None else of.detections.to_bytes()
+        return found, of.tracks and of.tracks.checksum, of.regions.to_bytes(), of.false_alarms.to_bytes()
+
+    has_same_surroundings = surroundings(earlier.comparison.images[0]) == surroundings(boxes)
+    return has_same_surroundings and inputs(earlier.document) == inputs(document)

@@ -20,6 +20,7 @@ from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.database import from_json, to_json
 from hbb2obb_gui.store.records import (
+    FACT_COUNT,
     Answer,
     CheckMark,
     NewIds,
@@ -34,7 +35,11 @@ _Corners = Annotated[list[float], Meta(min_length=8, max_length=8)]
 
 
 def evidence_of(answer: Answer) -> Evidence:
-    return np.array(answer.facts, dtype=np.float32)
+    return _as_evidence(answer.facts)
+
+
+def _as_evidence(facts: Sequence[float]) -> Evidence:
+    return np.array([*facts, *[0] * (FACT_COUNT - len(facts))], dtype=np.float32)
 
 
 def renumbered_records(
@@ -43,7 +48,7 @@ def renumbered_records(
     """`boxes` gives the image's, in the old ids or the new. `drop` drops the classes with no new id."""
 
     def renumbered_facts(facts: Sequence[float]) -> tuple[float, ...]:
-        columns = Facts.of(np.array([facts], dtype=np.float32)).renumbered(new_ids)
+        columns = Facts.of(_as_evidence(facts)[None]).renumbered(new_ids)
         return tuple(round(float(column[0]), 5) for column in columns)
 
     hashes = _new_hashes(boxes(), new_ids, drop) if of_type(records, CheckMark) else {}

@@ -18,7 +18,9 @@ Finite = Annotated[float, Meta(ge=-1e300, le=1e300)]
 Bounds = tuple[Finite, Finite, Finite, Finite]
 ClassedBox = tuple[int, Bounds]
 WHOLE_IMAGE: Bounds = (0.0, 0.0, 0.0, 0.0)
-FACT_COUNT = 23  # The fields of the ranking's `Facts`. A change to them needs a migration.
+# The fields of the ranking's `Facts`. An answer may lack the last ones, which are then 0. Any other change
+# to them needs a migration.
+FEWEST_FACTS, FACT_COUNT = 23, 24
 
 
 class Topic(IntFlag):
@@ -34,6 +36,7 @@ class Topic(IntFlag):
     DISPUTE = 128
     ORIENT_RESULT = 256
     COLLECTED = 512
+    PLACE = 1024
 
 
 class NewIds(NamedTuple):
@@ -101,11 +104,12 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     class_id: int
     was_error: bool
     detector: str
-    facts: Annotated[tuple[Finite, ...], Meta(min_length=FACT_COUNT, max_length=FACT_COUNT)]
+    facts: Annotated[tuple[Finite, ...], Meta(min_length=FEWEST_FACTS, max_length=FACT_COUNT)]
     detected_class: int | None = None
     detected_box: Bounds | None = None
     confidence: Finite | None = None
     replaces: tuple[tuple[float, Bounds], ...] = ()  # The `answer_id` of the finding's earlier answers.
+    repeats: bool = False  # Another frame's answer, given with this one, teaches for their whole series.
 
     def renumbered(self, ids: NewIds) -> "Answer":
         detected = None if self.detected_class is None else ids.of(self.detected_class)
@@ -178,6 +182,18 @@ class LeftOut(BaseRecord, frozen=True, tag="left_out"):
     TOPIC = Topic.LEFT_OUT
 
     reason: str = ""
+
+
+class IgnoredPlace(BaseRecord, frozen=True, tag="ignored_place"):
+    """In every frame of the image's sequence: a region to ignore or, with a class, a false alarm."""
+
+    TOPIC = Topic.PLACE
+
+    box: Bounds
+    class_id: int = -1
+
+    def renumbered(self, ids: NewIds) -> Self | None:
+        return replace(self, class_id=ids.of(self.class_id)) if ids.keeps(self.class_id) else None
 
 
 class KeptOrphan(BaseRecord, frozen=True, tag="kept_orphan"):
@@ -256,6 +272,7 @@ Record = (
     Decision
     | CheckMark
     | LeftOut
+    | IgnoredPlace
     | KeptOrphan
     | AuditDraw
     | Audited

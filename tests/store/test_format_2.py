@@ -141,7 +141,7 @@ def test_an_upgraded_store_has_the_tables_of_a_new_one(top, root):
 
 
 def test_a_change_to_the_facts_needs_a_migration():
-    assert (Facts._fields, len(FACTS)) == (FACTS, records.FACT_COUNT)
+    assert (Facts._fields[: records.FEWEST_FACTS], len(Facts._fields)) == (FACTS, records.FACT_COUNT)
 
 
 ORIENT = """

@@ -1,4 +1,4 @@
-"""The plain facts about each finding. They depend on its image alone, so they outlive any fitted ranker."""
+"""The plain facts about each finding. They depend on the labels and detections alone, and on no ranker."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -46,6 +46,7 @@ class Facts(NamedTuple):
     box_doubt: Floats  # The "doubt" of the box's `APPEARANCE_ROW`.
     detection_doubt: Floats  # The same for the detection.
     fit_doubt: Floats  # As `Found.doubt`.
+    frames: Floats  # As `Found.frames`.
 
     @classmethod
     def of(cls, evidence: Evidence) -> "Facts":
@@ -94,7 +95,7 @@ def describe_findings(comparison: "Comparison") -> Evidence:
     facts = _describe(comparison, comparison.kind, comparison.box, comparison.detection)
     facts.weak[:] = comparison.weak
     np.copyto(facts.iou, comparison.iou, where=comparison.twin != NONE)
-    facts.fit_doubt[:] = comparison.doubt
+    facts.fit_doubt[:], facts.frames[:] = comparison.doubt, comparison.frames
     # A check's own suggestion takes the place of a detection, and the box's match speaks against it.
     own = ~comparison.suggests_detection & (comparison.box != NONE)
     own &= accepting(comparison.kind, Accept.RECLASS) | (comparison.suggestions.classes != NONE)

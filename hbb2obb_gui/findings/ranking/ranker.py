@@ -146,7 +146,7 @@ def log_odds(evidence: Evidence, reliability: Reliability) -> Floats:
     for rows in _chunks(len(evidence)):
         facts = Facts.of(evidence[rows])
         unexplained = np.where(facts.weak, 1e-30, _UNEXPLAINED_ODDS)  # Never 0: absurd boxes underflow.
-        odds[rows] = odds_by_cause(facts, reliability).sum(axis=0) + unexplained
+        odds[rows] = (odds_by_cause(facts, reliability).sum(axis=0) + unexplained) * np.exp(facts.frames)
     return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if reliability.gaps.any() else _BEST_ODDS))
 
 

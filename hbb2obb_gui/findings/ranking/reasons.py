@@ -83,7 +83,10 @@ def reason(
         Cause.WRONG_PLACE: explanation.wrong_place,
         Cause.STRAY: explanation.stray,
     }
-    return writers[_cause(facts, detector)]()
+    text = writers[_cause(facts, detector)]()
+    if facts.frames[0] < 0:
+        return f"{text}; it follows its track"
+    return f"{text}; the frames around it suggest so too" if facts.frames[0] > 0 else text
 
 
 class _Explanation:

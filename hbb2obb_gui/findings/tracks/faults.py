@@ -19,7 +19,6 @@ from hbb2obb_gui.core.geometry import (
     area,
     clip,
     iou,
-    one_to_one,
     overlapping_pairs,
     ranges,
     to_centres,
@@ -27,7 +26,7 @@ from hbb2obb_gui.core.geometry import (
 )
 from hbb2obb_gui.findings.tracks.linking import Linked, misfit
 from hbb2obb_gui.findings.tracks.paths import interpolated, stretched
-from hbb2obb_gui.findings.tracks.sightings import NONE, Chains, Sightings, walked
+from hbb2obb_gui.findings.tracks.sightings import NONE, Chains, Sightings
 
 SHORT_GAP = 5  # In frames. Through a longer one the object may well be hidden.
 _LEAST_JUMP = 0.1  # In sizes of the box.
@@ -52,7 +51,7 @@ class Faults(NamedTuple):
     suggestions: Boxes
     log_odds: Floats
     twin: Indices | int = NONE  # The other box of a swap.
-    is_own_question: Mask | bool = False  # It isn't asked together with the like faults of its track.
+    is_long: Mask | bool = False  # It is part of a gap of over SHORT_GAP frames.
 
 
 def find_faults(seen: Sightings, linked: Linked, size: Size) -> Iterator[Faults]:
@@ -82,9 +81,13 @@ def _leave_out_spikes(seen: Sightings, chains: Chains, size: Size) -> tuple[Mask
         box = np.flatnonzero(with_it > _LEAST_JUMP / 2)
         last, next_ = before[box], after[box]
         gain = np.zeros(len(seen) + 1)
-        gain[box] = with_it[box] - _bend(seen, before[last], last, next_) - _bend(seen, last, next_, after[next_])
+        gain[box] = (
+            with_it[box] - _bend(seen, before[last], last, next_) - _bend(seen, last, next_, after[next_])
+        )
         # Any end's removal takes a bend away, so that counts only as far as the next bend is smaller.
-        gain[box] -= 1.5 * np.where(last == NONE, bend[after[next_]], np.where(next_ == NONE, bend[before[last]], 0))
+        gain[box] -= 1.5 * np.where(
+            last == NONE, bend[after[next_]], np.where(next_ == NONE, bend[before[last]], 0)
+        )
         gain[box[((last == NONE) | (next_ == NONE)) & (at_border[box] | (round_ > 0))]] = 0
         rivals = np.maximum.reduce([gain[each] for each in (before[last], last, next_, after[next_])])
         spikes = box[(gain[box] > _LEAST_JUMP / 2) & (gain[box] >= rivals) & (chains.lengths[box] > 3)]
@@ -131,7 +134,10 @@ def _jumps(seen: Sightings, chains: Chains, on_path: Chains, is_off: Mask, size:
     log_odds = 3 * np.log(np.maximum(off, 1e-6) / (0.06 + 2.5 * _roughness(seen, on_path, last, next_)))
     log_odds -= np.where((last == NONE) | (next_ == NONE), 1.5, 0)
     # Where most of a frame's boxes jump, it is the camera that does.
-    jumping, present = np.bincount(seen.frame[box], minlength=len(seen.stretch.times)), np.bincount(seen.frame)
+    jumping, present = (
+        np.bincount(seen.frame[box], minlength=len(seen.stretch.times)),
+        np.bincount(seen.frame),
+    )
     log_odds[(jumping[seen.frame[box]] > 2) & (2 * jumping[seen.frame[box]] > present[seen.frame[box]])] -= 5
     suggestions = _placed(seen, first, second, seen.frame[box], expected, size, like=box)
     is_plain = iou(suggestions.corners, clip(seen.boxes[box].corners, size)) < _JUMP_IOU
@@ -213,7 +219,7 @@ def _swaps(seen: Sightings, linked: Linked) -> Faults:
         told ^= {pair}
     box, twin = swapped[is_first].T
     suggestions = replace(seen.boxes[box], tracks=linked.ids[twin], scores=np.full(len(box), np.nan))
-    return Faults(Fault.SWAP, seen.frame[box], box, suggestions, np.full(len(box), 1.5), twin, True)
+    return Faults(Fault.SWAP, seen.frame[box], box, suggestions, np.full(len(box), 1.5), twin)
 
 
 def _placed(
@@ -239,11 +245,13 @@ def _placed(
     for box, start, end, share in zip(boxes, *ends, shares.clip(0, 1).tolist(), strict=True):
         between = interpolated(start, end, share)._replace(class_id=box.class_id)
         is_rigid = between.outline and between.outline.oriented
-        shaped.append(stretched(between, np.append(box.bounds[:2], (between if is_rigid else box).bounds[2:])))
+        shaped.append(
+            stretched(between, np.append(box.bounds[:2], (between if is_rigid else box).bounds[2:]))
+        )
     return Boxes.of(shaped)
 
 
 def _chosen(faults: Faults, wanted: Mask | bool) -> Faults:
     """Those that are wanted, and likely enough to be worth a question."""
     kept = wanted & (faults.log_odds > _LEAST_LOG_ODDS)
-    return Faults._make(each if isinstance(each, int) else each[kept] for each in faults)  # type: ignore[index]
+    return Faults._make(each if isinstance(each, int) else each[kept] for each in faults)

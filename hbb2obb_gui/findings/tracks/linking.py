@@ -59,7 +59,10 @@ def misfit(seen: Sightings, chains: Chains, end: Indices, start: Indices, steps:
     forward = seen.distance(start, seen.on_path(earlier, end, seen.time[start]))
     backward = seen.distance(end, seen.on_path(later, start, seen.time[end]))
     # A lone box has no speed, so the other side speaks for both.
-    forward, backward = np.where(earlier == end, backward, forward), np.where(later == start, forward, backward)
+    forward, backward = (
+        np.where(earlier == end, backward, forward),
+        np.where(later == start, forward, backward),
+    )
     return np.asarray(0.7 * np.minimum(forward, backward) + 0.3 * np.maximum(forward, backward))
 
 
@@ -75,7 +78,9 @@ def _points(corners: Floats, frame: Indices) -> Floats:
 
 def _nearest(tree: Any, corners: Floats, frame: Indices, count: int) -> Indices:
     """For each place, the nearest of the tree's boxes in that frame. NONE where it has too few."""
-    found = tree.query(_points(corners, frame), list(range(1, count + 1)), distance_upper_bound=_FRAME_APART / 2)
+    found = tree.query(
+        _points(corners, frame), list(range(1, count + 1)), distance_upper_bound=_FRAME_APART / 2
+    )
     return np.where(found[1] == tree.n, NONE, found[1])
 
 
@@ -86,7 +91,9 @@ def _steps(seen: Sightings) -> Pairs:
     first, rank = np.nonzero(ahead != NONE)
     second = ahead[first, rank]
     time = seen.time[second] - seen.time[first]
-    step = length(seen.corners[second] - seen.corners[first]) / np.maximum(seen.size[first], seen.size[second])
+    step = length(seen.corners[second] - seen.corners[first]) / np.maximum(
+        seen.size[first], seen.size[second]
+    )
     kept = (step < _FARTHEST * np.sqrt(np.maximum(time, 1))) & _are_of_a_size(seen, first, second)
     first, second, rank, step = (each[kept] for each in (first, second, rank, step))
 
@@ -120,7 +127,12 @@ def _bridge(seen: Sightings, chains: Chains, steps: range, most_cost: float) -> 
     near = _nearest(_search_tree(seen, starts), expected, frame, 2)
     end, start = end[np.nonzero(near != NONE)[0]], starts[near[near != NONE]]
     frames = seen.frame[start] - seen.frame[end]
-    speed = np.maximum(*(seen.distance(a, seen.corners[walked(way, a, 1)]) for a, way in ((end, chains.before), (start, chains.after))))
+    speed = np.maximum(
+        *(
+            seen.distance(a, seen.corners[walked(way, a, 1)])
+            for a, way in ((end, chains.before), (start, chains.after))
+        )
+    )
     allowed = _NEAR * (1 + 0.02 * frames) + 0.6 * np.minimum(speed, 1)
     cost = (misfit(seen, chains, end, start, baseline) + _class_cost(seen, end, start)) / allowed
     able = (cost < most_cost) & _are_of_a_size(seen, end, start)

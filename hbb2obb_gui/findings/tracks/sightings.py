@@ -57,7 +57,7 @@ class Sightings:
 
     def distance(self, box: Indices, corners: Floats) -> Floats:
         """How far each box is from those corners, in its own sizes."""
-        return length(self.corners.take(box, axis=0) - corners) / self.size[box]
+        return np.asarray(length(self.corners.take(box, axis=0) - corners) / self.size[box])
 
 
 def length(offsets: Floats) -> Floats:

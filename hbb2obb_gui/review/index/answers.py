@@ -37,7 +37,7 @@ class Answers:
     def add(self, answers: Iterable[tuple[str, Decision]]) -> None:
         for image, decision in answers:
             answer = decision.answer
-            if answer and answer.detector == self.detector and _teaches(decision):
+            if answer and answer.detector == self.detector and not answer.repeats and _teaches(decision):
                 self._by_image.setdefault(image, {})[decision] = evidence_of(answer), answer.was_error
                 self.changed, self._ordered = True, None
 

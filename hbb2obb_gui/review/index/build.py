@@ -1,10 +1,11 @@
 """Work through a whole dataset from start to end, as the commands do."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.jobs import ChildProcess, Job
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.review.comparer import Criteria
@@ -40,22 +41,28 @@ def fill_index(review: Review, index: FindingIndex, progress: Progress) -> Itera
                     has_help = True
                     _start_helpers(review, index.images[done:], helpers)
                 yield news
+    index.number_series()
 
 
 def _start_helpers(review: Review, images: list[str], started: ExitStack) -> None:
     """Helpers compare from the last image backwards, and this process finds their records in the store."""
     count = min(MOST_HELPERS, (os.cpu_count() or 1) - 1, len(images) // IMAGES_FOR_A_HELPER)
+    batches = list(in_batches(images))[::-1]
     for number in range(count if review.store.folder else 0):
         with suppress(OSError):  # They only save time.
+            comparer = review.comparer
             share = partial(
-                _compare_ahead, review.guest, review.comparer.criteria, images[::-1][number::count]
+                _compare_ahead, review.guest, comparer.criteria, comparer.sequences, batches[number::count]
             )
             started.callback(Job(share, ChildProcess(environment=ONE_THREAD)).stop)
 
 
-def _compare_ahead(guest: Guest, criteria: Criteria, images: list[str], progress: Progress) -> None:
+def _compare_ahead(
+    guest: Guest, criteria: Criteria, sequences: Sequences, batches: list[Sequence[str]], progress: Progress
+) -> None:
     review = guest.open(criteria)
+    review.comparer.use_sequences(sequences)
     indexer = Indexer(review)
-    for batch in in_batches(images):
+    for batch in batches:
         indexer.records(batch)
     review.store.cache.flush()

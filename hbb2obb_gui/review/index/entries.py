@@ -16,6 +16,7 @@ from hbb2obb_gui.findings.finding import FINDING, Rows
 from hbb2obb_gui.findings.kinds import MATCHED, Kind
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE
 from hbb2obb_gui.findings.ranking.ranker import ESTIMATE, Ranker, is_listed
+from hbb2obb_gui.findings.tracks.blocks import TRACK_KEYS
 from hbb2obb_gui.review.compared_image import ComparedImage, problems_of
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.table import select
@@ -46,6 +47,7 @@ SUMMARY = np.dtype(
         ("unchecked", "<i4"),
         ("agreeing", "<i4"),  # The boxes that are drawn as matched.
         ("problems", "<i4"),
+        ("tracks", "<u4"),  # The checksum of a frame's `TrackNotes`.
     ]
 )
 # The columns of FINDING, and what the review adds to them.
@@ -56,6 +58,12 @@ ENTRY = np.dtype(
         ("weak", "?"),
         ("verdict", "i1"),
         ("fixed", "?"),  # The finding is gone, since its answer changed the label.
+        *TRACK_KEYS,
+        ("track", "<i8"),  # The id of its box or its detection.
+        # The next three are set by the index.
+        ("series", "<i8"),  # The findings of one object in a clip's frames share it. 0 is none.
+        ("persistence", "<f4"),  # What the rest of its series adds to its log-odds.
+        ("leads", "?"),  # In a copy: it is the first of its series with its verdict, or in no series.
         # This and the estimate are set after loading, so that a new ranker outdates no record.
         ("log_odds", "<f4"),
         *ESTIMATE.descr,
@@ -120,6 +128,9 @@ def pack(
     findings = np.zeros(len(found), ENTRY)
     findings[list(FINDING.names or ())] = found.rows
     findings["weak"], findings["evidence"] = found.weak, found.evidence
+    if found.has_frames:
+        findings["enters"], findings["leaves"] = found.enters, found.leaves
+        findings["track"] = found.subjects.track_ids
     findings_of = _split(findings, found.image, len(sides))
     for place, compared in decided.items():
         findings_of[place]["verdict"] = [VERDICTS.index(each and each.verdict) for each in compared.decisions]
@@ -150,6 +161,7 @@ def pack(
 def _summary_rows(documents: list[Document], found: Comparison, findings: Rows) -> Rows:
     rows = np.zeros(len(documents), SUMMARY)
     rows["indexed"], rows["detected"] = True, found.has_detections
+    rows["tracks"] = [each.tracks.checksum if each.tracks else 0 for each in found.images]
     for name, column in zip(("width", "height", *COUNTED), (*found.sizes.T, *found.counts.T), strict=True):
         rows[name] = column
     rows[["checked", "readable", "labelled", "boxes"]] = [

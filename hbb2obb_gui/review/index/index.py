@@ -5,7 +5,9 @@ from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask
 from hbb2obb_gui.core.messages import Message, Option, advice, joined
 from hbb2obb_gui.core.words import counted
@@ -13,7 +15,7 @@ from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.findings.compare import Comparison
 from hbb2obb_gui.findings.context import TRUSTED, Rules
-from hbb2obb_gui.findings.finding import Finding, Rows
+from hbb2obb_gui.findings.finding import Finding, Ids, Rows
 from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
 from hbb2obb_gui.findings.ranking.ranker import (
     ESTIMATE,
@@ -28,6 +30,7 @@ from hbb2obb_gui.findings.ranking.reliability import Reliability
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.index.answers import Answers
 from hbb2obb_gui.review.index.entries import ENTRY, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
+from hbb2obb_gui.review.index.series import SeriesNumbers
 from hbb2obb_gui.review.index.table import DEAD, ImageRows, grown, select
 from hbb2obb_gui.store.records import Decision, Verdict
 
@@ -45,8 +48,8 @@ def _log_odds_of(found: Comparison, reliability: Reliability) -> Floats:
 class Ranks:
     """How one image's findings rank. Each array is worked out on demand, so that the canvas needn't wait."""
 
-    def __init__(self, compared: ComparedImage, ranker: Ranker) -> None:
-        self._compared, self._ranker = compared, ranker
+    def __init__(self, compared: ComparedImage, ranker: Ranker, indexed: Rows) -> None:
+        self._compared, self._ranker, self._indexed = compared, ranker, indexed
 
     @property
     def evidence(self) -> Evidence:
@@ -62,7 +65,8 @@ class Ranks:
 
     @cached_property
     def estimates(self) -> Rows:
-        return self._ranker.estimates(self.evidence, self.log_odds)
+        persistence = _by_id(self._indexed, self._compared.comparison.rows["id"], "persistence")
+        return self._ranker.estimates(self.evidence, self.log_odds + persistence)
 
     @cached_property
     def listed(self) -> Mask:
@@ -81,6 +85,10 @@ class Listed(NamedTuple):
     places: Mapping[Parts, Place] = {}  # Where their folders keep their labels.
 
 
+class Framed(NamedTuple):
+    sequences: Sequences
+
+
 class Trained(NamedTuple):
     ranker: Ranker  # Without the feedback of the answers.
     detector: str
@@ -96,7 +104,7 @@ class Complete(NamedTuple):
     unread_labels: str = ""
 
 
-News = Listed | Trained | Entries | Complete
+News = Listed | Framed | Trained | Entries | Complete
 
 
 class FindingIndex:
@@ -115,6 +123,7 @@ class FindingIndex:
         self.ranker, self.answers = Ranker.train(NO_EVIDENCE, Rules()), Answers()
         self._summaries: Rows = np.zeros(0, SUMMARY)
         self._findings, self._classes = ImageRows(ENTRY), ImageRows(_CLASS_COUNT)
+        self._series = SeriesNumbers(self._findings, self.numbers)
         # Per row of findings, its priority and the ends of its range if it is undecided, else 0.
         # They are arrays of their own, since those are quicker to search than a field of the rows.
         self._waiting, self._low, self._high = (np.zeros(0, np.float32) for _ in range(3))
@@ -132,6 +141,8 @@ class FindingIndex:
         if isinstance(news, Listed):
             self.add_images(news.images)
             self.is_listed, self.notices = self.is_listed or news.is_last, news.notices
+        elif isinstance(news, Framed):
+            self._series.use(news.sequences)
         elif isinstance(news, Trained):
             self._take_ranker(news, changed)
         elif isinstance(news, Entries):
@@ -152,6 +163,7 @@ class FindingIndex:
         images = [image for image, kept in zip(entries.images, wanted.tolist(), strict=True) if kept]
         numbers = np.array([self.numbers[image] for image in images], dtype=np.intp)
         findings, boxes = (_of_images(rows, wanted) for rows in (entries.findings, entries.boxes))
+        self._series.outdate(images)
         self._estimate(findings)
         classes = _class_counts(boxes)
         if len(images) > 1 and not self.is_complete:  # This batch shows how many rows to expect.
@@ -180,18 +192,25 @@ class FindingIndex:
         entries = Entries.unpack([compared.image], pack(sides, compared.comparison, {0: compared}))
         live = np.delete(ranks.log_odds, compared.unlisted)
         # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
+        for name in ("series", "persistence"):
+            entries.findings[name] = _by_id(self._rows_of(compared.image), entries.findings["id"], name)
         self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live))), self.ranker))
         self.answers.update(compared.image, compared.document.decisions)
 
     def rank(self, compared: ComparedImage) -> Ranks:
-        return Ranks(compared, self.ranker)
+        return Ranks(compared, self.ranker, self._rows_of(compared.image))
+
+    def _rows_of(self, image: str) -> Rows:
+        return self._findings.of(self.numbers.get(image, len(self.images)))
 
     @property
     def needs_reranking(self) -> bool:
-        return self.answers.changed or bool(self._outdated)
+        return self.answers.changed or bool(self._outdated or self._series.waiting)
 
     def rerank(self) -> None:
         """Rank in the light of the answers. A large dataset takes several calls."""
+        if self._series.waiting:
+            return self._number_next_series()
         if self.answers.changed:
             self.ranker = self.ranker.with_feedback(*self.answers.teaching())
             self._outdated = range(len(self._findings.all))
@@ -200,9 +219,20 @@ class FindingIndex:
         self._estimate(rows)
         self._note_waiting(slice(part.start, part.stop), rows)
 
+    def number_series(self) -> None:
+        while self._series.waiting:
+            self._number_next_series()
+
+    def _number_next_series(self) -> None:
+        if len(places := self._series.number_next()):
+            rows = select(self._findings.all, places)
+            self._estimate(rows)
+            self._findings.all[places] = rows
+            self._note_waiting(places, rows)
+
     def _estimate(self, findings: Rows) -> None:
         findings[list(ESTIMATE.names or ())] = self.ranker.estimates(
-            findings["evidence"], findings["log_odds"]
+            findings["evidence"], findings["log_odds"] + findings["persistence"]
         )
 
     def _note_waiting(self, places: Indices | slice, findings: Rows) -> None:
@@ -253,25 +283,38 @@ class FindingIndex:
 
     @property
     def queue_length(self) -> int:
+        """The number of questions: a series is one."""
+        if not self._series.sequences.clips:
+            return self._undecided
+        return int(_leads(self._findings.all["series"][self._waiting[: len(self._findings.all)] > 0]).sum())
+
+    @property
+    def _undecided(self) -> int:
         return int(np.count_nonzero(self._waiting[: len(self._findings.all)]))
 
     @property
     def errors_left(self) -> tuple[int, int]:
         """The range of real errors among the undecided findings. A label file with no image is a sure one."""
         lows, highs = (each[: len(self._findings.all)].sum(dtype=float) for each in (self._low, self._high))
-        low, high = errors_range(float(lows), float(highs), self.queue_length)
+        low, high = errors_range(float(lows), float(highs), self._undecided)
         return low + len(self.undecided_orphans), high + len(self.undecided_orphans)
 
     def queue(self, is_wanted: Callable[[Rows], Mask] | None = None) -> Iterator[Finding]:
-        """The undecided findings by falling priority. They are sorted in growing bands, on demand."""
-        rows = self._findings.all
+        """The undecided findings by falling priority, and of a series only its first.
+
+        They are sorted in growing bands, on demand.
+        """
+        rows, offered = self._findings.all, np.zeros(0, np.int64)
         waiting, step = self._waiting[: len(rows)], len(rows) // _SAMPLED_PRIORITIES + 1
         sample, high, count = np.sort(waiting[::step]), np.inf, _FIRST_BAND // step + 1
         while high > _LEAST_PRIORITY:
             low = max(float(sample[-count]) if count <= len(sample) else 0, _LEAST_PRIORITY)
             places = np.flatnonzero(waiting >= low)
             band = _by_priority(rows, places[waiting[places] < high])
-            for row in select(band, is_wanted(band)) if is_wanted else band:
+            band = select(band, is_wanted(band)) if is_wanted else band
+            band = select(band, _leads(band["series"]) & ~np.isin(band["series"], offered))
+            offered = np.append(offered, band["series"][band["series"] != 0])
+            for row in band:
                 yield Finding(self.images[row["image"]], row)
             high, count = low, 8 * count
 
@@ -279,7 +322,36 @@ class FindingIndex:
         """A copy of the ENTRY rows with these verdicts (default: all), by falling priority."""
         rows = self._findings.all
         chosen = np.isin(rows["verdict"], verdicts) if verdicts else True
-        return _by_priority(rows, np.flatnonzero((rows["image"] != DEAD) & chosen))
+        rows = _by_priority(rows, np.flatnonzero((rows["image"] != DEAD) & chosen))
+        rows["leads"] = _leads(
+            np.where(rows["series"] != 0, rows["series"] ^ rows["verdict"].astype(np.int64) << 1, 0)
+        )
+        return rows
+
+    def series(self, finding: Finding) -> list[Finding]:
+        """The undecided findings of the same object and question, this one among them, in frame order."""
+        self.number_series()
+        (series,) = _by_id(self._rows_of(finding.image), np.array([finding.id]), "series")
+        if not series:
+            return [finding]
+        rows = self._findings.all
+        rows = _by_priority(
+            rows, np.flatnonzero((rows["series"] == series) & (self._waiting[: len(rows)] > 0))
+        )
+        images = (self.images[number] for number in rows["image"].tolist())
+        by_image = {
+            image: Finding(image, row) for image, row in reversed(list(zip(images, rows, strict=True)))
+        }
+        by_image[finding.image] = finding
+        places = {image: self._series.sequences.place(image) for image in by_image}
+        return [
+            by_image[image] for _, image in sorted((at.frame, image) for image, at in places.items() if at)
+        ]
+
+    def series_numbers(self, findings: Iterable[Finding]) -> list[int]:
+        """0 for a box, and for a finding that is in no series."""
+        self.number_series()
+        return [int(_by_id(self._rows_of(each.image), np.array([each.id]), "series")[0]) for each in findings]
 
     def findings_of(self, image: str) -> Rows:
         return _by_priority(self._findings.of(self.numbers[image]))
@@ -406,6 +478,22 @@ def _totals(summaries: Rows) -> dict[str, int]:
 def _by_priority(findings: Rows, places: Indices | None = None) -> Rows:
     places = np.arange(len(findings)) if places is None else places
     return select(findings, places[np.lexsort((findings["image"][places], -findings["priority"][places]))])
+
+
+def _by_id(rows: Rows, ids: Ids, name: str) -> NDArray[Any]:
+    """A column's values for these findings, or 0 where the rows lack one."""
+    known = rows[["id", name]][rows["series"] != 0]
+    values = dict(known.tolist())
+    return np.array(
+        [values.get(each, 0) for each in ids.tolist()] if values else np.zeros(len(ids)), known[name].dtype
+    )
+
+
+def _leads(series: Ids) -> Mask:
+    """Which rows are the first of their series, or in none."""
+    leads, in_one = series == 0, np.flatnonzero(series)
+    leads[in_one[np.unique(series[in_one], return_index=True)[1]]] = True
+    return np.asarray(leads)
 
 
 def _of_images(rows: Rows, wanted: Mask) -> Rows:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.sampling import spread
@@ -22,14 +23,15 @@ from hbb2obb_gui.findings.ranking.ranker import SAMPLE_IMAGES, SAMPLE_ROWS, Rank
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.review.index.answers import MOST_TEACHING, in_order
 from hbb2obb_gui.review.index.entries import Entries, pack
-from hbb2obb_gui.review.index.index import Complete, Trained
+from hbb2obb_gui.review.index.index import Complete, Framed, News, Trained
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.sources import Detected, EarlierLabels
+from hbb2obb_gui.review.tracks.sequences import judge_sequences
 from hbb2obb_gui.store.cache import CacheKind, Entry
 
 IMAGES_AT_ONCE = 250
 _PAIRS_AT_ONCE = 1_000_000  # Pairs of boxes that might overlap. It bounds the memory of one comparison.
-VERSION = 3  # Of the cached records. Raise it when the same labels and detections would give other ones.
+VERSION = 4  # Of the cached records. Raise it when the same labels and detections would give other ones.
 _COMPARED, _CHECKED, _SAMPLED = (CacheKind(name, VERSION) for name in ("compared", "checked", "sampled"))
 
 
@@ -49,8 +51,11 @@ class Indexer:
         self._kind = _COMPARED if self._source or review.comparer.appearances.key else _CHECKED
         self._quick = not self._source or self._source.can_detect  # The detector will hash the images.
 
-    def index_all(self, images: Sequence[str]) -> Iterator[Trained | Entries | Complete]:
+    def index_all(self, images: Sequence[str], sequences: Sequences | None = None) -> Iterator[News]:
         """Yield all that `FindingIndex.take` needs, whether the index is in this process or in its parent."""
+        sequences = sequences or judge_sequences(self._review, images, self._progress)
+        self._review.comparer.use_sequences(sequences)
+        yield Framed(sequences)
         trained = self.train(images)
         yield trained
         for batch in in_batches(images):
@@ -134,7 +139,15 @@ class Indexer:
         """Made from the files' content, since a file can change and keep its modification time."""
         decisions = self._decision_stamps(images)
         self._cache.read_ahead(images)
-        return [_digest(self._inputs(image), decisions.get(image)) for image in images]
+        frames = self._review.comparer.follower.stamps(images)
+        return [
+            self._stamp(image, self._inputs(image), decisions.get(image), others)
+            for image, others in zip(images, frames, strict=True)
+        ]
+
+    def _stamp(self, image: str, inputs: object, decisions: object, other_frames: bytes) -> bytes:
+        places = self._review.comparer.places.of(image)
+        return _digest(inputs, decisions, other_frames, places.to_bytes() if len(places) else b"")
 
     def _decision_stamps(self, images: Sequence[str]) -> dict[str, object]:
         own, uprights = self._review.store.journal.stamps(images), self._review.comparer.uprights
@@ -203,28 +216,37 @@ class Indexer:
         return [records[image] for image in images], [stamps[image] for image in images]
 
     def _compared(self, images: Sequence[str]) -> Iterator[tuple[bytes | None, bytes]]:
-        review, sides, pairs = self._review, [], 0
+        review, sides, framed, pairs = self._review, [], [], 0
         # Stamped before reading, so that a decision made meanwhile outdates the record.
         decisions = self._decision_stamps(images)
         for number, image in enumerate(images, start=1):
             self._progress.check()
             self.compared += 1
-            document = review.documents.held.get(image) or review.documents.read(image, image in decisions)
+            document = review.documents.held.get(image)
+            if not document and image not in decisions:  # The follower has read a frame already.
+                document = review.comparer.follower.document(image)
+            document = document or review.documents.read(image, image in decisions)
             detected = review.comparer.detected_for(document, quick=self._quick)
             sides.append((document, detected))
+            framed.append(
+                review.comparer.in_sequence(review.comparer.to_compare(document, detected), document)
+            )
             pairs += (len(document.boxes) + len((detected and detected.boxes) or ())) ** 2
             if pairs >= _PAIRS_AT_ONCE or number == len(images):
-                found = compare([review.comparer.to_compare(*each) for each in sides], review.comparer.rules)
+                found = compare([boxes for boxes, _ in framed], review.comparer.rules)
                 decided = {
                     at: review.comparer.compare_document(*each)
                     for at, each in enumerate(sides)
                     if each[0].records or review.comparer.uprights
                 }
                 records = pack(sides, found, decided)
-                for (document, detected), record in zip(sides, records, strict=True):
-                    inputs = self._inputs_of(document, detected)
-                    yield None if document.locked else _digest(inputs, decisions.get(document.image)), record
-                sides, pairs = [], 0
+                for (document, detected), (_, others), record in zip(sides, framed, records, strict=True):
+                    image, inputs = document.image, self._inputs_of(document, detected)
+                    yield (
+                        None if document.locked else self._stamp(image, inputs, decisions.get(image), others),
+                        record,
+                    )
+                sides, framed, pairs = [], [], 0
 
 
 def _settings_digest(review: Review) -> bytes:

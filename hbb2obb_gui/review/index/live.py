@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING
 
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.findings.tracks.blocks import Block
 from hbb2obb_gui.review.index.entries import Entries
-from hbb2obb_gui.review.index.index import Listed, News
+from hbb2obb_gui.review.index.index import Framed, Listed, News
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.review import Review
+
+# A new place to ignore is applied at once to so many frames on each side. The filling loop gets to the rest.
+_FRAMES_REACHED = 1_000
 
 
 class IndexUpkeep:
@@ -20,10 +24,11 @@ class IndexUpkeep:
         self._review, self._index = review, review.index
         self.waiting: dict[str, bool] = {}  # By image: whether its files may have changed too.
         self._changed: set[str] = set()  # Another process can't see these images as they are here.
+        self._blocks: dict[Block, None] = {}  # Those with a frame whose labels have changed.
 
     @property
     def has_work(self) -> bool:
-        return bool(self.waiting) or self._index.needs_reranking
+        return bool(self.waiting or self._blocks) or self._index.needs_reranking
 
     def put_off(self, image: str) -> None:
         self.waiting.setdefault(image, False)
@@ -33,6 +38,8 @@ class IndexUpkeep:
         self.waiting |= dict.fromkeys(images, True)
 
     def work(self) -> None:
+        if self._blocks and not self.waiting:
+            return self._follow_again(self._blocks.popitem()[0])
         if not self.waiting:
             return self._index.rerank()
         image, may_have_changed = self.waiting.popitem()
@@ -51,6 +58,7 @@ class IndexUpkeep:
     def changed(self, images: Sequence[str], progress: Progress) -> None:
         """A step has changed these images, or these label files with no image."""
         self._changed.update(images)
+        self._reach_other_frames(images)
         for done, image in enumerate(images):
             progress("Updating", done, len(images))
             if image in self._index.orphans:
@@ -76,8 +84,33 @@ class IndexUpkeep:
                 dataset.list_again()  # A new image may share another's label file.
                 dataset.files.take_new_images()
         self._index.take(news, self._changed)
+        comparer = self._review.comparer
+        if isinstance(news, Framed):
+            comparer.use_sequences(news.sequences)
+            self._reach_other_frames(self._review.documents.unsaved_images())
+            if (shown := self._review.shown) and news.sequences.place(shown.image):
+                self.look_again([shown.image])
         if isinstance(news, Entries):
+            comparer.follower.forget(set(news.images) - self._changed)
             self.look_again(each for each in news.images if each in self._changed or self._is_shown(each))
+
+    def _reach_other_frames(self, images: Iterable[str]) -> None:
+        review = self._review
+        for image in images:
+            if not (place := review.comparer.sequences.place(image)):
+                continue
+            self._blocks |= dict.fromkeys(Block.around(place))
+            if review.comparer.places.take(review.documents.get(image)):
+                first = max(place.frame - _FRAMES_REACHED, 0)
+                self.look_again(place.clip.images[first : place.frame + _FRAMES_REACHED])
+
+    def _follow_again(self, block: Block) -> None:
+        """Index the frames of which their neighbours now say something else."""
+        index, notes = self._index, self._review.comparer.follower.block_notes(block).frames
+        for image, each in zip(block.images(block.frames), notes, strict=True):
+            if index.summaries["tracks"][index.numbers[image]] != each.checksum:
+                self._changed.add(image)
+                self.waiting[image] = self.waiting.get(image, False) or self._is_shown(image)
 
     def _is_shown(self, image: str) -> bool:
         shown = self._review.shown

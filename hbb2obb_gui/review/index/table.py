@@ -1,5 +1,6 @@
 """Rows that belong to images, in one array: millions of them cost no Python objects."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,13 @@ class ImageRows:
         start, room = self._places[image] if image < len(self._places) else (0, 0)
         rows = self._rows[start : start + room]
         return select(rows, rows["image"] != DEAD)
+
+    def places_of(self, images: Sequence[int]) -> tuple[Indices, Indices]:
+        """For each row of these images: its image's position among them, and its place in `all`."""
+        self._places = grown(self._places, max(images) + 1)
+        image, places = ranges(*self._places[images].T.astype(np.intp))
+        is_used = self._rows["image"][places] != DEAD
+        return image[is_used], places[is_used]
 
     def reserve(self, count: int) -> None:
         """Make room ahead. It costs no memory until it is used, and growing later would stall the window."""

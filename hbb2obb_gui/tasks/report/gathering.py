@@ -50,7 +50,8 @@ class Report:
         self.findings = index.findings()  # The index's rows, by falling priority.
         self.flags = _flags_of(review, self.images, self.findings[self.findings["verdict"] == FLAGGED])
         first = [
-            np.flatnonzero(self.findings["verdict"] == each)[:MOST_CROPS] for each in (UNDECIDED, FLAGGED)
+            np.flatnonzero((self.findings["verdict"] == each) & self.findings["leads"])[:MOST_CROPS]
+            for each in (UNDECIDED, FLAGGED)
         ]
         self.pictured = index.whole(
             self.findings[np.hstack(first)], comparer.compare, self.dataset.names.label
@@ -80,6 +81,16 @@ class Report:
     def waiting(self) -> Mask:
         """Whether each finding still needs a decision, as a flagged one does too."""
         return np.isin(self.findings["verdict"], (UNDECIDED, FLAGGED))
+
+    @cached_property
+    def series(self) -> Indices:
+        """Per finding, its series, counted from 1 by priority. 0 where it shares one with no other."""
+        keys, first, group, counts = np.unique(
+            self.findings["series"], return_index=True, return_inverse=True, return_counts=True
+        )
+        shared, numbers = np.flatnonzero((keys != 0) & (counts > 1)), np.zeros(len(keys), np.intp)
+        numbers[shared[np.argsort(first[shared])]] = np.arange(len(shared)) + 1
+        return numbers[group]
 
     @cached_property
     def progress(self) -> dict[str, int]:

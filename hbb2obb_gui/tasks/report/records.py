@@ -71,13 +71,13 @@ def classes(report: Report) -> _Rows:
 
 @_list_of(
     *("image", "kind", "class", "box", "confidence", "priority", "decision"),
-    *("detected_class", "detected_box", "weak", "note", "file", "fixed"),
+    *("detected_class", "detected_box", "weak", "note", "file", "fixed", "series"),
 )
 def findings(report: Report) -> _Rows:
     """By falling priority. A label file with no image is certainly wrong, so those come first."""
     for file, dismissed in report.orphans.items():
         decision = Verdict.REJECT.value if dismissed else None
-        yield None, ORPHAN.key, None, None, None, 1.0, decision, None, None, False, None, file, False
+        yield None, ORPHAN.key, None, None, None, 1.0, decision, None, None, False, None, file, False, None
     # There may be millions, so whole columns are converted, and no `Finding` is made of each row.
     for start in range(0, len(report.findings), _ROWS_AT_ONCE):
         rows = report.findings[start : start + _ROWS_AT_ONCE]
@@ -102,6 +102,7 @@ def findings(report: Report) -> _Rows:
             notes,
             [None] * len(rows),
             rows["fixed"].tolist(),
+            [number or None for number in report.series[start : start + _ROWS_AT_ONCE].tolist()],
             strict=True,
         )
 
