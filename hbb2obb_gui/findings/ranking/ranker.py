@@ -142,12 +142,14 @@ class Ranker(Struct, frozen=True):
 
 def log_odds(evidence: Evidence, reliability: Reliability) -> Floats:
     """Each row's log-odds before any answer. One row costs as much as a few hundred, so batch them."""
-    odds = np.empty(len(evidence))
+    result, best = np.empty(len(evidence)), _BEST_ODDS_WITH_GAPS if reliability.gaps.any() else _BEST_ODDS
     for rows in _chunks(len(evidence)):
         facts = Facts.of(evidence[rows])
         unexplained = np.where(facts.weak, 1e-30, _UNEXPLAINED_ODDS)  # Never 0: absurd boxes underflow.
-        odds[rows] = (odds_by_cause(facts, reliability).sum(axis=0) + unexplained) * np.exp(facts.frames)
-    return -np.log(1 / odds + 1 / (_BEST_ODDS_WITH_GAPS if reliability.gaps.any() else _BEST_ODDS))
+        odds = (odds_by_cause(facts, reliability).sum(axis=0) + unexplained) * np.exp(facts.frames.clip(0))
+        # What the other frames say against a finding counts in full, however sure the detector is.
+        result[rows] = -np.log(1 / odds + 1 / best) + facts.frames.clip(None, 0)
+    return result
 
 
 def errors_range(low: float, high: float, findings: int) -> tuple[int, int]:

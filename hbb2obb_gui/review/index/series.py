@@ -70,6 +70,8 @@ class SeriesNumbers:
         places, rows = places[chosen], select(rows, chosen)
         table["series"][places] = self._series(block, rows, enters[chosen], leaves[chosen], stays[chosen])
         persistence = np.interp(count[chosen], *_PERSISTENCE).astype(np.float32)
+        # A detector that is loose on an object, or blind to it, stays so from frame to frame.
+        persistence[with_cause(rows["kind"], Cause.STRAY)] = 0
         persistence[with_cause(rows["kind"], Cause.FAILED_CHECK)] = 0
         table["persistence"][places] = persistence
         return np.asarray(places[persistence != rows["persistence"]])
