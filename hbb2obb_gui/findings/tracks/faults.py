@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_TRACK, Boxes
+from hbb2obb_gui.core.clips import STILL
 from hbb2obb_gui.core.geometry import (
     Floats,
     Indices,
@@ -29,6 +30,7 @@ from hbb2obb_gui.findings.tracks.paths import interpolated, stretched
 from hbb2obb_gui.findings.tracks.sightings import NONE, Chains, Sightings
 
 SHORT_GAP = 5  # In frames. Through a longer one the object may well be hidden.
+STEADY_LENGTH = 5  # A track of so many boxes is no accident.
 _LEAST_JUMP = 0.1  # In sizes of the box.
 _JUMP_IOU, _JUMP_PIXELS = 0.75, 2.5  # A jump overlaps its place on the path less, and is farther from it.
 _LONGEST_FLICKER = 30
@@ -55,12 +57,29 @@ class Faults(NamedTuple):
 
 
 def find_faults(seen: Sightings, linked: Linked, size: Size) -> Iterator[Faults]:
-    is_off, on_path = _leave_out_spikes(seen, linked.chains, size)
+    seen = _at_their_straightest(seen, linked.chains)
+    corners = seen.boxes.corners
+    at_border = np.minimum(corners[:, :2], size - corners[:, 2:]).min(axis=1) < 2
+    is_off, on_path = _leave_out_spikes(seen, linked.chains, at_border)
     classes, flickers = _flickers(seen, linked.chains)
     yield flickers
     yield _swaps(seen, linked)
-    yield _jumps(seen, linked.chains, on_path, is_off, size)
+    yield _jumps(seen, linked.chains, on_path, is_off, at_border, size)
     yield _gaps(seen, linked, on_path, classes, size)
+    yield _gaps_at_ends(seen, linked, on_path, classes, size)
+
+
+def _at_their_straightest(seen: Sightings, chains: Chains) -> Sightings:
+    """Each track with or without the camera's motion. That is the background's, and parallax can spoil it."""
+    if (seen.stretch.poses == STILL).all():
+        return seen
+    every = np.arange(len(seen))
+    as_filmed = Sightings(seen.stretch, seen.boxes, seen.frame, np.ones(len(seen), bool))
+    steadied, filmed = (
+        np.bincount(chains.track, np.sqrt(_bend(each, chains.before[:-1], every, chains.after[:-1])))
+        for each in (seen, as_filmed)
+    )
+    return Sightings(seen.stretch, seen.boxes, seen.frame, (filmed < steadied)[chains.track])
 
 
 def _bend(seen: Sightings, before: Indices, box: Indices, after: Indices) -> Floats:
@@ -69,11 +88,9 @@ def _bend(seen: Sightings, before: Indices, box: Indices, after: Indices) -> Flo
     return np.where((before == NONE) | (box == NONE) | (after == NONE), 0, off)
 
 
-def _leave_out_spikes(seen: Sightings, chains: Chains, size: Size) -> tuple[Mask, Chains]:
+def _leave_out_spikes(seen: Sightings, chains: Chains, at_border: Mask) -> tuple[Mask, Chains]:
     """Find the boxes without which their track is much straighter. A real turn gains nothing that way."""
     is_off, every = np.zeros(len(seen), bool), np.arange(len(seen))
-    corners = seen.boxes.corners
-    at_border = np.minimum(corners[:, :2], size - corners[:, 2:]).min(axis=1) < 2
     for round_ in range(3):  # Of two spikes that are close together, each round finds one.
         before, after = chains.before, chains.after
         bend = np.append(_bend(seen, before[:-1], every, after[:-1]), 0)
@@ -118,7 +135,9 @@ def _roughness(seen: Sightings, on_path: Chains, last: Indices, next_: Indices) 
     return np.asarray((bends + 0.04) / (counts + 0.3))
 
 
-def _jumps(seen: Sightings, chains: Chains, on_path: Chains, is_off: Mask, size: Size) -> Faults:
+def _jumps(
+    seen: Sightings, chains: Chains, on_path: Chains, is_off: Mask, at_border: Mask, size: Size
+) -> Faults:
     box = np.flatnonzero(is_off)
     last, next_ = _neighbours_on_path(chains, box, is_off)
     first = np.where(last == NONE, on_path.after[next_], last)
@@ -132,13 +151,13 @@ def _jumps(seen: Sightings, chains: Chains, on_path: Chains, is_off: Mask, size:
         one_sided = seen.distance(box, seen.on_path(far, near, seen.time[box]))
         off = np.where(far == NONE, off, np.minimum(off, 1.5 * one_sided))
     log_odds = 3 * np.log(np.maximum(off, 1e-6) / (0.06 + 2.5 * _roughness(seen, on_path, last, next_)))
-    log_odds -= np.where((last == NONE) | (next_ == NONE), 1.5, 0)
+    log_odds -= np.where((last == NONE) | (next_ == NONE), 2.0, 0)
+    # A box that the border cuts changes its shape as its object comes or goes.
+    log_odds -= np.where(at_border[box] | at_border[first] | at_border[second], 1.5, 0)
     # Where most of a frame's boxes jump, it is the camera that does.
-    jumping, present = (
-        np.bincount(seen.frame[box], minlength=len(seen.stretch.times)),
-        np.bincount(seen.frame),
-    )
-    log_odds[(jumping[seen.frame[box]] > 2) & (2 * jumping[seen.frame[box]] > present[seen.frame[box]])] -= 5
+    is_clear, frame = log_odds > -1, seen.frame[box]
+    jumping = np.bincount(frame[is_clear], minlength=len(seen.stretch.times))[frame]
+    log_odds[(jumping > 2) & (2 * jumping > np.bincount(seen.frame)[frame])] -= 5
     suggestions = _placed(seen, first, second, seen.frame[box], expected, size, like=box)
     is_plain = iou(suggestions.corners, clip(seen.boxes[box].corners, size)) < _JUMP_IOU
     is_plain &= (off * seen.size[box] > _JUMP_PIXELS) & (area(suggestions.corners) > 0)
@@ -171,6 +190,26 @@ def _gaps(seen: Sightings, linked: Linked, on_path: Chains, classes: Indices, si
     log_odds -= np.interp(hidden, (0.1, 0.6), (0, 1)) * np.where(missing > 2, 2, 1)
     gaps = Faults(Fault.GAP, frame, end[gap], suggestions, log_odds[gap], NONE, missing[gap] > SHORT_GAP)
     return _chosen(gaps, area(suggestions.corners) > 0.5 * suggestions.sides.clip(1).prod(axis=1))
+
+
+def _gaps_at_ends(seen: Sightings, linked: Linked, on_path: Chains, classes: Indices, size: Size) -> Faults:
+    """A track that lacks only the clip's first or last frame. One that ends elsewhere may be out of sight."""
+    chains, frames = linked.chains, len(seen.stretch.times)
+    box = np.append(chains.ends, chains.starts)
+    step = np.where(np.arange(len(box)) < len(chains.ends), 1, -1)
+    near = np.where(step > 0, on_path.before[box], on_path.after[box])
+    frame = seen.frame[box] + step
+    kept = (near != NONE) & ((frame == 0) | (frame == frames - 1)) & (chains.lengths[box] >= STEADY_LENGTH)
+    box, near, frame = box[kept], near[kept], frame[kept]
+    expected = seen.on_path(near, box, seen.stretch.times[frame])
+    suggestions = _placed(seen, near, box, frame, expected, size)
+    suggestions = replace(suggestions, classes=classes[box], tracks=linked.ids[box])
+    log_odds = 0.5 - 3 * _best_overlap(seen, suggestions, frame, np.ones(len(seen), bool))
+    corners = to_corners(seen.in_frame(box, expected, frame))
+    is_inside = np.minimum(corners[:, :2], size - corners[:, 2:]).min(axis=1) > 0.25 * seen.boxes.sides[
+        box
+    ].min(axis=1)
+    return _chosen(Faults(Fault.GAP, frame, box, suggestions, log_odds), is_inside & (area(corners) > 0))
 
 
 def _best_overlap(seen: Sightings, boxes: Boxes, frame: Indices, counts: Mask) -> Floats:
@@ -232,7 +271,7 @@ def _placed(
     like: Indices | None = None,
 ) -> Boxes:
     """The boxes for steadied corners on the path through two sightings, within the image as those are."""
-    corners = to_corners(seen.stretch.unsteadied(corners, frame))
+    corners = to_corners(seen.in_frame(first, corners, frame))
     ends = seen.boxes[first], seen.boxes[second]
     low = np.minimum(np.minimum(ends[0].corners, ends[1].corners)[:, :2], 0)
     high = np.maximum(np.maximum(ends[0].corners, ends[1].corners)[:, 2:], size)

@@ -154,7 +154,9 @@ def _take_in_strays(seen: Sightings, chains: Chains) -> Chains:
     stray, end = strays[near], end[gap]
     off = length((seen.corners[stray] - expected) / np.tile(seen.sides[end], 2))
     able = (near != NONE) & (off < _FARTHEST_STRAY) & (chains.lengths[end] > 2)
-    able &= _are_of_a_size(seen, end, stray) & (seen.boxes.classes[end] == seen.boxes.classes[stray])
+    able &= _are_of_a_size(seen, end, stray) & (
+        (seen.boxes.classes[end] == seen.boxes.classes[stray]) | (off < _NEAR)
+    )
     stray, place, _ = one_to_one(stray[able], np.flatnonzero(able), -off[able])
     track = chains.track.copy()
     track[stray] = chains.track[end[place]]

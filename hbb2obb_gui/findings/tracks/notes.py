@@ -12,12 +12,11 @@ from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
 from hbb2obb_gui.core.geometry import Indices, Size, ranges
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.tracks.blocks import TRACK_KEYS, Block
-from hbb2obb_gui.findings.tracks.faults import Faults, find_faults
+from hbb2obb_gui.findings.tracks.faults import STEADY_LENGTH, Faults, find_faults
 from hbb2obb_gui.findings.tracks.linking import Linked, link
 from hbb2obb_gui.findings.tracks.sightings import NONE, Sightings
 
 MOST_BOXES = 1_000  # A frame with more isn't linked.
-_STEADY_LENGTH = 5
 
 
 class Standing(IntEnum):
@@ -86,7 +85,7 @@ def note_tracks(block: Block, labels: Sequence[Boxes], size: Size, ignored: froz
 
 
 def _standings(seen: Sightings, linked: Linked) -> Indices:
-    is_steady = linked.chains.lengths >= _STEADY_LENGTH
+    is_steady = linked.chains.lengths >= STEADY_LENGTH
     is_lone = (linked.chains.lengths == 1) & (is_steady.mean() > 0.8)
     is_lone &= (seen.frame > 0) & (seen.frame < len(seen.stretch.times) - 1)
     return np.select([is_steady, is_lone], [Standing.STEADY, Standing.LONE], Standing.UNKNOWN)

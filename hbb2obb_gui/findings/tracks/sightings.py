@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes
-from hbb2obb_gui.core.clips import Clip, Motions, carried, inverted
+from hbb2obb_gui.core.clips import STILL, Clip, Motions, carried, inverted
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, to_centres, to_corners
 
 NONE = -1
@@ -23,22 +23,22 @@ class Stretch(NamedTuple):
     def of(cls, clip: Clip, frames: range) -> "Stretch":
         return cls(clip.times[frames.start : frames.stop], clip.poses(frames))
 
-    def steadied(self, bounds: Floats, frame: Indices) -> Floats:
-        """As corners in the first frame, which takes the camera's motion out of them."""
-        bounds = np.nan_to_num(bounds).clip(-_FARTHEST, _FARTHEST)
-        return to_corners(carried(bounds, inverted(self.poses)[frame]))
-
-    def unsteadied(self, corners: Floats, frame: Indices) -> Floats:
-        return carried(to_centres(corners), self.poses[frame])
-
 
 class Sightings:
-    """Boxes in the order of their frames."""
+    """Boxes in the order of their frames. `corners` are in the first frame, so the camera's motion is out.
 
-    def __init__(self, stretch: Stretch, boxes: Boxes, frame: Indices) -> None:
+    That doesn't apply to the boxes that `ride_along`: those of an object that the camera follows.
+    """
+
+    def __init__(
+        self, stretch: Stretch, boxes: Boxes, frame: Indices, ride_along: Mask | None = None
+    ) -> None:
         self.stretch, self.boxes, self.frame = stretch, boxes, frame
+        self._ride_along = np.zeros(len(frame), bool) if ride_along is None else ride_along
         self.time = stretch.times[frame]
-        self.corners = stretch.steadied(boxes.bounds, frame)
+        bounds = np.nan_to_num(boxes.bounds).clip(-_FARTHEST, _FARTHEST)
+        motions = np.where(self._ride_along[:, None], STILL, inverted(stretch.poses)[frame])
+        self.corners = to_corners(carried(bounds, motions))
         self.sides = np.maximum(self.corners[:, 2:] - self.corners[:, :2], 1)
         self.size = np.sqrt(self.sides[:, 0] * self.sides[:, 1])
 
@@ -54,6 +54,12 @@ class Sightings:
         share = share * nearness / np.maximum(1 - share + share * nearness, 0.4)
         start = self.corners.take(first, axis=0)
         return np.asarray(start + share[:, None] * (self.corners.take(second, axis=0) - start))
+
+    def in_frame(self, box: Indices, corners: Floats, frame: Indices) -> Floats:
+        """From a place on each box's path to its bounds in that frame."""
+        return carried(
+            to_centres(corners), np.where(self._ride_along[box, None], STILL, self.stretch.poses[frame])
+        )
 
     def distance(self, box: Indices, corners: Floats) -> Floats:
         """How far each box is from those corners, in its own sizes."""
