@@ -10,9 +10,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.progress import Progress, tracked
+from hbb2obb_gui.dataset.frames import Frames
+from hbb2obb_gui.dataset.frames.judging import find_sequences
+from hbb2obb_gui.dataset.frames.links import Links
+from hbb2obb_gui.dataset.frames.names import original_name
 from hbb2obb_gui.dataset.images import read_image
 
 Fingerprint = NDArray[np.float32]
@@ -22,13 +27,8 @@ _SIDE = 24
 FINGERPRINT_LENGTH = _SIDE**2
 _BLOCK, _BUCKET, _BUCKETINGS = 256, 4_000, 12
 
-# Roboflow calls each augmented copy of a.jpg a_jpg.rf.<hash>, and the frames of b.mp4 b_mp4-0, b_mp4-1….
-_ROBOFLOW_HASH = re.compile(r"\.rf\.\w+$")
+# Roboflow calls the frames of b.mp4 b_mp4-0, b_mp4-1….
 _VIDEO_NAME = re.compile(r".+[._](?:mp4|mov|avi|mkv|webm)(?=[-_.])", re.IGNORECASE)
-# The correlations from which two images that follow each other by name are frames of one video.
-_NEXT_PATTERN, _NEXT_COLOURS = 0.5, 0.6
-_REACH = 2  # An image is compared with this many before it, so one odd frame doesn't end a video.
-_COLOUR_CELLS = 4
 _THREADS = 4
 
 
@@ -40,41 +40,42 @@ class Scenes(NamedTuple):
     scenes: Indices
 
 
-def find_scenes(paths: Sequence[Path], progress: Progress) -> Scenes:
+def find_scenes(paths: Sequence[Path], progress: Progress, frames: Frames = Frames.AUTO) -> Scenes:
     """`paths` are in name order. An image that can't be decoded is judged by its name alone."""
     patterns = np.zeros((len(paths), FINGERPRINT_LENGTH), np.float32)
-    colours = np.zeros((len(paths), 3 * _COLOUR_CELLS**2), np.float32)
     pool = ThreadPoolExecutor(_THREADS)
     try:
         numbers = tracked(range(len(paths)), "Looking for scenes", progress)
-        for number, described in zip(numbers, pool.map(_described, paths), strict=True):
-            if described:
-                patterns[number], colours[number] = described
+        for number, pattern in zip(numbers, pool.map(_pattern, paths), strict=True):
+            patterns[number] = pattern
     finally:
         pool.shutdown(cancel_futures=True)
-    originals = [_ROBOFLOW_HASH.sub("", path.stem) for path in paths]
     copies = [
-        _equal(name if name != path.stem else None for name, path in zip(originals, paths, strict=True)),
+        _equal(original_name(path.name) if ".rf." in path.name else None for path in paths),
         _equal(hash(pattern.tobytes()) if pattern.any() else None for pattern in patterns),
     ]
     near = _equal(group_near_identical(patterns).tolist())
-    videos = _equal(found and found[0] for found in map(_VIDEO_NAME.match, originals))
-    # A video's frames lie in one folder, and their names differ only in numbers.
-    series = [(path.parent, re.sub(r"\d+", "", name)) for path, name in zip(paths, originals, strict=True)]
-    frames = _following_frames(_equal(series)[1], patterns, colours)
-    levels = copies, [*copies, near], [*copies, near, videos, *frames]
+    videos = _equal((found := _VIDEO_NAME.match(original_name(path.name))) and found[0] for path in paths)
+    images = [path.as_posix() for path in paths]
+    clips = _in_one_clip(images, find_sequences(images, Links(str, progress), frames))
+    levels = copies, [*copies, near], [*copies, near, videos, clips]
     return Scenes(*(_linked_groups(np.hstack(links), len(paths)) for links in levels))
 
 
-def _described(path: Path) -> tuple[Fingerprint, Fingerprint] | None:
-    """The picture's pattern, and its colours on a coarse grid, which outlast more of a camera's motion."""
+def with_clips_whole(groups: Indices, images: Sequence[str], sequences: Sequences) -> Indices:
+    """The images' groups, joined wherever they share a clip."""
+    return _linked_groups(np.hstack([_equal(groups.tolist()), _in_one_clip(images, sequences)]), len(images))
+
+
+def _in_one_clip(images: Sequence[str], sequences: Sequences) -> Indices:
+    return _equal(place.clip if place else None for place in map(sequences.place, images))
+
+
+def _pattern(path: Path) -> Fingerprint:
     try:
-        image = read_image(path)
+        return fingerprint(read_image(path))
     except InputError:
-        return None
-    small = np.asarray(cv2.resize(image, (96, 96), interpolation=cv2.INTER_AREA), np.uint8)
-    cells = cv2.resize(small, (_COLOUR_CELLS, _COLOUR_CELLS), interpolation=cv2.INTER_AREA).astype(np.float32)
-    return fingerprint(small), (cells - cells.mean(axis=(0, 1))).ravel()
+        return np.zeros(FINGERPRINT_LENGTH, np.float32)
 
 
 def _equal(keys: Iterable[Hashable]) -> Indices:
@@ -82,20 +83,6 @@ def _equal(keys: Iterable[Hashable]) -> Indices:
     first: dict[Hashable, int] = {}
     targets = [number if key is None else first.setdefault(key, number) for number, key in enumerate(keys)]
     return np.array([range(len(targets)), targets], np.intp)
-
-
-def _following_frames(series: Indices, patterns: Fingerprint, colours: Fingerprint) -> list[Indices]:
-    """Links between images of one series that follow each other and look roughly alike."""
-    # Without what all the images share, such as a sky or a white backdrop, unrelated stills stay apart.
-    colours = colours - colours.mean(axis=0)
-    colours /= np.maximum(np.linalg.norm(colours, axis=1, keepdims=True), 1)
-    links = []
-    for step in range(1, _REACH + 1):
-        same_pattern = np.einsum("ij,ij->i", patterns[:-step], patterns[step:]) >= _NEXT_PATTERN
-        same_colours = np.einsum("ij,ij->i", colours[:-step], colours[step:]) >= _NEXT_COLOURS
-        earlier = np.flatnonzero((series[:-step] == series[step:]) & (same_pattern | same_colours))
-        links.append(np.array([earlier, earlier + step]))
-    return links
 
 
 def fingerprint(image: NDArray[np.uint8]) -> Fingerprint:

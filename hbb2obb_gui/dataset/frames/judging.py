@@ -1,23 +1,24 @@
 """Make clips of the images that follow each other by name and are linked by their pictures."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 
 import numpy as np
 
-from hbb2obb_gui.core.clips import Clip, Motions, Sequences
+from hbb2obb_gui.core.clips import STILL, Clip, Motions, Sequences
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.dataset.frames import Frames
-from hbb2obb_gui.dataset.frames.links import Likeness, Links
+from hbb2obb_gui.dataset.frames.links import UNMOVED, Likeness, Link, Links
 from hbb2obb_gui.dataset.frames.names import Run, runs_in, steps_of
 from hbb2obb_gui.dataset.frames.probing import Probes, spans_of
 
 _SHORTEST = 3
-_SHORTEST_AMONG_STILLS = 6  # Photographers often take a few shots of one subject.
+# A moving camera's clip must be longer, if it has other clips or stills beside it: photographers often take
+# a few shots of one subject.
+_SHORTEST_AMONG_CLIPS, _SHORTEST_AMONG_STILLS = 5, 8
 _MOST_ODD = 2  # Frames in a row that a moving camera's clip can lose.
-_COPIES_TRIED = 8
+_COPIES_TRIED, _FEW_STRETCHES = 8, 20
 _BREAK = 1_000  # The time between two videos of one camera, in frames.
-_UNMOVED = Likeness.SAME, Likeness.FIXED
 
 
 def find_sequences(images: Sequence[str], links: Links, frames: Frames = Frames.AUTO) -> Sequences:
@@ -33,17 +34,18 @@ def find_sequences(images: Sequence[str], links: Links, frames: Frames = Frames.
     probes = Probes([run.images for run in runs], links, are_frames)
     linked, clips = probes.linked, []
     for run, places in zip(runs, probes.runs, strict=True):
-        if not linked[places.start : places.stop].any():
+        is_linked = linked[places.start : places.stop]
+        if not is_linked.any():
             continue
         steps = steps_of(run.names)
-        for members in _bridged(
-            probes, spans_of(linked[places.start : places.stop]) + places.start, places, links
-        ):
-            likeness, motions = probes.likeness[members[:-1]], probes.motions[members[:-1]].view(complex)
-            if len(members) > 1 and (are_frames or _is_clip(likeness, motions, len(members) == len(places))):
-                own = members - places.start
+        chains = _bridged(probes, spans_of(is_linked) + places.start, places, links)
+        shortest = _SHORTEST_AMONG_CLIPS if is_linked.mean() > 0.7 else _SHORTEST_AMONG_STILLS
+        for chain in (each for each in chains if len(each) > 1):
+            likeness, motions = probes.likeness[chain[:-1]], probes.motions[chain[:-1]].view(complex)
+            if are_frames or _is_clip(likeness, motions, min(shortest, len(places))):
+                own = chain - places.start
                 times = _times(steps[own[0] : own[-1]])[own - own[0]]
-                clips.append(Clip([run.images[at] for at in own], times, np.vstack([[1, 0], motions])))
+                clips.append(Clip([run.images[at] for at in own], times, np.vstack([STILL, motions])))
     return Sequences(clips)
 
 
@@ -55,7 +57,7 @@ def _without_copies(run: Run, links: Links) -> Run:
     copied = [copies for copies in frames if len(copies) > 1]
     tried = [pair for copies in copied[:: len(copied) // _COPIES_TRIED + 1] for pair in pairwise(copies[:3])]
     found = (links.between([(run.images[a], run.images[b])], only_fixed=True)[0] for a, b in tried)
-    are_aligned = len(frames) >= _SHORTEST and all(link.likeness in _UNMOVED for link in found)
+    are_aligned = len(frames) >= _SHORTEST and all(link.likeness in UNMOVED for link in found)
     kept = [copies[0] for copies in frames if are_aligned or len(copies) == 1]
     return Run([run.images[at] for at in kept], [run.names[at] for at in kept])
 
@@ -75,14 +77,10 @@ def _bridged(probes: Probes, spans: Indices, run: range, links: Links) -> Iterat
         stretches.insert(0, np.array([run[0]]))
     if stretches[-1][-1] == run[-1] - 2:
         stretches.append(np.array([run[-1]]))
-    joints = [(int(before[-1]), int(after[0])) for before, after in pairwise(stretches)]
-    bridges = links.between((probes.images[a], probes.images[b]) for a, b in joints)
     chain = stretches[:1]
-    for (last, first), bridge, after in zip(joints, bridges, stretches[1:], strict=True):
-        if bridge.likeness in _UNMOVED or (
-            bridge.likeness >= Likeness.SAME and first - last <= _MOST_ODD + 1
-        ):
-            probes.likeness[last], probes.motions[last] = bridge
+    for before, after in pairwise(stretches):
+        if bridge := _bridge(probes, before, after, links, len(stretches) <= _FEW_STRETCHES):
+            probes.likeness[before[-1]], probes.motions[before[-1]] = bridge
             chain.append(after)
         else:
             yield np.concatenate(chain)
@@ -90,14 +88,33 @@ def _bridged(probes: Probes, spans: Indices, run: range, links: Links) -> Iterat
     yield np.concatenate(chain)
 
 
-def _is_clip(likeness: Indices, motions: Motions, is_whole_run: bool) -> bool:
-    is_fixed = np.isin(likeness, _UNMOVED).all()
-    if len(likeness) + 1 < (_SHORTEST if is_fixed or is_whole_run else _SHORTEST_AMONG_STILLS):
+def _bridge(probes: Probes, before: Indices, after: Indices, links: Links, is_thorough: bool) -> Link | None:
+    def link(first: int, second: int, only_fixed: bool) -> Link:
+        return links.between([(probes.images[first], probes.images[second])], only_fixed)[0]
+
+    left_out = after[0] - before[-1] - 1
+    if left_out and (found := link(before[-1], after[0], left_out > _MOST_ODD)).likeness >= Likeness.SAME:
+        return found
+    # Dusk, fog or glare can hide that a camera is the same, which its other pictures show.
+    if is_thorough and all(_is_fixed(probes.likeness[each[:-1]]) for each in (before, after)):
+        pairs = product(before[[0, len(before) // 2]], after[[len(after) // 2, -1]])
+        if any(link(first, second, True).likeness in UNMOVED for first, second in pairs):
+            return Link(Likeness.FIXED)
+    return None
+
+
+def _is_fixed(likeness: Indices) -> bool:
+    return bool(np.isin(likeness, UNMOVED).sum() > 0.8 * len(likeness))
+
+
+def _is_clip(likeness: Indices, motions: Motions, shortest: int) -> bool:
+    if len(likeness) + 1 < (_SHORTEST if _is_fixed(likeness) else shortest):
         return False
-    # Crops of one photograph leap to and fro. A camera keeps to its course.
-    shifts = motions[:, 1]
-    are_crops = (likeness == Likeness.CROPPED).mean() > 0.4 and np.vdot(shifts[1:], shifts[:-1]).real < 0
-    return bool((likeness > Likeness.SAME).any() and not are_crops)
+    # Augmented copies leap to and fro. A camera keeps to its course.
+    keeps_course = np.cos(np.diff(np.angle(motions[:, 1]))).mean() > 0.2
+    return bool(
+        (likeness > Likeness.SAME).any() and (keeps_course or (likeness == Likeness.LEAPT).mean() < 0.4)
+    )
 
 
 def _times(steps: Floats) -> Floats:

@@ -21,12 +21,13 @@ Points = NDArray[np.complex128]  # As x + iy, in a view's pixels.
 Motion = tuple[complex, complex]
 
 _AREA = 60_000  # Of a view, in pixels. All lengths below are in those pixels.
-_CELLS = 8  # A view is judged in this many rows and columns.
-_LEAST_CELLS = 10  # A logo or a timestamp covers fewer.
-_STILL_WITHIN, _FAR = 0.12, 8
 _STILL: Motion = 1, 0
-_EDGE_AGREEMENT = 0.2
-_MOST_ERROR, _LEAST_FOUND = 20, 0.25
+_STILL_WITHIN, _FAR, _VERY_FAR = 0.12, 8, 50
+_CELLS = 8  # A view is judged in this many rows and columns.
+_INNER = np.pad(np.ones((_CELLS - 2, _CELLS - 2), bool), 1).ravel()  # Logos and timestamps lie outside.
+_LEAST_CELLS, _LEAST_INNER_CELLS = 10, 4
+_EDGE_AGREEMENT, _LEAST_AGREEING_CELLS = 0.1, 8
+_MOST_ERROR, _LEAST_FOUND = 20, 0.25  # A followed corner's difference in grey levels; the share of corners.
 _LEAST_MATCHES = 20
 
 
@@ -55,8 +56,9 @@ class View:
     @cached_property
     def directions(self) -> Grey:
         """For each cell, the direction of the edge at each pixel, whichever of its sides is the brighter."""
-        dx, dy = (cv2.Sobel(self.half, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
-        weight = 1 / (dx * dx + dy * dy + (0.25 * self.contrast + 2) ** 2)
+        light = cv2.log(cv2.GaussianBlur(self.grey.astype(np.float32), (3, 3), 0) + 8)
+        dx, dy = (cv2.Sobel(light, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+        weight = 1 / (dx * dx + dy * dy + 0.06)
         doubled = np.stack([_in_cells((dx * dx - dy * dy) * weight), _in_cells(2 * dx * dy * weight)], axis=1)
         return np.asarray(doubled - doubled.mean(axis=2, keepdims=True))
 
@@ -74,14 +76,17 @@ class View:
 
     @cached_property
     def features(self) -> tuple[Points, Grey | None]:
-        finder = cv2.ORB.create(500, 1.25, 4, 10, patchSize=21, scoreType=cv2.ORB_FAST_SCORE)
-        found, descriptors = finder.detectAndCompute(self.detail, None)
+        finder = cv2.ORB.create(600, 1.2, 4, 10, patchSize=21, scoreType=cv2.ORB_FAST_SCORE)
+        found = finder.detect(self.detail)
+        for each in found:
+            each.angle = 0  # A camera hardly rolls, and upright features are matched twice as often.
+        found, descriptors = finder.compute(self.detail, found)
         return np.array([complex(*each.pt) for each in found]), descriptors
 
-    def cells(self, points: Points) -> int:
-        """In how many cells there are points."""
+    def is_covered_by(self, points: Points) -> bool:
         columns, rows = points.real * _CELLS // self.shape[0], points.imag * _CELLS // self.shape[1]
-        return len(set((rows * _CELLS + columns).tolist()))
+        cells = np.unique(rows * _CELLS + columns).astype(int)
+        return bool(len(cells) >= _LEAST_CELLS and _INNER[cells].sum() >= _LEAST_INNER_CELLS)
 
 
 def view_of(path: Path) -> View | None:
@@ -97,7 +102,7 @@ def compare(first: View | None, second: View | None, only_fixed: bool = False) -
         return Link(Likeness.UNREADABLE)
     if first.size != second.size:
         return Link(Likeness.RESIZED)
-    if min(len(first.corners), len(second.corners)) < _LEAST_CELLS:
+    if not all(each.is_covered_by(each.corners) for each in (first, second)):
         return Link(Likeness.UNRELATED)
     if _is_unchanged(first, second):
         return Link(Likeness.SAME)
@@ -105,15 +110,13 @@ def compare(first: View | None, second: View | None, only_fixed: bool = False) -
     if motion is None and _has_same_edges(first, second):
         motion = _STILL
     if motion is None and not only_fixed and (rough := _matched(first, second)):
-        motion = _followed(first, second, rough)
-        if motion is None:
-            return Link(Likeness.MOVED)
+        motion = _followed(first, second, rough) or rough
     if motion is None:
         return Link(Likeness.UNRELATED)
     travel = _travel(motion, first)
     if travel < _STILL_WITHIN:
         return Link(Likeness.FIXED)
-    is_crop = travel > _FAR and _is_unchanged(first, second, motion)
+    is_leap = travel > _VERY_FAR or (travel > _FAR and _is_unchanged(first, second, motion))
     # A pixel's centre is at a half in the labels' coordinates.
     (factor, shift), scale = motion, complex(*np.divide(first.size, first.shape))
     middle = complex(*first.shape) / 2 - (0.5 + 0.5j)
@@ -121,7 +124,7 @@ def compare(first: View | None, second: View | None, only_fixed: bool = False) -
     moved = complex(moved.real * scale.real, moved.imag * scale.imag)
     shift = moved + (1 - factor) * complex(*first.size) / 2
     return Link(
-        Likeness.CROPPED if is_crop else Likeness.MOVED, (factor.real, factor.imag, shift.real, shift.imag)
+        Likeness.LEAPT if is_leap else Likeness.MOVED, (factor.real, factor.imag, shift.real, shift.imag)
     )
 
 
@@ -142,12 +145,12 @@ def _has_same_edges(first: View, second: View) -> bool:
     ours, theirs = first.directions, second.directions
     shared = ours @ theirs.swapaxes(1, 2)
     energies = [(each * each).sum(axis=(1, 2)) for each in (ours, theirs)]
-    is_textured = np.minimum(*energies) > 0.01 * ours.shape[2]
+    is_textured = _INNER & (np.minimum(*energies) > 0.01 * ours.shape[2])
     # The smaller eigenvalue, as one straight edge, such as a horizon or a black border, proves nothing.
     a, b, c = shared[:, 0, 0], (shared[:, 0, 1] + shared[:, 1, 0]) / 2, shared[:, 1, 1]
     agreement = (a + c - np.hypot(a - c, 2 * b)) / np.sqrt(energies[0] * energies[1] + 1e-6)
     agreeing = (is_textured & (agreement > _EDGE_AGREEMENT)).sum()
-    return bool(agreeing >= max(_LEAST_CELLS, 0.25 * is_textured.sum()))
+    return bool(agreeing >= max(_LEAST_AGREEING_CELLS, 0.3 * is_textured.sum()))
 
 
 def _followed(first: View, second: View, rough: Motion) -> Motion | None:
@@ -164,16 +167,20 @@ def _followed(first: View, second: View, rough: Motion) -> Motion | None:
     )
     is_good = (is_found.ravel() > 0) & (error.ravel() < _MOST_ERROR)
     start, end = start[is_good], found.reshape(-1, 2)[is_good] @ np.array([1, 1j]) * rough[0] + rough[1]
-    if is_good.mean() < _LEAST_FOUND or first.cells(start) < _LEAST_CELLS:
+    if is_good.mean() < _LEAST_FOUND or not first.is_covered_by(start):
         return None
     # Traffic or a conveyor may fill more of a fixed camera's view than the background does.
     stays = np.abs(end - start) < _STILL_WITHIN
-    if stays.mean() > 0.35 and first.cells(start[stays]) >= _LEAST_CELLS:
+    if stays.mean() > 0.35 and first.is_covered_by(start[stays]):
         return _STILL
     motion, agree = _fitted(start, end, 1)
     if agree.mean() < 0.6:  # Near things move further than distant ones.
         motion, agree = _fitted(start, end, 4)
-    return motion if agree.mean() >= 0.5 and first.cells(start[agree]) >= _LEAST_CELLS else None
+    if agree.mean() < 0.5 or not first.is_covered_by(start[agree]):
+        return None
+    scatter = np.median(np.abs(motion[0] * start + motion[1] - end))
+    is_noise = _travel(motion, first) < min(2 * scatter, 1)  # Moving shadows shift corners a little.
+    return _STILL if is_noise else motion
 
 
 def _matched(first: View, second: View) -> Motion | None:
@@ -187,7 +194,7 @@ def _matched(first: View, second: View) -> Motion | None:
     start, end = start[[each.queryIdx for each in matches]], end[[each.trainIdx for each in matches]]
     motion, agree = _fitted(start, end, 8)
     is_likely = 0.6 < abs(motion[0]) < 1.67 and abs(np.angle(motion[0])) < 0.6
-    is_spread = min(first.cells(start[agree]), second.cells(end[agree])) >= _LEAST_CELLS
+    is_spread = first.is_covered_by(start[agree]) and second.is_covered_by(end[agree])
     return motion if is_likely and is_spread and agree.sum() >= _LEAST_MATCHES else None
 
 

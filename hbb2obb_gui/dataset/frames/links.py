@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from enum import IntEnum
 from functools import lru_cache
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hbb2obb_gui.core.progress import Progress
-from hbb2obb_gui.dataset.folders import inside
 
 _PAIRS_AT_ONCE, _MOST_THREADS = 12, 8
 
@@ -24,7 +23,7 @@ class Likeness(IntEnum):
     SAME = 3  # Nothing has changed, so they may be copies.
     FIXED = 4
     MOVED = 5
-    CROPPED = 6  # It has moved far, and nothing else has changed.
+    LEAPT = 6  # Very far, or far with nothing else changed, as between two crops of one picture.
 
 
 class Link(NamedTuple):
@@ -32,6 +31,7 @@ class Link(NamedTuple):
     motion: tuple[float, float, float, float] = 1, 0, 0, 0  # A row of `Motions`, as real numbers.
 
 
+UNMOVED = Likeness.SAME, Likeness.FIXED
 Memory = dict[bytes, Link]
 Pair = tuple[str, str]
 
@@ -41,10 +41,12 @@ class NotRemembered(Exception):
 
 
 class Links:
-    """Compares the images under `root`. With no `progress`, it only answers from its memory."""
+    """Compares images, whose files `path_of` finds. With no `progress`, it only answers from its memory."""
 
-    def __init__(self, root: Path, progress: Progress | None, memory: Memory | None = None) -> None:
-        self._root, self._progress = root, progress
+    def __init__(
+        self, path_of: Callable[[str], str], progress: Progress | None, memory: Memory | None = None
+    ) -> None:
+        self._path_of, self._progress = path_of, progress
         self.memory = memory or {}
         self.used: Memory = {}  # What has been asked for.
 
@@ -64,7 +66,7 @@ class Links:
         from hbb2obb_gui.dataset.frames.likeness import compare, view_of  # OpenCV is slow to import.
 
         def compare_some(start: int) -> None:
-            view = lru_cache(2)(lambda image: view_of(self._root / image))
+            view = lru_cache(2)(lambda image: view_of(Path(self._path_of(image))))
             for key, (first, second) in keyed[start : start + _PAIRS_AT_ONCE]:
                 self.memory[key] = compare(view(first), view(second), only_fixed)
 
@@ -82,7 +84,7 @@ class Links:
 
     def _stamp(self, image: str) -> tuple[int, int]:
         try:
-            status = os.stat(inside(self._root, image))  # noqa: PTH116
+            status = os.stat(self._path_of(image))  # noqa: PTH116
         except OSError:
             return 0, 0
         return status.st_size, status.st_mtime_ns

@@ -1,12 +1,14 @@
 """A dataset's sequences. The cache remembers how its pictures are alike, so they are decoded only once."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.frames.judging import find_sequences
 from hbb2obb_gui.dataset.frames.links import Links, Memory, NotRemembered
 from hbb2obb_gui.store.cache import CacheKind
@@ -44,4 +46,4 @@ def _links(review: "Review", progress: Progress | None) -> Links:
         memory = msgspec.msgpack.decode(review.store.cache.get(_LINKS, "") or b"", type=Memory)
     except msgspec.DecodeError:
         memory = {}
-    return Links(review.dataset.root, progress, memory)
+    return Links(partial(inside, review.dataset.root), progress, memory)
