@@ -13,9 +13,9 @@ from hbb2obb_gui.dataset.frames.names import Run, runs_in, steps_of
 from hbb2obb_gui.dataset.frames.probing import Probes, spans_of
 
 _SHORTEST = 3
-# A moving camera's clip must be longer, if it has other clips or stills beside it: photographers often take
-# a few shots of one subject.
-_SHORTEST_AMONG_CLIPS, _SHORTEST_AMONG_STILLS = 5, 8
+# A clip must be longer if its camera moves, and if most images beside it are stills: photographers often
+# take a few shots of one subject.
+_MORE_IF_MOVING, _MORE_AMONG_STILLS = 2, 3
 _MOST_ODD = 2  # Frames in a row that a moving camera's clip can lose.
 _COPIES_TRIED, _FEW_STRETCHES = 8, 20
 _BREAK = 1_000  # The time between two videos of one camera, in frames.
@@ -39,10 +39,10 @@ def find_sequences(images: Sequence[str], links: Links, frames: Frames = Frames.
             continue
         steps = steps_of(run.names)
         chains = _bridged(probes, spans_of(is_linked) + places.start, places, links)
-        shortest = _SHORTEST_AMONG_CLIPS if is_linked.mean() > 0.7 else _SHORTEST_AMONG_STILLS
+        shortest = _SHORTEST + _MORE_AMONG_STILLS * (is_linked[:-1].mean() < 0.6)
         for chain in (each for each in chains if len(each) > 1):
             likeness, motions = probes.likeness[chain[:-1]], probes.motions[chain[:-1]].view(complex)
-            if are_frames or _is_clip(likeness, motions, min(shortest, len(places))):
+            if are_frames or _is_clip(likeness, motions, shortest, len(places)):
                 own = chain - places.start
                 times = _times(steps[own[0] : own[-1]])[own - own[0]]
                 clips.append(Clip([run.images[at] for at in own], times, np.vstack([STILL, motions])))
@@ -104,11 +104,11 @@ def _bridge(probes: Probes, before: Indices, after: Indices, links: Links, is_th
 
 
 def _is_fixed(likeness: Indices) -> bool:
-    return bool(np.isin(likeness, UNMOVED).sum() > 0.8 * len(likeness))
+    return bool(np.isin(likeness, UNMOVED).sum() > 0.5 * len(likeness))
 
 
-def _is_clip(likeness: Indices, motions: Motions, shortest: int) -> bool:
-    if len(likeness) + 1 < (_SHORTEST if _is_fixed(likeness) else shortest):
+def _is_clip(likeness: Indices, motions: Motions, shortest: int, run_length: int) -> bool:
+    if len(likeness) + 1 < min(shortest + _MORE_IF_MOVING * (not _is_fixed(likeness)), run_length):
         return False
     # Augmented copies leap to and fro. A camera keeps to its course.
     keeps_course = np.cos(np.diff(np.angle(motions[:, 1]))).mean() > 0.2

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Mask
+from hbb2obb_gui.core.geometry import Indices, Mask
 from hbb2obb_gui.dataset.frames.links import Likeness, Link
 from hbb2obb_gui.dataset.images import read_grey
 
@@ -27,7 +27,7 @@ _CELLS = 8  # A view is judged in this many rows and columns.
 _INNER = np.pad(np.ones((_CELLS - 2, _CELLS - 2), bool), 1).ravel()  # Logos and timestamps lie outside.
 _LEAST_CELLS, _LEAST_INNER_CELLS = 10, 4
 _EDGE_AGREEMENT, _LEAST_AGREEING_CELLS = 0.1, 8
-_MOST_ERROR, _LEAST_FOUND = 20, 0.25  # A followed corner's difference in grey levels; the share of corners.
+_MOST_ERROR, _LEAST_FOUND = 20, 0.36  # A followed corner's difference in grey levels; the share of corners.
 _LEAST_MATCHES = 20
 
 
@@ -36,7 +36,7 @@ class View:
 
     def __init__(self, path: Path) -> None:
         pixels, self.size = read_grey(path, _AREA // 2)
-        scale = (_AREA / (self.size[0] * self.size[1])) ** 0.5
+        scale = min((_AREA / (self.size[0] * self.size[1])) ** 0.5, 1.5)
         self.shape = width, height = [min(max(round(side * scale / 16), 4), 64) * 16 for side in self.size]
         is_large = pixels.shape[1] > 1.5 * width
         self.grey = cv2.resize(
@@ -69,7 +69,7 @@ class View:
         strength[:3] = strength[-3:] = strength[:, :3] = strength[:, -3:] = 0
         rows, columns = (side // 8 for side in strength.shape)
         blocks = strength.reshape(rows, 8, columns, 8).swapaxes(1, 2).reshape(-1, 64)
-        chosen = np.flatnonzero(blocks.max(axis=1) > 0.001)
+        chosen = np.flatnonzero(blocks.max(axis=1) > 0.0003)
         chosen = chosen[:: len(chosen) // 120 + 1]
         best = blocks[chosen].argmax(axis=1)
         return np.asarray(2 * (chosen % columns * 8 + best % 8) + 2j * (chosen // columns * 8 + best // 8))
@@ -83,9 +83,12 @@ class View:
         found, descriptors = finder.compute(self.detail, found)
         return np.array([complex(*each.pt) for each in found]), descriptors
 
-    def is_covered_by(self, points: Points) -> bool:
+    def cells_of(self, points: Points) -> Indices:
         columns, rows = points.real * _CELLS // self.shape[0], points.imag * _CELLS // self.shape[1]
-        cells = np.unique(rows * _CELLS + columns).astype(int)
+        return np.asarray(rows * _CELLS + columns, np.intp)
+
+    def is_covered_by(self, points: Points) -> bool:
+        cells = np.unique(self.cells_of(points))
         return bool(len(cells) >= _LEAST_CELLS and _INNER[cells].sum() >= _LEAST_INNER_CELLS)
 
 
@@ -142,15 +145,23 @@ def _is_unchanged(first: View, second: View, motion: Motion = _STILL) -> bool:
 
 def _has_same_edges(first: View, second: View) -> bool:
     """A fixed camera's pictures share their edges by day and by night, in rain and in sunshine."""
-    ours, theirs = first.directions, second.directions
+    ours, theirs = first.directions[_INNER], second.directions[_INNER]
+    # Cells from different places show what chance gives, which is much where a picture has few details.
+    by_chance = [_agreement(ours, np.roll(theirs, cells, axis=0)) for cells in (8, 15, 23)]
+    agreement = _agreement(ours, theirs)
+    agreeing = (agreement > max(_EDGE_AGREEMENT, 1.5 * np.quantile(by_chance, 0.9))).sum()
+    return bool(agreeing >= max(_LEAST_AGREEING_CELLS, 0.3 * np.count_nonzero(agreement)))
+
+
+def _agreement(ours: Grey, theirs: Grey) -> Grey:
+    """From -1 to 1 for each cell, and 0 where one is plain."""
+    energies = [np.einsum("ijk,ijk->i", each, each) for each in (ours, theirs)]
     shared = ours @ theirs.swapaxes(1, 2)
-    energies = [(each * each).sum(axis=(1, 2)) for each in (ours, theirs)]
-    is_textured = _INNER & (np.minimum(*energies) > 0.01 * ours.shape[2])
     # The smaller eigenvalue, as one straight edge, such as a horizon or a black border, proves nothing.
-    a, b, c = shared[:, 0, 0], (shared[:, 0, 1] + shared[:, 1, 0]) / 2, shared[:, 1, 1]
-    agreement = (a + c - np.hypot(a - c, 2 * b)) / np.sqrt(energies[0] * energies[1] + 1e-6)
-    agreeing = (is_textured & (agreement > _EDGE_AGREEMENT)).sum()
-    return bool(agreeing >= max(_LEAST_AGREEING_CELLS, 0.3 * is_textured.sum()))
+    least = np.linalg.eigvalsh(shared + shared.swapaxes(1, 2))[:, 0] / np.sqrt(
+        energies[0] * energies[1] + 1e-6
+    )
+    return np.where(np.minimum(*energies) > 0.01 * ours.shape[2], least, 0)
 
 
 def _followed(first: View, second: View, rough: Motion) -> Motion | None:
@@ -166,8 +177,9 @@ def _followed(first: View, second: View, rough: Motion) -> Motion | None:
         criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.02),
     )
     is_good = (is_found.ravel() > 0) & (error.ravel() < _MOST_ERROR)
+    share_found = is_good[_INNER[first.cells_of(start)]].mean()
     start, end = start[is_good], found.reshape(-1, 2)[is_good] @ np.array([1, 1j]) * rough[0] + rough[1]
-    if is_good.mean() < _LEAST_FOUND or not first.is_covered_by(start):
+    if share_found < _LEAST_FOUND or not first.is_covered_by(start):
         return None
     # Traffic or a conveyor may fill more of a fixed camera's view than the background does.
     stays = np.abs(end - start) < _STILL_WITHIN
@@ -189,13 +201,19 @@ def _matched(first: View, second: View) -> Motion | None:
     if ours is None or theirs is None:
         return None
     matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(ours, theirs)
-    if len(matches) < _LEAST_MATCHES:
-        return None
     start, end = start[[each.queryIdx for each in matches]], end[[each.trainIdx for each in matches]]
+    moves = np.abs(end - start) > 3  # The others may be a watermark, or the rim of a lens.
+    if moves.sum() < _LEAST_MATCHES:
+        return None
+    start, end, staying = start[moves], end[moves], start[~moves]
     motion, agree = _fitted(start, end, 8)
-    is_likely = 0.6 < abs(motion[0]) < 1.67 and abs(np.angle(motion[0])) < 0.6
+    is_likely = (
+        0.6 < abs(motion[0]) < 1.67 and abs(np.angle(motion[0])) < 0.6 and _travel(motion, first) > _FAR
+    )
     is_spread = first.is_covered_by(start[agree]) and second.is_covered_by(end[agree])
-    return motion if is_likely and is_spread and agree.sum() >= _LEAST_MATCHES else None
+    if not (is_likely and is_spread and agree.sum() >= _LEAST_MATCHES):
+        return None
+    return _STILL if first.is_covered_by(staying) else motion  # Then a large object has moved.
 
 
 def _fitted(start: Points, end: Points, tolerance: float) -> tuple[Motion, Mask]:

@@ -98,7 +98,7 @@ class Probes:
         return [range(*ends) for ends in (spans_of(is_unknown) + places.start).tolist()]
 
     def _unsettled(self, spans: Sequence[range], moving: list[range]) -> list[range]:
-        """Fill the spans that their ends explain, add those of moving cameras to `moving`, and give the rest."""
+        """Fill the spans that their ends explain, add a moving camera's to `moving`, and give the rest."""
         ends = np.array([(span.start - 1, span.stop) for span in spans], np.intp).reshape(-1, 2)
         is_linked = self.likeness[ends] >= self._least
         may_be_frames = is_linked | self._is_edge[ends]

@@ -3,9 +3,11 @@
 import re
 import secrets
 import time
+from bisect import bisect
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +31,9 @@ from hbb2obb_gui.tasks.exchange.exporting import folders_of
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
 from hbb2obb_gui.tasks.rewrite.preparation import unsaved_warnings
 from hbb2obb_gui.tasks.team.packing import Packer
+
+_TOLERANCE = 0.15  # A clip stays whole, unless it takes someone this far over a fair share.
+_LONGEST_SHARED = 100  # Frames in a row.
 
 
 def split_dataset(
@@ -57,7 +62,8 @@ def split_dataset(
     if review.comparer.source and (waiting := index.totals["readable"] - index.totals["detected"]):
         warnings.append(f"{counted(waiting, 'image has', 'images have')} no detections to go with it.")
     findings = {image: counts[index.numbers[image]] for image in documents}
-    shares, split = share_out(findings, names, overlap), id_at(time.time_ns() // 1000, secrets.token_hex(4))
+    shares = share_out(findings, names, overlap, [clip.images for clip in review.comparer.sequences.clips])
+    split = id_at(time.time_ns() // 1000, secrets.token_hex(4))
     with staged(out) as folder:
         for name, images in shares.items():
             Packer(review, folder / name, [documents[each] for each in images], progress).pack(split)
@@ -88,23 +94,47 @@ def check_names(names: Sequence[str]) -> None:
         raise InputError("Give each annotator's name once, as ann,bo.")
 
 
-def share_out(findings: Mapping[str, int], names: Sequence[str], overlap: float) -> dict[str, list[str]]:
+def share_out(
+    findings: Mapping[str, int], names: Sequence[str], overlap: float, clips: Sequence[Sequence[str]] = ()
+) -> dict[str, list[str]]:
     """Each annotator's images, with about equal sums of `findings`, which has each image's number of them.
 
-    The images that two people get are random ones, so that the agreement on them is typical.
+    Frames go in stretches. The images that two people get are random ones, so that the agreement on them
+    is typical.
     """
     if overlap and len(names) < 2:
         raise InputError("An overlap needs two annotators or more.")
-    count = max(round(overlap * len(findings)), 1) if overlap else 0
-    shared = set(shuffled(findings, "overlap")[:count])
-    shares, loads = {name: list[str]() for name in names}, dict.fromkeys(names, 0)
-    for image in sorted(findings, key=lambda image: (image not in shared, -findings[image])):
-        idlest = sorted(names, key=lambda name: len(shares[name]))
-        if findings[image]:
-            idlest.sort(key=loads.__getitem__)
-        for name in idlest[: 2 if image in shared else 1]:
-            shares[name].append(image)
-            loads[name] += findings[image]
+    clips = [[image for image in clip if image in findings] for clip in clips]
+    frames = {image for clip in clips for image in clip}
+    # A frame with no findings can't go to whoever has the fewest images, so it must weigh something.
+    of_a_frame = sum(findings.values()) / (4 * len(findings) or 1) or 1
+    weights = {image: count + of_a_frame * (image in frames) for image, count in findings.items()}
+    wholes = [*clips, *([image] for image in findings if image not in frames)]
+    shared = _shared(wholes, max(round(overlap * len(findings)), 1), len(names)) if overlap else set()
+    fair = (sum(weights.values()) + sum(weights[image] for image in sorted(shared))) / len(names)
+    stretches = [list(part) for whole in wholes for _, part in groupby(whole, shared.__contains__)]
+    stretches.sort(key=lambda each: (each[0] not in shared, -sum(map(weights.__getitem__, each))))
+    shares, loads = {name: list[str]() for name in names}, dict.fromkeys(names, 0.0)
+    for rest in stretches:
+        while rest:
+            idlest = sorted(names, key=lambda name: len(shares[name]))
+            sums = list(accumulate(weights[image] for image in rest))
+            if sums[-1]:
+                idlest.sort(key=loads.__getitem__)
+            count, room = len(rest), fair - loads[idlest[0]]
+            if rest[0] not in shared and sums[-1] > room + _TOLERANCE * fair:
+                count = max(min(bisect(sums, room), count - sum(not shares[each] for each in idlest[1:])), 1)
+            for name in idlest[: 2 if rest[0] in shared else 1]:
+                shares[name] += rest[:count]
+                loads[name] += sums[count - 1]
+            rest = rest[count:]
     if not all(shares.values()):
         raise InputError(f"{counted(len(findings), 'image')} can be handed out, which is too few.")
     return shares
+
+
+def _shared(wholes: Sequence[Sequence[str]], count: int, people: int) -> set[str]:
+    """`count` images, as random stills and random stretches of clips."""
+    length = min(count // (people - 1) or 1, _LONGEST_SHARED)
+    parts = {whole[at]: whole[at : at + length] for whole in wholes for at in range(0, len(whole), length)}
+    return set([image for first in shuffled(parts, "overlap") for image in parts[first]][:count])
