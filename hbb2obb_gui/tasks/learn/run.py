@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from hbb2obb_gui.core import paths
 from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.files import content_hash, write_atomically
 from hbb2obb_gui.core.messages import joined
@@ -21,7 +22,7 @@ from hbb2obb_gui.core.options import Location, Number, declared, option
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.scenes import group_near_identical
+from hbb2obb_gui.dataset.scenes import group_near_identical, with_clips_whole
 from hbb2obb_gui.detector.environment import best_device
 from hbb2obb_gui.detector.learn import budget
 from hbb2obb_gui.detector.learn.budget import TimeBudget
@@ -53,8 +54,10 @@ from hbb2obb_gui.detector.learn.training_set import (
 from hbb2obb_gui.detector.settings import DEVICE, MODELS_DIR, TRUST_MODEL
 from hbb2obb_gui.detector.weights.origins import digest
 from hbb2obb_gui.review.as_reviewed import as_reviewed
+from hbb2obb_gui.review.index.build import list_images
 from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.sources import remember_learned
+from hbb2obb_gui.review.tracks.sequences import judge_sequences
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.tasks.learn.quality import Quality
 
@@ -110,8 +113,9 @@ def learn_dataset(request: Request, options: LearnOptions, progress: Progress) -
         dataset, store = as_reviewed(review), review.store
         if store.folder is None:
             raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
+        sequences = judge_sequences(review, list_images(review, progress), progress)
         with _scratch_folder(dataset.root) as folder:
-            run = _Run(dataset, options, time_budget, folder)
+            run = _Run(dataset, sequences, options, time_budget, folder)
             plan, training_set = run.prepare()
             run.train(plan, training_set)
             summary = run.remember(plan, store, store.folder / MODELS_FOLDER)
@@ -138,10 +142,15 @@ def _scratch_folder(root: Path) -> Iterator[Path]:
 
 class _Run:
     def __init__(
-        self, dataset: Dataset, options: LearnOptions, time_budget: TimeBudget, folder: Path
+        self,
+        dataset: Dataset,
+        sequences: Sequences,
+        options: LearnOptions,
+        time_budget: TimeBudget,
+        folder: Path,
     ) -> None:
         self._dataset, self._options, self._time_budget, self._folder = dataset, options, time_budget, folder
-        self._progress = time_budget.progress
+        self._sequences, self._progress = sequences, time_budget.progress
         self._examples = read_examples(dataset, self._progress)
         self._labelled = [(each.size, each.boxes) for each in self._examples if each.boxes is not None]
         require_two_images(sum(len(boxes) > 0 for _, boxes in self._labelled))
@@ -284,6 +293,7 @@ class _Run:
             warn_of(written.faults, "left out", self._progress.notice)
             require_two_images(with_boxes)
         groups = group_near_identical(np.array(list(written.fingerprints.values())))
+        groups = with_clips_whole(groups, [self._examples[at].image for at in numbers], self._sequences)
         wanted = self._options.folds or budget.default_folds(self._cores, self._time_budget.seconds)
         split = split_into_folds(groups, counts, wanted)
         folds = np.arange(len(self._examples)) % (split.folds.max() + 1)  # Any fold suits the unlabelled.
