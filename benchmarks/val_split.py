@@ -14,6 +14,7 @@ from hbb2obb_gui.core.geometry import Mask
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.dataset.dataset import open_dataset
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.dataset.scenes import NEAR_IDENTICAL, fingerprint
 from hbb2obb_gui.tasks.exchange.exporting import read_items
@@ -31,7 +32,10 @@ def unsplit(root: Path) -> list[LabelledImage]:
 def held_out(items: list[LabelledImage]) -> Mask:
     names = list(map(str, range(max(item.boxes.classes.max(initial=0) for item in items) + 1)))
     return np.array(
-        [each.split == "val" for each in with_validation(Collection(names, items), 0.2, SILENT).items]
+        [
+            each.split == "val"
+            for each in with_validation(Collection(names, items), 0.2, Frames.AUTO, SILENT).items
+        ]
     )
 
 

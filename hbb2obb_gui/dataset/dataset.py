@@ -30,6 +30,7 @@ from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS, image_header
 from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.label_files import LabelFiles, split_image
 from hbb2obb_gui.dataset.label_readings import LabelReadings
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.labels.classes import ClassIds, class_name
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.dataset.names.choice import (
@@ -98,6 +99,7 @@ class Dataset:
         # What the review says of the images. `review.as_reviewed` sets these on a copy.
         self.left_out = self.checked_empty = self.unfinished = frozenset[str]()
         self.decided_images = 0
+        self.frames = Frames.AUTO  # As the user has said, now or earlier.
         self.start_image = self.relative(location.start_image) if location.start_image else None
         self._location, self._folders, self._tree = location, folders, ImageTree(location, folders)
         self._notices = [*location.notices, *location.trainer_notices]

@@ -40,7 +40,7 @@ class Scenes(NamedTuple):
     scenes: Indices
 
 
-def find_scenes(paths: Sequence[Path], progress: Progress, frames: Frames = Frames.AUTO) -> Scenes:
+def find_scenes(paths: Sequence[Path], frames: Frames, progress: Progress) -> Scenes:
     """`paths` are in name order. An image that can't be decoded is judged by its name alone."""
     patterns = np.zeros((len(paths), FINGERPRINT_LENGTH), np.float32)
     pool = ThreadPoolExecutor(_THREADS)

@@ -231,7 +231,7 @@ class Request:
         )
 
     def dataset(self) -> Dataset:
-        return open_dataset(
+        dataset = open_dataset(
             self.data,
             hbb_dir=self.hbb_dir,
             map_path=self.map_path,
@@ -242,6 +242,8 @@ class Request:
             columns=self.columns,
             only_if_quick=self.only_if_quick,
         )
+        dataset.frames = self.frames or Frames.AUTO
+        return dataset
 
 
 def request_options(*groups: str, without: Container[str] = ()) -> dict[str, Spec]:
@@ -286,8 +288,8 @@ def begin_review(
             LAST_OPENED.set(store, dataset.label_set)
         if request.frames:
             FRAMES.set(store, request.frames)
-        settings = _settings(request, dataset.root, store, of_fits)
-        settings = replace(settings, ignore_classes=ignored, frames=request.frames or FRAMES.get(store))
+        dataset.frames = request.frames or FRAMES.get(store)
+        settings = replace(_settings(request, dataset.root, store, of_fits), ignore_classes=ignored)
         review = Review(dataset, store, settings, notify, request.write_scores)
         review.renumberings.follow_decisions()
         if request.appearance is not None:
@@ -309,7 +311,7 @@ def options_in_use(request: Request, review: Review) -> Request:
         encoding=dataset.style.codec,
         columns=dataset.style.columns,
         ignore_classes=review.settings.ignore_classes,
-        frames=review.settings.frames,
+        frames=dataset.frames,
     )
 
 

@@ -16,7 +16,6 @@ from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
-from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.dataset.unread_labels import refusal_to_label
 from hbb2obb_gui.findings.disputes import Version
@@ -65,11 +64,10 @@ class Guest(NamedTuple):
 
     dataset: Dataset
     store_folder: Path | None
-    frames: Frames
 
     def open(self, criteria: Criteria | None = None) -> "Review":
         store = guest_store(self.dataset.root, self.store_folder)
-        review = Review(self.dataset, store, ReviewSettings(frames=self.frames), store.notify)
+        review = Review(self.dataset, store, ReviewSettings(), store.notify)
         if criteria:
             review.comparer.follow(criteria)
         return review
@@ -116,7 +114,7 @@ class Review:
 
     @property
     def guest(self) -> Guest:
-        return Guest(self.dataset, self.store.folder, self.settings.frames)
+        return Guest(self.dataset, self.store.folder)
 
     @property
     def images_to_audit(self) -> list[str]:

@@ -12,7 +12,6 @@ from hbb2obb_gui.core.files import typed_path
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.formats.columns import Columns
-from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.detector.registry import SUPPORTED_DETECTORS
 from hbb2obb_gui.detector.settings import CACHED_CONFIDENCE, DetectorSettings, is_harmless
@@ -46,7 +45,6 @@ class ReviewSettings:
     needs_no_model: bool = False  # They are, and no model was chosen for them. Never remembered.
     ignore_classes: tuple[str, ...] = ()  # Names or ids, besides REGION_NAMES.
     prediction_columns: Columns | None = None  # What the predictions' fields are, in place of a guess.
-    frames: Frames = Frames.AUTO
 
     @property
     def has_detector(self) -> bool:

@@ -22,7 +22,7 @@ _LINKS = CacheKind("links", 1)  # One entry, with every pair that the latest jud
 def known_sequences(review: "Review", images: Sequence[str]) -> Sequences | None:
     """They, if no picture has to be decoded to tell."""
     try:
-        return find_sequences(images, _links(review, None), review.settings.frames)
+        return find_sequences(images, _links(review, None), review.dataset.frames)
     except NotRemembered:
         return None
 
@@ -32,7 +32,7 @@ def judge_sequences(review: "Review", images: Sequence[str], progress: Progress)
     links = _links(review, progress)
     remembered = len(links.memory)
     try:
-        sequences = find_sequences(images, links, review.settings.frames)
+        sequences = find_sequences(images, links, review.dataset.frames)
         if len(links.memory) > remembered:
             links.memory, remembered = links.used, 0
         return sequences

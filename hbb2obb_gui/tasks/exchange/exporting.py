@@ -29,7 +29,9 @@ _STRUCTURAL = {*IMAGE_FOLDERS, *LABEL_FOLDERS, "annotations"}
 def export_dataset(dataset: Dataset, options: ExportOptions, progress: Progress) -> Summary:
     """Exports the label files as they are saved."""
     check_out(options.out, folders_of([dataset]))
-    new = NewDataset(read_dataset(dataset, progress), export_formats()[options.format], options, progress)
+    new = NewDataset(
+        read_dataset(dataset, progress), export_formats()[options.format], options, progress, dataset.frames
+    )
     return new.write(options.out, progress, WriteOptions(options.by_split, options.voc_inclusive))
 
 

@@ -10,6 +10,7 @@ from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.folders import naturally_sorted
 from hbb2obb_gui.dataset.folds import UNASSIGNED, group_totals, share_out_groups, stretches
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.scenes import Scenes, find_scenes
 
 _TRAIN, _VAL = 0, 1
@@ -18,7 +19,7 @@ _MOST_OF_SHARE = 1.5  # If stretches give more than this, shorter ones are tried
 _SHORTEST_VIDEO = 20  # With fewer images, near-identical ones are never parted.
 
 
-def with_validation(collection: Collection, share: float, progress: Progress) -> Collection:
+def with_validation(collection: Collection, share: float, frames: Frames, progress: Progress) -> Collection:
     """Moves about `share` of each such dataset's images to val. The same images give the same split."""
     items = [item for item in collection.items if item.image and item.split in ("", "train", "val")]
     items = _in_name_order(items)
@@ -26,7 +27,7 @@ def with_validation(collection: Collection, share: float, progress: Progress) ->
     free = np.array([item.source not in have_val and item.split != "val" for item in items], bool)
     if not share or not free.any():
         return collection
-    levels = find_scenes([item.image for item in items if item.image], progress)
+    levels = find_scenes([item.image for item in items if item.image], frames, progress)
     stated_val = np.array([item.split == "val" for item in items]) & ~free
     # In a merge, an image takes the side that its likeness has in a dataset with a val split. The closest
     # likeness decides, since that split may part a scene.

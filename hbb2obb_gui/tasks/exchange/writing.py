@@ -11,6 +11,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.formats.base import Format, WriteOptions
 from hbb2obb_gui.dataset.formats.collection import SET_ASIDE, Collection, LabelledImage
 from hbb2obb_gui.dataset.formats.skeletons import Skeleton, rearranged
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out, staged
 from hbb2obb_gui.tasks.options import ImportOptions, TrainingOptions
 
@@ -27,13 +28,20 @@ class NewDataset:
     """A collection as its format can hold it, with a note of every change. Only `write` writes anything."""
 
     def __init__(
-        self, source: Collection, format: Format, options: TrainingOptions, progress: Progress
+        self,
+        source: Collection,
+        format: Format,
+        options: TrainingOptions,
+        progress: Progress,
+        frames: Frames = Frames.AUTO,
     ) -> None:
         from hbb2obb_gui.tasks.exchange.validation import with_validation  # OpenCV is slow to import.
 
         fitted = format.fitted(_with_joined_skeletons(source), options.task, progress)
         share = format.usual_val if options.val is None else options.val
-        self.collection = format.arranged(with_validation(_selected(fitted, options), share, progress))
+        self.collection = format.arranged(
+            with_validation(_selected(fitted, options), share, frames, progress)
+        )
         self.table: Sequence[Sequence[str]] = ()  # Of its classes, for the summary.
         self.inputs: Sequence[Path] = ()  # The folders that it must not be written into.
         self._format = format

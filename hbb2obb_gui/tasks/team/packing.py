@@ -50,7 +50,7 @@ class Packer:
             merge_iou=settings.merge_iou,
             encoding=dataset.style.codec,
             columns=dataset.style.columns,
-            frames=settings.frames,
+            frames=dataset.frames,
             ignore_classes=tuple(map(str, settings.ignored_among(dataset.names.by_id))),
         )
         if request.dataset().root != folder:
