@@ -26,11 +26,11 @@ from hbb2obb_gui.dataset.formats.yolo.data_file import stated_task
 from hbb2obb_gui.dataset.formats.yolo.sample import SAMPLED_FILES, LabelSample, WantedStyle
 from hbb2obb_gui.dataset.formats.yolo.shapes import UNSTATED
 from hbb2obb_gui.dataset.formats.yolo.style import RowSample
+from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.image_header import IMAGE_FORMATS, image_header
 from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.label_files import LabelFiles, split_image
 from hbb2obb_gui.dataset.label_readings import LabelReadings
-from hbb2obb_gui.dataset.frames import Frames
 from hbb2obb_gui.dataset.labels.classes import ClassIds, class_name
 from hbb2obb_gui.dataset.labels.interface import Labels, Units
 from hbb2obb_gui.dataset.names.choice import (
