@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from hbb2obb_gui.core.boxes import Bounds, Box, Boxes, Form, Outline, rounded
+from hbb2obb_gui.core.boxes import NO_TRACK, Bounds, Box, Boxes, Form, Outline, rounded, same_shape
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import Floats, Mask, area, clip, to_corners
 from hbb2obb_gui.dataset.labels.diff import LineEdit
@@ -36,6 +36,8 @@ from hbb2obb_gui.store.records import (
 )
 
 _SIMILAR_SIDES = 1.25  # Up to this ratio, a box that can't be resized is still mended by moving it.
+_SAME_IOU = 0.9  # From here on, a box that is filled in would double one, whichever object that is of.
+_TRIAL_TRACK = 2**31 - 1  # A draft that is only counted writes this id, so as to use up no real one.
 
 
 class Draft:
@@ -44,15 +46,15 @@ class Draft:
     An act that the labels can't take raises InputError, and leaves the draft as it was.
     """
 
-    def __init__(self, compared: ComparedImage, match_iou: float) -> None:
+    def __init__(self, compared: ComparedImage, match_iou: float, is_trial: bool = False) -> None:
         if compared.document.locked:
             raise ReviewError(compared.document.locked)
-        self.compared, self._match_iou = compared, match_iou
+        self.compared, self._match_iou, self._is_trial = compared, match_iou, is_trial
         self._document, self._found = compared.document, compared.comparison
         self._labels = compared.document.labels
         self._lines: dict[int, str | None] = {}  # By box: its new line, or None once deleted.
         self._new_lines: list[str] = []
-        self._boxes_so_far = self._found.boxes  # The boxes, with the extras that this draft has accepted.
+        self._accepted: list[Box] = []  # The extras that this draft has added.
         self._added: list[Record] = []
         self._removed: list[Record] = []
         self._decided: dict[int, int] = {}  # By finding: where its decision is in `_added`.
@@ -60,6 +62,7 @@ class Draft:
         # By finding: the verdict, and whether the label proved wrong.
         self.answers: dict[int, tuple[Verdict, bool]] = {}
         self.covered: set[int] = set()  # The extras that were accepted, but needed no box.
+        self.planned: dict[int, Box] = {}  # By extra: its box as a part of its series.
 
     def accept(self, finding: int, class_id: int | None = None) -> None:
         kind, box = self.compared.kind_of(finding), int(self._found.box[finding])
@@ -67,7 +70,9 @@ class Draft:
         if kind.accept is Accept.PICK:
             return self.pick(finding, proposed_version(self.compared, finding), class_id)
         if kind.accept is Accept.ADD:
-            added = self._add_suggestion(subject if class_id is None else subject._replace(class_id=class_id))
+            added = self._add_suggestion(
+                finding, subject if class_id is None else subject._replace(class_id=class_id)
+            )
             if added is None:
                 self.covered.add(finding)
                 return self._decide(finding, Verdict.COVERED)
@@ -81,6 +86,10 @@ class Draft:
                     self._added.append(_about(subject, None, Verdict.EDIT))
             elif kind.accept is Accept.MOVE:
                 subject = self._move_onto(box, suggestion)
+            elif kind.accept is Accept.RETRACK:
+                self._rewrite(box, track=suggestion.track)
+                if (twin := int(self._found.twin[finding])) != NONE:
+                    self._rewrite(twin, track=subject.track)
             self._decided[finding] = len(self._added)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
         self.answers[finding] = Verdict.ACCEPT, suggestion.class_id != NONE
@@ -126,6 +135,23 @@ class Draft:
     def draw(self, box: Box) -> None:
         if self._is_visible(box.bounds):
             self._append(box)
+
+    def fill(self, box: Box, like: LabelObject | None) -> bool:
+        """Add an object's box in a frame where it has none. Gives whether it did."""
+        others = Boxes.joined([self._found.boxes, Boxes.of(self._accepted)])
+        has_box = box.track != NO_TRACK and box.track in others.track_ids
+        if has_box or _overlaps(others, box, _SAME_IOU) or not self._is_visible(box.bounds):
+            return False
+        self._accepted.append(self._append(box, like))
+        return True
+
+    def put(self, box: int, place: Box) -> None:
+        """Move a box onto its object's path, and give it the object's id."""
+        own = self._found.boxes.at(box)
+        if not same_shape(own, place):
+            self._edited(box, self._move_onto(box, place))
+        if place.track not in (own.track, NO_TRACK):
+            self._rewrite(box, track=place.track)
 
     def copy_in(self, original: LabelObject, box: Box) -> None:
         """Unlike a drawn box, a copy counts as undecided: its object may have moved, changed or gone."""
@@ -286,15 +312,18 @@ class Draft:
         for each in np.flatnonzero((overlap > 0) & (overlap < self._match_iou)).tolist():
             self._added.append(_about(rest.at(each), DETECTION.key, Verdict.COVERED))
 
-    def _add_suggestion(self, suggestion: Box) -> Box | None:
+    def _add_suggestion(self, finding: int, suggestion: Box) -> Box | None:
         """Gives the box as it is written. None if it is off the image, or its object has a box already."""
-        added = Boxes.of([suggestion])
-        has_box = len(self._boxes_so_far.overlapping(added, self._match_iou)[0]) > 0
-        if has_box or not self._is_visible(suggestion.bounds):
+        others = [Boxes.of(self._accepted)]
+        if self._found.suggests_detection[finding]:  # A track's own object may be hidden behind another box.
+            others.append(self._found.boxes)
+            suggestion = suggestion._replace(track=NO_TRACK)  # A tracker's ids are not those of the labels.
+        if _overlaps(Boxes.joined(others), suggestion, self._match_iou) or not self._is_visible(
+            suggestion.bounds
+        ):
             return None
-        written = self._append(suggestion)
-        self._boxes_so_far = Boxes.joined([self._boxes_so_far, added])
-        return written
+        self._accepted.append(suggestion)
+        return self._append(self.planned.get(finding, suggestion))
 
     def _move_onto(self, box: int, detection: Box) -> Box:
         own = self._found.boxes.at(box)
@@ -311,9 +340,17 @@ class Draft:
     def _is_visible(self, bounds: Floats) -> bool:
         return bool(area(clip(to_corners(bounds), self._document.size)) > 0)
 
-    def _append(self, box: Box) -> Box:
-        self._new_lines.append(self._labels.new_line(box, self._document.size))
-        written = self._box_of(self._new_lines[-1])
+    def _append(self, box: Box, like: LabelObject | None = None) -> Box:
+        labels, size = self._labels, self._document.size
+        if self._is_trial and box.track == NO_TRACK:
+            box = box._replace(track=_TRIAL_TRACK)
+        line = labels.new_line(box, size)
+        if like and (keys := like.keys_of(Role.PLAIN) - {CLASS}):
+            line = labels.with_fields(line, like, keys, size)
+            if labels.holds_tracks and box.track != NO_TRACK:
+                line = labels.changed_line(line, size, track=box.track)
+        self._new_lines.append(line)
+        written = self._box_of(line)
         self._added.append(_about(written, None, Verdict.EDIT))
         return written
 
@@ -323,9 +360,12 @@ class Draft:
         class_id: int | None = None,
         bounds: Floats | None = None,
         outline: Outline | None = None,
+        track: int | None = None,
     ) -> Box:
         line, size = self._lines.get(box) or self._document.line_of(box)[1], self._document.size
-        line = self._labels.changed_line(line, size, class_id=class_id, bounds=bounds, outline=outline)
+        line = self._labels.changed_line(
+            line, size, class_id=class_id, bounds=bounds, outline=outline, track=track
+        )
         self._lines[box] = line
         return self._box_of(line)
 
@@ -389,6 +429,10 @@ def _replaced_ids(earlier: Iterable[Decision]) -> tuple[tuple[float, Bounds], ..
     for each in earlier:
         ids += each.answer.replaces if each.answer and each.is_answer_by_edit else [each.answer_id]
     return tuple(ids)
+
+
+def _overlaps(boxes: Boxes, box: Box, min_iou: float) -> bool:
+    return len(boxes.overlapping(Boxes.of([box]), min_iou)[0]) > 0
 
 
 def _about(box: Box, kind: str | None, verdict: Verdict) -> Decision:

@@ -1,16 +1,17 @@
 """One open dataset, and the acts that change it. The window's keys, the gallery and scripts call these."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.boxes import NO_TRACK, Box
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
@@ -30,9 +31,7 @@ from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.live import IndexUpkeep
 from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.renumbering import Renumberings
-from hbb2obb_gui.review.settings import (
-    ReviewSettings,
-)
+from hbb2obb_gui.review.settings import ReviewSettings
 from hbb2obb_gui.review.steps import (
     ACCEPT,
     DELETE,
@@ -42,11 +41,14 @@ from hbb2obb_gui.review.steps import (
     Effect,
     Effects,
     Step,
-    by_image,
     flagging,
     moving,
     setting_class,
 )
+from hbb2obb_gui.review.tracks.editing import located, with_one_id
+from hbb2obb_gui.review.tracks.ids import IdGiver
+from hbb2obb_gui.review.tracks.places import region_change, region_removal, still_dismissal
+from hbb2obb_gui.review.tracks.series import Compare, Placed, additions, by_series
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.watcher import FileWatcher
 from hbb2obb_gui.store import Store, guest_store
@@ -57,6 +59,7 @@ from hbb2obb_gui.store.settings import HBB_DIR
 
 # Words a step, from the number of targets that it applied to, and the number that refused it.
 Describe = Callable[[int, int], str]
+_FRAMES_KEPT = 2_000
 
 
 class Guest(NamedTuple):
@@ -145,32 +148,68 @@ class Review:
 
     # Acts
 
-    def accept(self, targets: Sequence[Finding], noun: str = "finding") -> str:
-        return self.decide(Step(targets, ACCEPT), self._describing(targets, True, noun))
+    def accept(
+        self,
+        targets: Sequence[Finding],
+        noun: str = "finding",
+        *,
+        without: Collection[str] = (),
+        progress: Progress = SILENT,
+    ) -> str:
+        """A series of extras is smoothed, and its short gaps are filled, but for those images `without`."""
+        step = self._planned(Step(targets, ACCEPT), self._seeing(), without)
+        return self.decide(step, self._describing(step, True, noun), progress)
 
-    def reject(self, targets: Sequence[Finding], noun: str = "finding") -> str:
-        return self.decide(Step(targets, REJECT), self._describing(targets, False, noun))
+    def reject(
+        self, targets: Sequence[Finding], noun: str = "finding", *, progress: Progress = SILENT
+    ) -> str:
+        step = Step(targets, REJECT)
+        return self.decide(step, self._describing(step, False, noun), progress)
 
-    def flag(self, targets: Sequence[Finding], note: str = "", *, continues: bool = False) -> str:
-        what = counted(len(targets), "finding")
+    def flag(
+        self,
+        targets: Sequence[Finding],
+        note: str = "",
+        *,
+        continues: bool = False,
+        progress: Progress = SILENT,
+    ) -> str:
+        what = self._in_frames(targets) or counted(len(targets), "finding")
         if found := self._only_finding(targets):
             what = wording.subject(*found, self.class_name)
-        return self.decide(Step(targets, flagging(note)), f"Flagged {what}", continues=continues)
+        return self.decide(Step(targets, flagging(note)), f"Flagged {what}", progress, continues=continues)
 
     def pick(self, target: Finding, version: Version) -> str:
         return self.decide(Step([target], Act(partial(Draft.pick, version=version))), wording.picked(version))
 
-    def delete(self, targets: Sequence[Finding]) -> str:
-        return self.decide(Step(targets, DELETE), f"Deleted {self._named(targets)}")
+    def delete(self, targets: Sequence[Finding], *, progress: Progress = SILENT) -> str:
+        return self.decide(
+            Step(targets, DELETE), lambda done, _: f"Deleted {self._named(targets, done)}", progress
+        )
 
-    def set_class(self, targets: Sequence[Finding], class_id: int) -> str:
-        """An extra is added with that class."""
-        name = self.class_name(class_id)
-        first = targets[0]
-        is_extra = len(targets) == 1 and first.box_in(self.as_seen(first.image)) is None
-        told = f"Added {name}" if is_extra else f"Set {self._named(targets)} to {name}"
-        step = Step(targets, setting_class(class_id))
-        return self.decide(step, lambda applied, refused: told if applied else wording.NOT_ADDED)
+    def set_class(
+        self,
+        targets: Sequence[Finding],
+        class_id: int,
+        *,
+        without: Collection[str] = (),
+        progress: Progress = SILENT,
+    ) -> str:
+        """An extra is added with that class, and a series of them as by `accept`."""
+        name, first = self.class_name(class_id), targets[0]
+        step = self._planned(Step(targets, setting_class(class_id)), self._seeing(), without)
+        adds_one = first.box_in(self.as_seen(first.image)) is None and (
+            len(targets) == 1 or self._is_series(targets)
+        )
+
+        def describe(applied: int, refused: int) -> str:
+            if adds_one and applied:
+                return (
+                    f"Added {name}" if len(targets) == 1 else f"Added {name} in {counted(applied, 'frame')}"
+                )
+            return f"Set {self._named(targets, applied)} to {name}" if applied else wording.NOT_ADDED
+
+        return self.decide(step, describe, progress)
 
     def move(self, targets: Sequence[Finding], places: Iterable[Box], *, continues: bool = False) -> str:
         """Give each target the bounds of its place, or its corners if oriented. All are of one image."""
@@ -179,9 +218,32 @@ class Review:
 
     def add(self, image: str, box: Box) -> str:
         lacking = wording.lacking(box, self.as_seen(image).document.labels.form)
+        box = box._replace(track=IdGiver(self).give({image: box._replace(track=NO_TRACK)}))
         return self.edit(
             image, lambda draft: draft.draw(box), f"Drew {self.class_name(box.class_id)}{lacking}"
         )
+
+    def place_along(
+        self, keyframes: Sequence[Finding], placed: Sequence[Placed], progress: Progress = SILENT
+    ) -> str:
+        """Write what `between` or `followed` gave for these hand-drawn boxes, or a part of it."""
+        if not placed:
+            return ""
+        compared, name = self.as_seen(keyframes[0].image), self.class_name(placed[0].box.class_id)
+        boxes = with_one_id(self, keyframes, placed)
+        step = Step((), Act(), [boxes], compared.document.object_at(located(self, keyframes[0])[0]))
+        moved, joined = sum(each.moves for each in placed), len(boxes) - len(placed)
+        verb = "Added" if not moved else "Moved" if moved == len(placed) else "Added or moved"
+        return self.decide(
+            step, lambda done, _: f"{verb} {name} in {counted(done - joined, 'frame')}", progress
+        )
+
+    def ignore_region(self, image: str, bounds: Floats) -> str:
+        """In the image's whole sequence, no extra is asked about there."""
+        return self._record("Drew a region to ignore", [region_change(self, image, bounds)])
+
+    def remove_region(self, image: str, bounds: Floats) -> str:
+        return self._record("Removed a region to ignore", [region_removal(self, image, bounds)])
 
     def mark_checked(self, image: str, findings: list[int], checked: bool = True) -> str:
         description = "Marked the image as checked" if checked else "Took the image's check mark off"
@@ -216,14 +278,15 @@ class Review:
         expected: Effects | None = None,
     ) -> str:
         """Act on findings or boxes. It is refused if its effects are no longer the `expected` ones."""
-        groups, changes = by_image(step.targets), []
+        see = self._seeing()
+        parts, changes = self._with_ids(self._planned(step, see)).by_image(), []
         applied, refusals, effects = 0, list[InputError](), Effects()
-        for image in tracked(list(groups), "Deciding", progress):
-            compared = self.as_seen(image)
-            if compared.document.locked and len(groups) > 1:  # A lone locked image raises.
-                effects[Effect.REFUSED] += len(groups[image])
+        for image in tracked(list(parts), "Deciding", progress):
+            compared = see(image)
+            if compared.document.locked and len(parts) > 1:  # A lone locked image raises.
+                effects[Effect.REFUSED] += parts[image].size
                 continue
-            attempt = Attempt(compared, self.settings.merge_iou, groups[image], step.act)
+            attempt = Attempt(compared, self.settings.merge_iou, parts[image])
             applied += len(attempt.applied)
             refusals += attempt.refusals
             if expected is not None:
@@ -233,23 +296,25 @@ class Review:
             raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
         if refusals and not applied:
             raise refusals[0]
+        for series in by_series(self, step.targets) if step.act is REJECT else ():
+            changes += still_dismissal(self, series) if len(series) > 1 else ()
         description = describe if isinstance(describe, str) else describe(applied, len(refusals))
         done = self._record(description, changes, progress, continues=continues)
         return f"{done}; {len(refusals):,} left unchanged. {refusals[0]}" if done and refusals else done
 
     def foresee(self, steps: Mapping[str, Step], progress: Progress = SILENT) -> dict[str, Effects]:
         """What each step would do. It changes nothing, and any thread may call it."""
-        groups = {name: by_image(step.targets) for name, step in steps.items()}
+        see = self._seeing(progress)
+        parts = {name: self._planned(step, see).by_image() for name, step in steps.items()}
         effects = {name: Effects() for name in steps}
-        for image in tracked(list(dict.fromkeys(chain(*groups.values()))), "Counting", progress):
-            compared = self.as_seen(image)
-            for name, step in steps.items():
-                progress.check()
-                targets = groups[name].get(image, [])
-                if targets and compared.document.locked:
-                    effects[name][Effect.REFUSED] += len(targets)
-                elif targets:
-                    effects[name] += Attempt(compared, self.settings.merge_iou, targets, step.act).effects()
+        for image in tracked(list(dict.fromkeys(chain(*parts.values()))), "Counting", progress):
+            for name in (name for name in steps if image in parts[name]):
+                if (compared := see(image)).document.locked:
+                    effects[name][Effect.REFUSED] += parts[name][image].size
+                else:
+                    effects[name] += Attempt(
+                        compared, self.settings.merge_iou, parts[name][image], True
+                    ).effects()
         return effects
 
     def edit(self, image: str, act: Callable[[Draft], None], description: str) -> str:
@@ -293,6 +358,29 @@ class Review:
         self.watcher.poll()
         images = [image for image in self.documents.unsaved_images() if image != but]
         return self.documents.save(images, progress)
+
+    def _seeing(self, progress: Progress = SILENT) -> Compare:
+        """As `as_seen`, for one step, which looks at a frame when it is planned and when it is drafted."""
+        compare = lru_cache(_FRAMES_KEPT)(self.as_seen)
+
+        def see(image: str) -> ComparedImage:
+            progress.check()
+            return compare(image)
+
+        return see
+
+    def _planned(self, step: Step, see: Compare, without: Collection[str] = ()) -> Step:
+        if not step.act.adds or step.objects is not None:
+            return step
+        return step._replace(objects=list(additions(self, see, step.targets, step.act.class_id, without)))
+
+    def _with_ids(self, step: Step) -> Step:
+        giver, objects = IdGiver(self), []
+        for boxes in step.objects or ():
+            new = {each.image: each.box for each in boxes if not each.moves}
+            track = giver.give(new) if new else boxes[0].box.track
+            objects.append([each._replace(box=each.box._replace(track=track)) for each in boxes])
+        return step._replace(objects=objects)
 
     def _check_new_labels(self, image: str) -> None:
         """None are begun beside labels that aren't read, unless the annotator has named their folder."""
@@ -367,13 +455,24 @@ class Review:
         ).comparison
         return comparison.scores if comparison.detected else None
 
-    def _describing(self, targets: Sequence[Finding], accept: bool, noun: str) -> Describe:
+    def _describing(self, step: Step, accept: bool, noun: str) -> Describe:
+        targets, placed = step.targets, step.placed
+        fills = step.size - len(targets)
+
         def describe(applied: int, refused: int) -> str:
             if found := self._only_finding(targets):
                 told = wording.effect(*found, accept, self.class_name)[1]
                 return told if applied else wording.NOT_ADDED
-            told = f"{'Accepted' if accept else 'Rejected'} {counted(applied, noun)}"
-            doubles = len(targets) - applied - refused
+            told = f"{'Accepted' if accept else 'Rejected'} {counted(max(applied - fills, 0), noun)}"
+            told += f", and filled {counted(fills, 'gap')}" if fills else ""
+            if self._is_series(targets):
+                class_id = placed[0].box.class_id if placed else _commonest_class(targets)
+                typical = [each for each in targets if each.class_id == class_id][:1]
+                if found := self._only_finding(typical):
+                    told = (
+                        f"{wording.effect(*found, accept, self.class_name)[1]} in {counted(applied, 'frame')}"
+                    )
+            doubles = step.size - applied - refused
             return f"{told}; {doubles:,} more would have doubled a box" if doubles else told
 
         return describe
@@ -385,8 +484,25 @@ class Review:
         finding = targets[0].index_in(compared)
         return None if finding is None else (compared, finding)
 
-    def _named(self, targets: Sequence[Finding]) -> str:
-        """One box by its class, and several by their number."""
+    def _is_series(self, targets: Sequence[Finding]) -> bool:
+        return len(targets) > 1 and len(by_series(self, targets)) == 1
+
+    def _in_frames(self, targets: Sequence[Finding], count: int | None = None) -> str:
+        """Such as `Car in 19 frames`, for a series or a track. Otherwise empty."""
+        places = {self.comparer.sequences.place(each.image) for each in targets}
+        is_one_a_frame = len(places) == len(targets) > 1 and len({each and each.clip for each in places}) == 1
+        if not (
+            is_one_a_frame and (len({each.class_id for each in targets}) == 1 or self._is_series(targets))
+        ):
+            return ""
+        return f"{self.class_name(_commonest_class(targets))} in {counted(count or len(targets), 'frame')}"
+
+    def _named(self, targets: Sequence[Finding], count: int | None = None) -> str:
+        """One box by its class, and several by the number that were changed."""
         if len(targets) == 1:
             return self.class_name(targets[0].class_id)
-        return counted(len(targets), "box", "boxes")
+        return self._in_frames(targets, count) or counted(count or len(targets), "box", "boxes")
+
+
+def _commonest_class(targets: Sequence[Finding]) -> int:
+    return mode(each.class_id for each in targets)

@@ -4,15 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from hbb2obb_gui.core.boxes import Box, Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.draft import Draft
+from hbb2obb_gui.review.tracks.series import Placed
 from hbb2obb_gui.store.records import Decision, Verdict, of_type
 
 
@@ -30,6 +33,7 @@ class Effect(Enum):
 
 
 Effects = Counter[Effect]
+_OfImage = TypeVar("_OfImage", Finding, Placed)
 
 _WORDS = {
     Effect.KEPT_FIT: ("keep", "fit", "fits"),
@@ -48,9 +52,11 @@ class Act(NamedTuple):
 
     on_finding: Callable[[Draft, int], None] | None = None
     on_box: Callable[[Draft, int], None] | None = None
+    adds: bool = False  # It adds the extras among the targets,
+    class_id: int | None = None  # and with this class.
 
 
-ACCEPT, REJECT, DELETE = Act(Draft.accept), Act(Draft.reject), Act(on_box=Draft.delete)
+ACCEPT, REJECT, DELETE = Act(Draft.accept, adds=True), Act(Draft.reject), Act(on_box=Draft.delete)
 
 
 def flagging(note: str = "") -> Act:
@@ -59,7 +65,9 @@ def flagging(note: str = "") -> Act:
 
 def setting_class(class_id: int) -> Act:
     """An extra is added with that class."""
-    return Act(partial(Draft.accept, class_id=class_id), partial(Draft.reclass, class_id=class_id))
+    return Act(
+        partial(Draft.accept, class_id=class_id), partial(Draft.reclass, class_id=class_id), True, class_id
+    )
 
 
 def taking_detections(matches: Mapping[int, Box]) -> Act:
@@ -71,6 +79,25 @@ class Step(NamedTuple):
 
     targets: Sequence[Finding]
     act: Act
+    # For each object in frames, the boxes to write. `Review` works out those of an act that adds.
+    objects: Sequence[Sequence[Placed]] | None = None
+    like: LabelObject | None = None  # A box that comes from no extra has this one's other fields.
+
+    def by_image(self) -> dict[str, "Step"]:
+        targets, placed = by_image(self.targets), by_image(chain.from_iterable(self.objects or ()))
+        return {
+            image: Step(targets.get(image, []), self.act, [placed.get(image, [])], self.like)
+            for image in targets | placed
+        }
+
+    @property
+    def placed(self) -> list[Placed]:
+        return list(chain.from_iterable(self.objects or ()))
+
+    @property
+    def size(self) -> int:
+        """The number of things that it acts on."""
+        return len(self.targets) + sum(each.moves or not each.source for each in self.placed)
 
 
 def moving(compared: ComparedImage, targets: Sequence[Finding], places: Iterable[Box]) -> Step:
@@ -85,20 +112,35 @@ def moving(compared: ComparedImage, targets: Sequence[Finding], places: Iterable
 
 
 class Attempt:
-    """An act, tried on one image's targets. Nothing changes until its draft is committed."""
+    """One image's part of a step, tried out. Nothing changes until its draft is committed."""
 
-    def __init__(
-        self, compared: ComparedImage, match_iou: float, targets: Sequence[Finding], act: Act
-    ) -> None:
-        self.draft = Draft(compared, match_iou)
-        self.applied: list[Finding] = []
+    def __init__(self, compared: ComparedImage, match_iou: float, step: Step, is_trial: bool = False) -> None:
+        self.draft = Draft(compared, match_iou, is_trial)
+        self.applied: list[Finding | Placed] = []
         self.refusals: list[InputError] = []
-        for target in targets:
+        things: list[Finding | Placed] = list(step.targets)
+        for each in step.placed:
+            if each.source and (finding := each.source.index_in(compared)) is not None:
+                self.draft.planned[finding] = each.box
+            else:
+                things.append(each)
+        for thing in things:
             try:
-                if self._apply(act, target):
-                    self.applied.append(target)
+                if (
+                    self._place(thing, step.like)
+                    if isinstance(thing, Placed)
+                    else self._apply(step.act, thing)
+                ):
+                    self.applied.append(thing)
             except InputError as error:
                 self.refusals.append(error)
+
+    def _place(self, placed: Placed, like: LabelObject | None) -> bool:
+        if not placed.source:
+            return self.draft.fill(placed.box, like)
+        if (box := placed.source.box_in(self.draft.compared)) is not None:
+            self.draft.put(box, placed.box)
+        return box is not None
 
     def _apply(self, act: Act, target: Finding) -> bool:
         draft = self.draft
@@ -126,7 +168,9 @@ class Attempt:
         edited = {edit.position for edit in change.edits if edit.old is not None}
         fits = {int(found.box[each]) for each in self.draft.answers if compared.kind_of(each).is_exact}
         boxes = {int(found.box[each]) for each in self.draft.answers} - {NONE}
-        for box in boxes.union(each.box_in(compared) for each in self.applied if each.is_box):
+        for box in boxes.union(
+            each.box_in(compared) for each in self.applied if isinstance(each, Finding) and each.is_box
+        ):
             if box is not None and compared.document.line_of(box)[0] not in edited:
                 effects[Effect.KEPT_FIT if box in fits else Effect.KEPT] += 1
         effects[Effect.DISMISSED] = len(self.draft.covered) + sum(
@@ -136,8 +180,8 @@ class Attempt:
         return +effects
 
 
-def by_image(targets: Iterable[Finding]) -> dict[str, list[Finding]]:
-    groups: dict[str, list[Finding]] = {}
+def by_image(targets: Iterable[_OfImage]) -> dict[str, list[_OfImage]]:
+    groups: dict[str, list[_OfImage]] = {}
     for target in targets:
         groups.setdefault(target.image, []).append(target)
     return groups

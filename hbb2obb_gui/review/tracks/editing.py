@@ -1,0 +1,280 @@
+"""The boxes that the keys for editing along a track would write. `Review.place_along` writes them."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, same_place
+from hbb2obb_gui.core.clips import Clip, FramePlace
+from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, area, clip, iou, to_centres, to_corners
+from hbb2obb_gui.core.messages import Option, advice
+from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.dataset.images import Image, read_image
+from hbb2obb_gui.findings.finding import Finding, box_ids, finding_rows
+from hbb2obb_gui.findings.kinds import UNCHECKED
+from hbb2obb_gui.findings.tracks.paths import filled_in, moved_to
+from hbb2obb_gui.review.tracks.ids import NEAR_IOU
+from hbb2obb_gui.review.tracks.pixels import follow
+from hbb2obb_gui.review.tracks.series import Placed as Placed
+from hbb2obb_gui.review.tracks.series import additions, takes_boxes
+from hbb2obb_gui.store.records import Decision, Verdict, of_type
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.review.review import Review
+
+MOST_BETWEEN, MOST_FOLLOWED = 500, 100  # In frames.
+_TRACK_END_WITHIN = 50
+_ARRIVES_IOU = 0.15  # With the other keyframe. Under this, the pixels have led elsewhere.
+_WOBBLE = 0.15  # Pixels that leave the straight path by this much IoU count for half.
+_IN_PLACE_IOU = 0.95
+_LOST_LIKENESS, _LOST_DROP = 0.5, 0.8
+_LEAST_INSIDE = 0.8  # Of the share of the first box that lies inside the image.
+
+
+def as_added(
+    review: "Review", targets: Sequence[Finding], class_id: int | None = None, without: Collection[str] = ()
+) -> list[Placed]:
+    """What accepting would add in frames. A filled gap has no `source`."""
+    return [each for boxes in additions(review, review.as_seen, targets, class_id, without) for each in boxes]
+
+
+def whole_track(review: "Review", box: Finding) -> list[Finding]:
+    """The object's hand-drawn boxes in all frames, in their order."""
+    number = located(review, box)[0]
+    track = review.comparer.follower.track_of(box.image, number) or [(box.image, number)]
+    return [_target(review, *each) for each in track]
+
+
+def between(review: "Review", first: Finding, last: Finding, progress: Progress = SILENT) -> list[Placed]:
+    """The object's boxes in the frames between two of them. One that it has there already `moves`.
+
+    It decodes those frames. A frame that is locked or left out is passed over.
+    """
+    (video, start), (other, end) = _place(review, first.image), _place(review, last.image)
+    if other is not video or start == end:
+        where = "one frame" if start == end and other is video else "different sequences"
+        raise InputError(
+            f"Those boxes are in {where}. Take one object's boxes in two frames of one sequence."
+        )
+    if start > end:
+        return between(review, last, first, progress)
+    if end - start - 1 > MOST_BETWEEN:
+        raise InputError(f"More than {MOST_BETWEEN} frames lie between those boxes. Draw one nearer.")
+    (a_at, a), (b_at, b) = located(review, first), located(review, last)
+    if a.class_id != b.class_id:
+        names = " and ".join(review.class_name(each.class_id) for each in (a, b))
+        raise InputError(f"Those boxes have the classes {names}. Give them one class first.")
+    if _are_two_objects(review, first.image, a, last.image, b):
+        raise InputError(f"Those boxes are of two objects, with the track ids {a.track} and {b.track}.")
+    path = filled_in(video, start, a, end, b)
+    path = {
+        video.images[frame]: box
+        for frame, box in _by_pixels(review, video, {start: a, **path, end: b}, progress).items()
+        if takes_boxes(review.documents.get(video.images[frame]))
+    }
+    own, placed = _own_boxes(review, path, [(first.image, a_at), (last.image, b_at)]), []
+    for image, box in path.items():
+        source = _target(review, image, own[image]) if image in own else None
+        if not (
+            source and source.subject and Boxes.of([source.subject]).iou(Boxes.of([box]))[0] > _IN_PLACE_IOU
+        ):
+            placed.append(Placed(image, box, source))
+    return placed
+
+
+def followed(review: "Review", box: Finding, progress: Progress = SILENT) -> list[Placed]:
+    """The box in the next frames, until it is lost, leaves the image or meets its object's own box."""
+    (video, start), (number, first) = _place(review, box.image), located(review, box)
+    frames, size = (
+        range(start, min(start + MOST_FOLLOWED + 1, len(video))),
+        review.documents.get(box.image).size,
+    )
+    read, path = _reader(review, progress, len(frames)), dict[str, Box]()
+    usual = 0.0
+    for frame, seen in zip(frames[1:], follow(read, video, frames, first.bounds), strict=False):
+        inside = _share_inside(seen.bounds, size) / max(_share_inside(first.bounds, size), 1e-9)
+        if seen.likeness < max(_LOST_LIKENESS, _LOST_DROP * usual) or inside < _LEAST_INSIDE:
+            break
+        usual = usual + 0.2 * (seen.likeness - usual) if usual else seen.likeness
+        path[video.images[frame]] = moved_to(first._replace(outline=first.border), seen.bounds)
+    own, placed = _own_boxes(review, path, [(box.image, number)]), []
+    for image, each in path.items():
+        if image in own:
+            break
+        if takes_boxes(review.documents.get(image)):
+            placed.append(Placed(image, each))
+    return placed
+
+
+def other_keyframe(review: "Review", box: Finding) -> Finding | None:
+    """The box of its class that was last drawn or fixed in another frame, else the end of its track."""
+    if not (place := review.comparer.sequences.place(box.image)):
+        return None
+    number, own = located(review, box)
+    for candidates in (_edited_by_hand(review, place), _track_ends(review, place, own)):
+        for image, at in candidates:
+            other = review.comparer.follower.boxes(image).at(at)
+            if other.class_id == own.class_id and not _are_two_objects(review, box.image, own, image, other):
+                track = dict(review.comparer.follower.track_of(image, at))
+                if track.get(box.image, number) == number:
+                    return _target(review, image, at)
+    return None
+
+
+def with_one_id(review: "Review", keyframes: Sequence[Finding], placed: Sequence[Placed]) -> list[Placed]:
+    """They take the id of the keyframes' track. So does a keyframe that was drawn with an id of its own."""
+    boxes = {each: located(review, each)[1] for each in keyframes}
+    if not review.documents.get(keyframes[0].image).labels.holds_tracks:
+        return list(placed)
+    lone = [each for each in keyframes if _is_lone(review, each.image, boxes[each])]
+    ids = [boxes[each].track for each in sorted(keyframes, key=lone.__contains__)]
+    track = next((each for each in ids if each != NO_TRACK), NO_TRACK)
+    joining = [
+        Placed(each.image, boxes[each], each) for each in lone if track not in (boxes[each].track, NO_TRACK)
+    ]
+    return [each._replace(box=each.box._replace(track=track)) for each in (*placed, *joining)]
+
+
+def _is_lone(review: "Review", image: str, box: Box) -> bool:
+    """Whether no box in the frames around has its id."""
+    video, frame = _place(review, image)
+    around = video.images[max(frame - _TRACK_END_WITHIN, 0) : frame + _TRACK_END_WITHIN + 1]
+    others = (review.comparer.follower.boxes(each) for each in around if each != image)
+    return box.track == NO_TRACK or not any(box.track in each.track_ids for each in others)
+
+
+def _are_two_objects(review: "Review", a_image: str, a: Box, b_image: str, b: Box) -> bool:
+    """By their ids: one frame has both."""
+    if a.track == b.track or NO_TRACK in (a.track, b.track):
+        return False
+    boxes = review.comparer.follower.boxes
+    return a.track in boxes(b_image).track_ids or b.track in boxes(a_image).track_ids
+
+
+def _edited_by_hand(review: "Review", place: FramePlace) -> Iterator[tuple[str, int]]:
+    """In the clip's other frames, the latest first. A step in many frames was not made by hand."""
+    for step in reversed(review.steps.done):
+        if len({change.image for change in step.changes}) != 1:
+            continue
+        image = step.changes[0].image
+        other = review.comparer.sequences.place(image)
+        if other and other.clip is place.clip and 0 < abs(other.frame - place.frame) <= MOST_BETWEEN + 1:
+            bounds = review.comparer.follower.boxes(image).bounds
+            for decision in of_type(step.changes[-1].added, Decision):
+                if decision.verdict is Verdict.EDIT:
+                    yield from (
+                        (image, at)
+                        for at in np.flatnonzero(same_place(bounds, np.array(decision.box))).tolist()
+                    )
+
+
+def _track_ends(review: "Review", place: FramePlace, box: Box) -> Iterator[tuple[str, int]]:
+    """Where tracks break off on their way to this box, the likeliest first."""
+    (video, frame), follower, ends = place, review.comparer.follower, []
+    for way in (-1, 1):
+        frames = range(frame + way, np.clip(frame + way * (_TRACK_END_WITHIN + 1), -1, len(video)), way)
+        for nearer, other in pairwise(frames):
+            boxes, next_boxes = (follower.boxes(video.images[each]) for each in (other, nearer))
+            goes_on = iou(boxes.corners[:, None], next_boxes.corners[None]).max(axis=1, initial=0) >= NEAR_IOU
+            sizes = np.sqrt(boxes.sides.prod(axis=1).clip(1) / max(box.bounds[2:].prod(), 1))
+            way_off = np.hypot(*(boxes.centres - box.bounds[:2]).T) / max(box.bounds[2:].max(), 1)
+            cost = way_off / (1 + abs(other - frame) / 4) + np.abs(np.log(sizes))
+            ends += [(cost[at], other, nearer, at) for at in np.flatnonzero(~goes_on & (cost < 1.5)).tolist()]
+    for _, other, nearer, at in sorted(ends):
+        if video.images[nearer] not in dict(follower.track_of(video.images[other], at)):
+            yield video.images[other], at
+
+
+def _by_pixels(review: "Review", video: Clip, path: Mapping[int, Box], progress: Progress) -> dict[int, Box]:
+    """The path between its ends, bent to where the object is seen when it is followed from each."""
+    frames, straight = range(min(path), max(path) + 1), np.array([each.bounds for each in path.values()])
+    if len(frames) < 3:
+        return {}
+    read, size = (
+        _reader(review, progress, 2 * len(frames)),
+        review.documents.get(video.images[frames[0]]).size,
+    )
+    share = np.linspace(0, 1, len(frames))[:, None]
+    total, weights = 1e-6 * straight, np.full_like(share, 1e-6)
+    for way in (1, -1):
+        first, last = straight[::way][[0, -1]]
+        seen = np.array([first, *(each.bounds for each in follow(read, video, frames[::way], first))])
+        seen = to_centres(clip(to_corners(seen), size))
+        arrival = float(iou(to_corners(seen[-1]), to_corners(last)))
+        if len(seen) == len(frames) and arrival >= _ARRIVES_IOU:
+            weight = arrival**2 * (1.01 - share)
+            total += (weight * (seen + share * (last - seen[-1])))[::way]
+            weights += weight[::way]
+    off = 1 - iou(to_corners(total / weights), to_corners(straight)).mean()
+    bent = straight + (total / weights - straight) * off**2 / (off**2 + _WOBBLE**2)
+    return {frame: moved_to(path[frame], bent[frame - frames.start]) for frame in frames[1:-1]}
+
+
+def _own_boxes(review: "Review", path: Mapping[str, Box], keys: Sequence[tuple[str, int]]) -> dict[str, int]:
+    """By frame of the path, the box that its object has there. Another object may cross the path."""
+    follower, own = review.comparer.follower, dict[str, int]()
+    key_ids = {follower.boxes(image).at(at).track for image, at in keys} - {NO_TRACK}
+    verdicts = dict[tuple[str, int], bool]()
+
+    def is_own(image: str, at: int) -> bool:
+        """A track is, if it keeps to the path and has no other box in a keyframe."""
+        if (image, at) not in verdicts:
+            track = {image: at} | dict(follower.track_of(image, at))
+            overlaps = [
+                iou(follower.boxes(each).at(track[each]).corners, path[each].corners)
+                for each in track
+                if each in path
+            ]
+            in_keys = [track[each] == key for each, key in keys if each in track]
+            is_it = all(in_keys) and (len(in_keys) == len(keys) or np.median(overlaps) >= NEAR_IOU / 2)
+            verdicts.update(dict.fromkeys(track.items(), bool(is_it)))
+        return verdicts[image, at]
+
+    for image, box in path.items():
+        boxes = follower.boxes(image)
+        overlap = iou(boxes.corners, box.corners)
+        near = overlap >= np.where(boxes.classes == box.class_id, NEAR_IOU / 2, SAME_OBJECT_IOU)
+        by_id = [at for at, track in enumerate(boxes.track_ids.tolist()) if track in key_ids]
+        by_place = (at for at in np.argsort(-overlap).tolist() if near[at] and is_own(image, at))
+        if (found := by_id[0] if by_id else next(by_place, None)) is not None:
+            own[image] = found
+    return own
+
+
+def _reader(review: "Review", progress: Progress, total: int) -> Callable[[str], Image]:
+    counts = iter(range(total))
+
+    def read(image: str) -> Image:
+        progress("Following", next(counts), total)
+        return read_image(review.dataset.image_path(image))
+
+    return read
+
+
+def _share_inside(bounds: Floats, size: tuple[int, int]) -> float:
+    return float(area(clip(to_corners(bounds), size)) / max(bounds[2:].prod(), 1e-9))
+
+
+def _place(review: "Review", image: str) -> FramePlace:
+    if not (place := review.comparer.sequences.place(image)):
+        cure = "If the images are frames of a video, say so with {}."
+        raise InputError(advice(f"{image} is no frame of a sequence.", cure, Option("frames", "yes")))
+    return place
+
+
+def located(review: "Review", box: Finding) -> tuple[int, Box]:
+    compared = review.as_seen(box.image)
+    if (number := box.box_in(compared)) is None:
+        raise InputError(f"That is no hand-drawn box of {box.image}, or it has been changed since.")
+    return number, compared.comparison.boxes.at(number)
+
+
+def _target(review: "Review", image: str, number: int) -> Finding:
+    """As `Finding.of_box`, without the cost of comparing its image."""
+    boxes = review.comparer.follower.boxes(image)
+    rows = finding_rows(UNCHECKED, boxes, boxes.with_classes(np.full(len(boxes), -1)))
+    rows["is_box"], rows["id"] = True, box_ids(rows, np.zeros(len(rows), np.intp))
+    return Finding(image, rows[number], boxes.at(number))

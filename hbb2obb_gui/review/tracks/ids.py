@@ -1,0 +1,66 @@
+"""The track ids of new boxes, in labels that hold ids."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from hbb2obb_gui.core.boxes import NO_TRACK, Box
+from hbb2obb_gui.core.clips import Clip, carried, inverted
+from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, iou, to_corners
+
+if TYPE_CHECKING:
+    from hbb2obb_gui.review.review import Review
+
+REACH = 5  # A box may continue a track that has a box within so many frames.
+NEAR_IOU = 0.3  # From here on, a box may be that of an object of its class which is expected there.
+
+
+class IdGiver:
+    """Gives the ids for one step, so that none comes twice in a frame."""
+
+    def __init__(self, review: "Review") -> None:
+        self._review = review
+        self._given = set[tuple[str, int]]()
+
+    def give(self, boxes: Mapping[str, Box]) -> int:
+        """For one object's new boxes, by image: their own id, that of a track they continue, or a new one."""
+        labels = self._review.documents.get(next(iter(boxes))).labels
+        if not labels.holds_tracks:
+            return NO_TRACK
+        own = [box.track for box in boxes.values() if box.track != NO_TRACK]
+        wanted = dict.fromkeys(own or [track for _, track in sorted(self._continued(boxes), reverse=True)])
+        free = (each for each in wanted if not any(self._has(image, each) for image in boxes))
+        if (track := next(free, NO_TRACK)) == NO_TRACK:
+            track = labels.unused_track()
+        self._given.update((image, track) for image in boxes)
+        return track
+
+    def _has(self, image: str, track: int) -> bool:
+        return (image, track) in self._given or track in self._review.comparer.follower.boxes(image).track_ids
+
+    def _continued(self, boxes: Mapping[str, Box]) -> Iterator[tuple[float, int]]:
+        """The tracks that lead to either end of a run of these boxes, each with how well it does."""
+        for image, box in boxes.items():
+            if place := self._review.comparer.sequences.place(image):
+                clip, frame = place
+                for way in (-1, 1):
+                    if 0 <= frame + way < len(clip) and clip.images[frame + way] not in boxes:
+                        yield from self._leading_to(box, clip, frame, way)
+
+    def _leading_to(self, box: Box, clip: Clip, frame: int, way: int) -> Iterator[tuple[float, int]]:
+        """A track may stand still in the scene or in the image, or go on as between its nearest two boxes."""
+        near = range(max(frame - REACH, 0), min(frame + REACH + 1, len(clip)))
+        poses, seen = clip.poses(near), dict[int, list[tuple[float, Box]]]()
+        for other in range(frame + way, near.stop if way > 0 else near.start - 1, way):
+            boxes = self._review.comparer.follower.boxes(clip.images[other])
+            in_scene = carried(boxes.bounds, inverted(poses[[other - near.start]]))
+            for each, bounds in zip(boxes, carried(in_scene, poses[[frame - near.start]]), strict=True):
+                apart, earlier = clip.times[other] - clip.times[frame], seen.setdefault(each.track, [])
+                if each.track == NO_TRACK or len(earlier) > 1:
+                    continue
+                places = [bounds, each.bounds]
+                for time, nearer in earlier:
+                    places = [nearer.bounds + (nearer.bounds - bounds) * time / (apart - time) * (1, 1, 0, 0)]
+                earlier.append((apart, each._replace(bounds=bounds)))
+                overlap = float(iou(to_corners(places), box.corners).max())
+                if overlap >= (NEAR_IOU if each.class_id == box.class_id else SAME_OBJECT_IOU):
+                    yield overlap, each.track
