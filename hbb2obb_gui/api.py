@@ -6,7 +6,7 @@ docs/api.md is the contract.
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Outline
+from hbb2obb_gui.core.boxes import Bounds, Box, Outline, rounded
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.options import read_options
 from hbb2obb_gui.core.progress import Progress
@@ -38,6 +38,8 @@ from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.review import Review as OpenReview
 from hbb2obb_gui.review.scan import detect_missing
 from hbb2obb_gui.review.steps import open_finding
+from hbb2obb_gui.review.tracks.editing import Placed, between, followed, located, whole_track
+from hbb2obb_gui.review.tracks.places import regions_of
 from hbb2obb_gui.review.watcher import Replaced
 from hbb2obb_gui.tasks.report.gathering import Report
 from hbb2obb_gui.tasks.report.records import json_pieces
@@ -45,7 +47,7 @@ from hbb2obb_gui.tasks.report.records import json_pieces
 __all__ = ["Finding", "Review", "ReviewError", "open_review"]
 
 _Place = Sequence[float] | Sequence[Sequence[float]]  # xc yc w h, or an oriented box's four corners.
-
+_Findings = Finding | Iterable[Finding]
 
 _LOG = logging.getLogger("hbb2obb_gui")
 
@@ -116,26 +118,59 @@ class Review:
     def boxes(self, image: str) -> list[Finding]:
         """The hand-drawn boxes, in the file's order."""
         view = self._view(image)
-        return [_box(view, box) for box in range(len(view.compared.comparison.boxes))]
+        return [self._box(view.compared, box) for box in range(len(view.compared.comparison.boxes))]
 
-    def accept(self, finding: Finding) -> None:
-        self._review.accept(self._to_decide(finding))
+    def series(self, finding: Finding) -> list[Finding]:
+        """The undecided findings of its object in all frames, itself among them, in the frames' order."""
+        self._view_at(finding)
+        if finding.is_box:
+            return [finding]
+        return self._findings(np.array([each.row for each in self._index.series(finding)]))
 
-    def reject(self, finding: Finding) -> None:
-        self._review.reject(self._to_decide(finding))
+    def accept(self, finding: _Findings) -> None:
+        self._review.accept(self._targets(finding, _to_decide))
 
-    def flag(self, finding: Finding, note: str = "") -> None:
-        self._review.flag(self._to_decide(finding), str(note))
+    def reject(self, finding: _Findings) -> None:
+        self._review.reject(self._targets(finding, _to_decide))
 
-    def delete(self, finding: Finding) -> None:
-        view = self._view_at(finding)
-        if min(view.in_hand) < 0:
-            raise InputError("An extra has no hand-drawn box to delete. Reject it instead.")
-        self._review.delete(view.targets_of(view.in_hand))
+    def flag(self, finding: _Findings, note: str = "") -> None:
+        self._review.flag(self._targets(finding, _to_decide), str(note))
 
-    def set_class(self, finding: Finding, class_id: int) -> None:
-        view = self._view_at(finding)
-        self._review.set_class(view.targets_of(view.in_hand), self._known_class(class_id))
+    def delete(self, finding: _Findings) -> None:
+        self._review.delete(self._targets(finding, _drawn_box))
+
+    def set_class(self, finding: _Findings, class_id: int) -> None:
+        class_id = self._known_class(class_id)
+        if targets := self._targets(finding, lambda view: view.targets_of(view.in_hand)):
+            self._review.set_class(targets, class_id)
+
+    def track(self, box: Finding) -> list[Finding]:
+        """The hand-drawn boxes of its object in all frames, in the frames' order."""
+        boxes = whole_track(self._review, self._keyframe(box))
+        seen = ((each, self._review.as_seen(each.image)) for each in boxes)
+        return [self._box(compared, located(self._review, each)[0]) for each, compared in seen]
+
+    def interpolate(self, first: Finding, last: Finding, *, move: bool = False) -> int:
+        """Add one object's boxes in the frames between two of them. Gives the number of changed frames."""
+        keyframes = [self._keyframe(first), self._keyframe(last)]
+        placed = between(self._review, keyframes[0], keyframes[1], self._progress)
+        return self._place(keyframes, [each for each in placed if move or not each.moves])
+
+    def follow(self, box: Finding) -> int:
+        """Add its boxes in the next frames, until its pixels are lost. Gives their number."""
+        keyframe = self._keyframe(box)
+        return self._place([keyframe], followed(self._review, keyframe, self._progress))
+
+    def ignore_region(self, image: str, box: _Place) -> None:
+        """Ask about no extra there, in the image's whole sequence."""
+        self._review.ignore_region(self._view(image).compared.image, _box_at(box).bounds)
+
+    def regions(self, image: str) -> list[Bounds]:
+        return list(map(rounded, regions_of(self._review, self._view(image).compared.image).bounds))
+
+    def remove_region(self, image: str, box: _Place) -> None:
+        if not self._review.remove_region(self._view(image).compared.image, _box_at(box).bounds):
+            raise InputError(f"{image} has no region to ignore at {box!r}. regions() lists them.")
 
     def move(self, finding: Finding, box: _Place) -> None:
         view = self._view_at(finding)
@@ -273,12 +308,32 @@ class Review:
             )
         return view.at_target(finding)
 
-    def _to_decide(self, finding: Finding) -> list[Finding]:
-        view = self._view_at(finding)
-        findings = view.findings_to_decide()
-        if not (view.compared.undecided | view.compared.flagged)[findings].any():
-            raise InputError(f"That box of {finding.image} has no finding to decide.")
-        return view.targets_of_findings(findings)
+    def _targets(self, findings: _Findings, of_view: Callable[[View], list[Finding]]) -> list[Finding]:
+        """All are checked before any is acted on."""
+        is_one = isinstance(findings, Finding | str) or not isinstance(findings, Iterable)
+        listed: list[Any] = [findings] if is_one else list(findings)
+        return list(dict.fromkeys(target for each in listed for target in of_view(self._view_at(each))))
+
+    def _keyframe(self, box: Finding) -> Finding:
+        view = self._view_at(box)
+        if min(view.in_hand) < 0:
+            raise InputError("An extra has no hand-drawn box. Accept it, and take its box from boxes().")
+        return view.targets_of(view.in_hand)[0]
+
+    def _place(self, keyframes: list[Finding], placed: list[Placed]) -> int:
+        if not self._review.place_along(keyframes, placed):
+            return 0
+        changed = {change.image for change in self._review.steps.done[-1].changes}
+        return sum(each.image in changed for each in placed)
+
+    def _box(self, compared: ComparedImage, number: int) -> Finding:
+        found, ranks = compared.comparison, self._index.rank(compared)
+        waiting = (found.box == number) & compared.undecided & ranks.listed
+        return replace(
+            Finding.of_box(compared, number),
+            priority=round(float(ranks.estimates["priority"][waiting].max(initial=0)), 4),
+            explain=partial(Kind.of(found.box_kind[number]).explain, found.annotator),
+        )
 
     def _known_class(self, class_id: int) -> int:
         if not isinstance(class_id, Integral) or not self._review.has_class(int(class_id)):
@@ -293,14 +348,17 @@ class Review:
         return self._index.whole(rows, self._review.as_seen, self._review.class_name)
 
 
-def _box(view: View, number: int) -> Finding:
-    found = view.compared.comparison
-    waiting = (found.box == number) & view.compared.undecided & view.ranks.listed
-    return replace(
-        Finding.of_box(view.compared, number),
-        priority=round(float(view.ranks.estimates["priority"][waiting].max(initial=0)), 4),
-        explain=partial(Kind.of(found.box_kind[number]).explain, found.annotator),
-    )
+def _to_decide(view: View) -> list[Finding]:
+    findings = view.findings_to_decide()
+    if not (view.compared.undecided | view.compared.flagged)[findings].any():
+        raise InputError(f"That box of {view.compared.image} has no finding to decide.")
+    return view.targets_of_findings(findings)
+
+
+def _drawn_box(view: View) -> list[Finding]:
+    if min(view.in_hand) < 0:
+        raise InputError("An extra has no hand-drawn box to delete. Reject it instead.")
+    return view.targets_of(view.in_hand)
 
 
 def _box_at(place: _Place) -> Box:
