@@ -310,8 +310,9 @@ class Review:
 
     def _targets(self, findings: _Findings, of_view: Callable[[View], list[Finding]]) -> list[Finding]:
         """All are checked before any is acted on."""
-        is_one = isinstance(findings, Finding | str) or not isinstance(findings, Iterable)
-        listed: list[Any] = [findings] if is_one else list(findings)
+        listed: list[Any] = [findings]
+        if isinstance(findings, Iterable) and not isinstance(findings, str):
+            listed = list(findings)
         return list(dict.fromkeys(target for each in listed for target in of_view(self._view_at(each))))
 
     def _keyframe(self, box: Finding) -> Finding:

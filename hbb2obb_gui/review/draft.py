@@ -79,17 +79,17 @@ class Draft:
             self._decide(finding, Verdict.ACCEPT, class_id=added.class_id, moved_to=rounded(added.bounds))
             self._cover_the_rest_of(int(self._found.detection[finding]), added)
         else:
+            before = subject
             if kind.accept is Accept.RECLASS and suggestion.class_id != NONE:
                 subject = self._rewrite(box, class_id=suggestion.class_id)
-                if not self._found.suggests_detection[finding]:
-                    # It counts as edited, so that a detection of the old class doesn't ask to change it back.
-                    self._added.append(_about(subject, None, Verdict.EDIT))
             elif kind.accept is Accept.MOVE:
                 subject = self._move_onto(box, suggestion)
             elif kind.accept is Accept.RETRACK:
                 self._rewrite(box, track=suggestion.track)
-                if (twin := int(self._found.twin[finding])) != NONE:
-                    self._rewrite(twin, track=subject.track)
+                self._rewrite(int(self._found.twin[finding]), track=subject.track)
+            if subject is not before and not self._found.suggests_detection[finding]:
+                # It counts as edited, so that a detection doesn't ask to change it back.
+                self._added.append(_about(subject, None, Verdict.EDIT))
             self._decided[finding] = len(self._added)
             self._added.append(_about(subject, kind.key, Verdict.ACCEPT))
         self.answers[finding] = Verdict.ACCEPT, suggestion.class_id != NONE

@@ -45,7 +45,7 @@ from hbb2obb_gui.review.steps import (
     moving,
     setting_class,
 )
-from hbb2obb_gui.review.tracks.editing import located, with_one_id
+from hbb2obb_gui.review.tracks.editing import located, swapped_back, with_one_id
 from hbb2obb_gui.review.tracks.ids import IdGiver
 from hbb2obb_gui.review.tracks.places import region_change, region_removal, still_dismissal
 from hbb2obb_gui.review.tracks.series import Compare, Placed, additions, by_series
@@ -296,8 +296,7 @@ class Review:
             raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
         if refusals and not applied:
             raise refusals[0]
-        for series in by_series(self, step.targets) if step.act is REJECT else ():
-            changes += still_dismissal(self, series) if len(series) > 1 else ()
+        changes += still_dismissal(self, step.targets) if step.act is REJECT else ()
         description = describe if isinstance(describe, str) else describe(applied, len(refusals))
         done = self._record(description, changes, progress, continues=continues)
         return f"{done}; {len(refusals):,} left unchanged. {refusals[0]}" if done and refusals else done
@@ -372,7 +371,9 @@ class Review:
     def _planned(self, step: Step, see: Compare, without: Collection[str] = ()) -> Step:
         if not step.act.adds or step.objects is not None:
             return step
-        return step._replace(objects=list(additions(self, see, step.targets, step.act.class_id, without)))
+        targets, retracked = swapped_back(self, step.targets) if step.act is ACCEPT else (step.targets, [])
+        added = additions(self, see, targets, step.act.class_id, without)
+        return Step(targets, step.act, [*added, *retracked])
 
     def _with_ids(self, step: Step) -> Step:
         giver, objects = IdGiver(self), []
@@ -457,16 +458,19 @@ class Review:
 
     def _describing(self, step: Step, accept: bool, noun: str) -> Describe:
         targets, placed = step.targets, step.placed
-        fills = step.size - len(targets)
+        fills = sum(not each.source for each in placed)
 
         def describe(applied: int, refused: int) -> str:
             if found := self._only_finding(targets):
                 told = wording.effect(*found, accept, self.class_name)[1]
                 return told if applied else wording.NOT_ADDED
-            told = f"{'Accepted' if accept else 'Rejected'} {counted(max(applied - fills, 0), noun)}"
+            decided = max(applied - (step.size - len(targets)), 0)
+            told = f"{'Accepted' if accept else 'Rejected'} {counted(decided, noun)}"
             told += f", and filled {counted(fills, 'gap')}" if fills else ""
             if self._is_series(targets):
-                class_id = placed[0].box.class_id if placed else _commonest_class(targets)
+                class_id = (
+                    placed[0].box.class_id if placed and not placed[0].moves else _commonest_class(targets)
+                )
                 typical = [each for each in targets if each.class_id == class_id][:1]
                 if found := self._only_finding(typical):
                     told = (

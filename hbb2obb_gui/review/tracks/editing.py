@@ -14,7 +14,7 @@ from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.findings.finding import Finding, box_ids, finding_rows
-from hbb2obb_gui.findings.kinds import UNCHECKED
+from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind
 from hbb2obb_gui.findings.tracks.paths import filled_in, moved_to
 from hbb2obb_gui.review.tracks.ids import NEAR_IOU
 from hbb2obb_gui.review.tracks.pixels import follow
@@ -69,10 +69,10 @@ def between(review: "Review", first: Finding, last: Finding, progress: Progress 
         raise InputError(f"Those boxes have the classes {names}. Give them one class first.")
     if _are_two_objects(review, first.image, a, last.image, b):
         raise InputError(f"Those boxes are of two objects, with the track ids {a.track} and {b.track}.")
-    path = filled_in(video, start, a, end, b)
+    straight = {start: a, **filled_in(video, start, a, end, b), end: b}
     path = {
         video.images[frame]: box
-        for frame, box in _by_pixels(review, video, {start: a, **path, end: b}, progress).items()
+        for frame, box in _by_pixels(review, video, straight, progress).items()
         if takes_boxes(review.documents.get(video.images[frame]))
     }
     own, placed = _own_boxes(review, path, [(first.image, a_at), (last.image, b_at)]), []
@@ -136,6 +136,33 @@ def with_one_id(review: "Review", keyframes: Sequence[Finding], placed: Sequence
         Placed(each.image, boxes[each], each) for each in lone if track not in (boxes[each].track, NO_TRACK)
     ]
     return [each._replace(box=each.box._replace(track=track)) for each in (*placed, *joining)]
+
+
+def swapped_back(review: "Review", targets: Sequence[Finding]) -> tuple[list[Finding], list[list[Placed]]]:
+    """The targets that one step can accept, and each later box that takes its id back with those.
+
+    Mending a swap changes what a later one of the same id means, so that one has to be asked anew.
+    """
+    follower, objects = review.comparer.follower, list[list[Placed]]()
+    swaps = [
+        each for each in targets if Kind.of(each.row["kind"]).accept is Accept.RETRACK and not each.is_box
+    ]
+    mended, put_off = set[tuple[Clip, int]](), set[Finding]()
+    for swap in sorted(swaps, key=lambda each: _place(review, each.image).frame):
+        compared, video = review.as_seen(swap.image), _place(review, swap.image).clip
+        if (at := swap.index_in(compared)) is None:
+            continue
+        ids = compared.subjects.at(at).track, compared.comparison.suggestions.at(at).track
+        if not mended.isdisjoint(keys := [(video, each) for each in ids]):
+            put_off.add(swap)
+            continue
+        mended.update(keys)
+        for image in follower.swapped_frames(swap.image, frozenset(ids))[1:]:
+            for number, box in enumerate(follower.boxes(image)):
+                if box.track in ids:
+                    other = box._replace(track=sum(ids) - box.track)
+                    objects.append([Placed(image, other, _target(review, image, number))])
+    return [each for each in targets if each not in put_off], objects
 
 
 def _is_lone(review: "Review", image: str, box: Box) -> bool:
