@@ -34,7 +34,7 @@ STEADY_LENGTH = 5  # A track of so many boxes is no accident.
 _LEAST_JUMP = 0.1  # In sizes of the box.
 _JUMP_IOU, _JUMP_PIXELS = 0.75, 2.5  # A jump overlaps its place on the path less, and is farther from it.
 _LONGEST_FLICKER = 30
-_LEAST_LOG_ODDS = -2.5
+_LEAST_LOG_ODDS, _LEAST_FOR_A_JUMP = -2.5, -1.5  # Any wobble could pass for a faint jump.
 
 
 class Fault(IntEnum):
@@ -73,13 +73,17 @@ def _at_their_straightest(seen: Sightings, chains: Chains) -> Sightings:
     """Each track with or without the camera's motion. That is the background's, and parallax can spoil it."""
     if (seen.stretch.poses == STILL).all():
         return seen
-    every = np.arange(len(seen))
     as_filmed = Sightings(seen.stretch, seen.boxes, seen.frame, np.ones(len(seen), bool))
-    steadied, filmed = (
-        np.bincount(chains.track, np.sqrt(_bend(each, chains.before[:-1], every, chains.after[:-1])))
-        for each in (seen, as_filmed)
-    )
+    steadied, filmed = (_usual_bend(each, chains) for each in (seen, as_filmed))
     return Sightings(seen.stretch, seen.boxes, seen.frame, (filmed < steadied)[chains.track])
+
+
+def _usual_bend(seen: Sightings, chains: Chains) -> Floats:
+    """By track. It is a geometric mean, which a few spikes hardly raise."""
+    bend = _bend(seen, chains.before[:-1], np.arange(len(seen)), chains.after[:-1])
+    return np.asarray(
+        np.exp(np.bincount(chains.track, np.log(bend + 0.01)) / np.bincount(chains.track).clip(1)) - 0.01
+    )
 
 
 def _bend(seen: Sightings, before: Indices, box: Indices, after: Indices) -> Floats:
@@ -150,7 +154,9 @@ def _jumps(
     for near, far in ((last, on_path.before[last]), (next_, on_path.after[next_])):
         one_sided = seen.distance(box, seen.on_path(far, near, seen.time[box]))
         off = np.where(far == NONE, off, np.minimum(off, 1.5 * one_sided))
-    log_odds = 3 * np.log(np.maximum(off, 1e-6) / (0.06 + 2.5 * _roughness(seen, on_path, last, next_)))
+    # Boxes that are drawn frame by frame wobble, and a walker's limbs swing.
+    wobble = np.maximum(_roughness(seen, on_path, last, next_), _usual_bend(seen, chains)[chains.track[box]])
+    log_odds = 3 * np.log(np.clip(off / (0.07 + 2.5 * wobble), 1e-6, 3))
     log_odds -= np.where((last == NONE) | (next_ == NONE), 2.0, 0)
     # A box that the border cuts changes its shape as its object comes or goes.
     log_odds -= np.where(at_border[box] | at_border[first] | at_border[second], 1.5, 0)
@@ -161,6 +167,7 @@ def _jumps(
     suggestions = _placed(seen, first, second, seen.frame[box], expected, size, like=box)
     is_plain = iou(suggestions.corners, clip(seen.boxes[box].corners, size)) < _JUMP_IOU
     is_plain &= (off * seen.size[box] > _JUMP_PIXELS) & (area(suggestions.corners) > 0)
+    is_plain &= log_odds > _LEAST_FOR_A_JUMP
     return _chosen(Faults(Fault.JUMP, seen.frame[box], box, suggestions, log_odds), is_plain)
 
 

@@ -117,30 +117,36 @@ def _bridge(seen: Sightings, chains: Chains, steps: range, most_cost: float) -> 
     ends, starts = chains.ends, chains.starts
     if steps.start > _ROUNDS[1].start:  # Without a speed, a far end would be matched by chance.
         ends, starts = (each[chains.lengths[each] > 1] for each in (ends, starts))
-    if not (len(ends) and len(starts)):
-        return chains
-    baseline = min(steps.start, _SPEED_STEPS)  # The steps over which a speed is taken.
     end, frame = np.repeat(ends, len(steps)), (seen.frame[ends, None] + steps).ravel()
     has_start = np.isin(frame, seen.frame[starts])
+    if not has_start.any():
+        return chains
     end, frame = end[has_start], frame[has_start]
+    baseline = min(steps.start, _SPEED_STEPS)  # The steps over which a speed is taken.
     expected = seen.on_path(walked(chains.before, end, baseline), end, seen.stretch.times[frame])
     near = _nearest(_search_tree(seen, starts), expected, frame, 2)
     end, start = end[np.nonzero(near != NONE)[0]], starts[near[near != NONE]]
+
     frames = seen.frame[start] - seen.frame[end]
-    speed = np.maximum(
-        *(
-            seen.distance(a, seen.corners[walked(way, a, 1)])
-            for a, way in ((end, chains.before), (start, chains.after))
-        )
-    )
-    allowed = _NEAR * (1 + 0.02 * frames) + 0.6 * np.minimum(speed, 1)
+    earlier, later = walked(chains.before, end, 1), walked(chains.after, start, 1)
+    speed = np.maximum(seen.distance(end, seen.corners[earlier]), seen.distance(start, seen.corners[later]))
+    allowed = _NEAR * (1 + 0.02 * frames + np.minimum(speed, 1))
     cost = (misfit(seen, chains, end, start, baseline) + _class_cost(seen, end, start)) / allowed
     able = (cost < most_cost) & _are_of_a_size(seen, end, start)
-    if most_cost < 1:
+    if most_cost < 1:  # The doubtful steps have yet to be taken, so they must stay possible.
         able &= chains.lengths[end] + chains.lengths[start] > 2
-    # A chain's nearer continuation goes first, or a link would skip a box that lies on its way.
+        skips = np.flatnonzero(able & (frames > 1))
+        able[skips] = ~_passes_over(seen, end[skips], start[skips], np.union1d(ends, starts))
     cost += 0.5 * frames / len(steps)
     return chains.with_links(*one_to_one(end[able], start[able], -cost[able])[:2])
+
+
+def _passes_over(seen: Sightings, end: Indices, start: Indices, boxes: Indices) -> Mask:
+    """Whether one of the boxes lies on the way of each link that skips a frame."""
+    frame = seen.frame[end] + 1
+    expected = seen.on_path(end, start, seen.stretch.times[frame])
+    near = _nearest(_search_tree(seen, boxes), expected, frame, 1)[:, 0]
+    return np.asarray((near != NONE) & (seen.distance(boxes[near], expected) < _STEADY))
 
 
 def _take_in_strays(seen: Sightings, chains: Chains) -> Chains:
