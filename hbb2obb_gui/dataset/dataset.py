@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.messages import Option, remedy
+from hbb2obb_gui.core.messages import Command, Option, advice, joined, remedy
 from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.discovery import roots
 from hbb2obb_gui.dataset.discovery.image_tree import ImageTree, Parts
@@ -42,6 +43,7 @@ from hbb2obb_gui.dataset.names.choice import (
 from hbb2obb_gui.dataset.shared_files import SharedFiles
 from hbb2obb_gui.dataset.text import MEGABYTE
 from hbb2obb_gui.dataset.track_ids import TrackIds
+from hbb2obb_gui.dataset.video import is_video
 
 USUAL_LABELS = "*"  # The label set that is found if none is named.
 _QUICK_BYTES = 10 * MEGABYTE
@@ -74,7 +76,11 @@ def open_dataset(
         for folder, cause in folders.errors(location.root):
             raise InputError(f"{folder} can't be read: {cause}.")
         hint = "Check its train and val paths." if location.data_file else "Name the folder that holds them."
-        raise InputError(f"Found no images ({IMAGE_FORMATS}) for {roots.absolute(data)}. {hint}")
+        if video := next(filter(is_video, map(location.root.joinpath, folders[location.root].others)), None):
+            hint = advice("", "To review the frames of {}, run {} on it.", video.name, Command("import"))
+        raise InputError(
+            joined(" ", [f"Found no images ({IMAGE_FORMATS}) for {roots.absolute(data)}.", hint])
+        )
     wanted = WantedStyle(units and Units(units), normalize, precision, encoding, columns)
     return Dataset(location, folders, hbb_dir, map_path, wanted, only_if_quick)
 
@@ -213,6 +219,10 @@ class Dataset:
         folders = map("/".join, self._search.tree.image_folders())
         images = self._search.tree.images() if whole else self.iter_images()
         return ImageIndex(self.root, images, folders, by_number=by_number)
+
+    def image_folders(self) -> list[Path]:
+        """Those of all splits. This walks the dataset."""
+        return [self.root.joinpath(*parts) for parts in self._search.tree.image_folders()]
 
     def image_path(self, image: str) -> Path:
         return self.root / image
@@ -405,7 +415,8 @@ class Dataset:
         of_ids = self.format.names_of_ids(used, names.by_id, files[0]) if files else None
         self.classes.as_ids = of_ids is not None
         if of_ids is not None:
-            return replace(names, by_id=of_ids)
+            usual = (each.usual_names for each in reversed(self.files.parsed().values()))
+            return replace(names, by_id=of_ids or dict(sorted(ChainMap(*map(dict, usual)).items())))
         self._listed_names = names
         self.classes.spellings = {class_name(name): name for name in reversed(self._found_names)}
         return with_names(names, self._found_names, self._earlier_names)

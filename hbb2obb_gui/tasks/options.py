@@ -19,8 +19,10 @@ from hbb2obb_gui.core.options import (
 from hbb2obb_gui.dataset.formats.columns import Columns
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, export_formats, import_formats
 from hbb2obb_gui.dataset.labels.interface import Units
+from hbb2obb_gui.dataset.video import VIDEO_SUFFIXES
 from hbb2obb_gui.review.opening import COLUMNS_OPTION, ENCODING_OPTION, UNITS_OPTION
 
+SOURCE_SUFFIXES = (*annotation_suffixes(), ".zip", *VIDEO_SUFFIXES)
 _TRAINING = "what goes to training"  # A group of options.
 _YOLO_TASKS = {"detect": "Boxes alone", "segment": "Polygons", "pose": "Keypoints"}
 OUT = Spec(REQUIRED, Location(), "a new or empty folder", "New folder", metavar="DIR")
@@ -85,11 +87,22 @@ class ExportOptions(TrainingOptions):
 class ImportOptions(TrainingOptions):
     source: Path = option(
         REQUIRED,
-        Location(f"Annotations (*{' *'.join(annotation_suffixes())} *.zip)"),
-        "a file, folder or zip archive of annotations",
+        Location(f"Annotations or a video (*{' *'.join(SOURCE_SUFFIXES)})"),
+        "a video, or a file, folder or zip archive of annotations",
         label="Source",
         metavar="SRC",
         positional=True,
+    )
+    labels: Path | None = option(
+        None,
+        Location(f"Annotations (*{' *'.join(annotation_suffixes())} *.zip)"),
+        "a video's labels: a file, a zip archive, or a folder with a file for each frame",
+        label="Labels",
+        unset="none",
+        metavar="FILE",
+    )
+    every: int = option(
+        1, Number(int, 1, 100_000), "take every Nth frame of a video", label="Every", metavar="N"
     )
     images: Path | None = option(
         None,

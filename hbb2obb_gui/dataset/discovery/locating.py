@@ -35,6 +35,7 @@ from hbb2obb_gui.dataset.image_index import StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES, names_files_in
 from hbb2obb_gui.dataset.text import head_and_tail
+from hbb2obb_gui.dataset.video import is_video
 
 _FEW_FOLDERS, _FEW_NAMES = 10, 200
 _BEYOND_CHANCE = 20  # So many names in common are no coincidence.
@@ -137,6 +138,10 @@ def _locate(data: Path, folders: Folders, codec: str | None) -> Location:
     if data.suffix.lower() in IMAGE_SUFFIXES:
         root = roots.root_of(data.parent, folders)
         return Location(root, (root,), start_image=data)
+    if is_video(data):
+        raise InputError(
+            f"{data} is a video.", remedy("To review its frames, run {} on it.", Command("import"))
+        )
     format = shared_format(data)
     if format and format.has_suffix(data.name):
         home = data.parent.parent if fold(data.parent.name) in format.folders else data.parent

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.discovery.roots import split_of_folder
 from hbb2obb_gui.dataset.discovery.splits import split_of_file
-from hbb2obb_gui.dataset.folders import Folders, Listing, is_folder, is_text, leads_above, stem
+from hbb2obb_gui.dataset.folders import Folders, Listing, is_folder, is_text, leads_above, some_entries, stem
 from hbb2obb_gui.dataset.formats.base import Format
 from hbb2obb_gui.dataset.formats.registry import YOLO, annotation_suffixes, imported_format
 from hbb2obb_gui.dataset.formats.yolo.sample import LabelSample
@@ -131,6 +131,9 @@ class Survey:
         """Some of them. `only_sure` leaves out the names that fit several."""
         if source.is_folder:
             named = [(f"{stem(path.name)}.txt", path) for path in source.files]
+        elif source.format and (folder := source.format.image_folder(source.path)):
+            names = [name for name in some_entries(folder) if name.lower().endswith(IMAGE_SUFFIXES)]
+            named = [("/".join((*folder.parts[-2:], name)), source.path) for name in names[:_SAMPLED_FILES]]
         else:
             named = [(word, source.path) for word in _possible_names(source.path)]
         split = split_of_folder(source.path.name) if source.is_folder else split_of_file(source.path)

@@ -102,6 +102,8 @@ def annotation_of(
             box = box.with_outline(shape.outline)
     details, (path, track) = Details(marks) if marks else NO_DETAILS, track_in(fields)
     box = box._replace(track=track) if box and path else box
+    if path and _track_rank(path[-1]) < len(_TRACKS):
+        others = tuple(key for key in others if (key,) != path)
     name = "" if name is None else str(name)
     return Annotation(name, box, fault, details, others, fields.get(OWN_ID), track_field=path)
 

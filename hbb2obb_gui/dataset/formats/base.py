@@ -37,6 +37,7 @@ ORIENTED_FOLDER = "labels_obb"
 LABEL_FOLDERS = ("labels_hbb", "labels", "labels_with_ids", ORIENTED_FOLDER)
 ANNOTATION_FOLDERS = ("annotations", "annotation", "xml", "xmls", "json", "jsons")
 SkeletonOf = Callable[[int], Skeleton | None]  # By class id.
+FramesOf = Callable[[Path], Path | None]  # The folder of the images that a file of frames is for.
 
 
 class ImageFacts(NamedTuple):
@@ -61,6 +62,7 @@ class Context(NamedTuple):
     reading: Reading | None = None  # None leaves the numbers as they are written.
     path: Path | None = None  # Of a file of many images, which others beside it may explain.
     numbering: Numbering = ALONE
+    frames_of: FramesOf | None = None  # None looks near the file.
 
 
 class ImageEntry(NamedTuple):
@@ -73,6 +75,7 @@ class ImageEntry(NamedTuple):
     split: str = ""  # As the file calls it.
     other_name: str = ""  # Tried if `name` finds no image.
     in_percent: bool = False  # The boxes are in percent of the image's sides, not in pixels.
+    frame: int | None = None  # Its place in a video, from 0, where the format tells.
 
 
 class Contents(NamedTuple):
@@ -92,12 +95,13 @@ class Input(NamedTuple):
     path: Path | None = None
     has_image: Callable[[str], bool] = bool  # False for a name that means none of the images.
     as_predictions: bool = False  # Of a file that holds both, the predictions are wanted.
+    frames_of: FramesOf | None = None
+    is_of_video: bool = False
 
     @property
     def context(self) -> Context:
-        return Context(
-            self.file, self.codec, style=NewFileStyle(Units.PIXELS, columns=self.columns), path=self.path
-        )
+        style = NewFileStyle(Units.PIXELS, columns=self.columns)
+        return Context(self.file, self.codec, style=style, path=self.path, frames_of=self.frames_of)
 
 
 class WriteOptions(NamedTuple):
@@ -130,6 +134,7 @@ class Format:
 
     export_title: ClassVar[str] = ""  # Empty if nothing can be exported to it.
     own_options: ClassVar[tuple[str, ...]] = ()  # The options of `export` that only it takes.
+    keeps_tracks: ClassVar[bool] = False  # An export to it has the boxes' track ids.
     offers_opening: ClassVar[bool] = False  # The window offers to open what it has exported.
     usual_val: ClassVar[float] = 0  # The share of images that an export holds out, unless it is told.
 
@@ -147,6 +152,10 @@ class Format:
     def holds_labels(self, path: Path) -> bool:
         """For a file that the user didn't name, which may be a detector's, or for another task."""
         return self.has_suffix(path.name) and self.recognises(path)
+
+    def image_folder(self, path: Path) -> Path | None:
+        """For a file that numbers its images, and names none."""
+        return None
 
     def read_bytes(self, path: Path | str) -> bytes | None:
         """None only where there is no such file."""

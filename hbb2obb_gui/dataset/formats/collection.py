@@ -74,6 +74,7 @@ class LabelledImage:
     turned: bool = False  # Stored on its side or mirrored, with an EXIF orientation.
     details: Sequence[Details] = ()  # Per box; or none at all.
     source: str = ""  # Its dataset, in a merge.
+    is_temporary: bool = False  # Its file was made for the new dataset, and is moved there.
 
     def keeping(self, kept: Mask) -> "LabelledImage":
         """An image that loses all its boxes is unlabelled: it must not pass for an empty scene."""
@@ -161,4 +162,4 @@ def copy_image(item: LabelledImage, path: Path) -> None:
     """A copy and never a link, since Ultralytics rewrites some JPEGs in place."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if item.image:
-        shutil.copyfile(item.image, path)
+        (shutil.move if item.is_temporary else shutil.copyfile)(item.image, path)

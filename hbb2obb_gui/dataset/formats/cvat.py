@@ -12,6 +12,7 @@ from hbb2obb_gui.dataset.formats.collection import Notes, class_key
 from hbb2obb_gui.dataset.formats.groups import GROUP, Keypoint, Shape, whole_objects
 from hbb2obb_gui.dataset.formats.numbers import number, stated_size
 from hbb2obb_gui.dataset.formats.xml_text import Element, decode_xml, elements, parse_xml, text_at, text_of
+from hbb2obb_gui.dataset.labels.tracks import track_id
 from hbb2obb_gui.dataset.text import MEGABYTE, one_line
 
 _Shape = tuple[
@@ -75,7 +76,8 @@ def _frames(root: Element, work: Element, given: Input) -> Iterator[ImageEntry]:
                 skeletons.get(point.get("frame"), inner).append(point)
         for shape in track.iterfind("*[@frame]"):
             name = f"frame_{shape.get('frame', ''):0>6}"
-            _, shapes = frames.setdefault(name, (ImageEntry(name, size, split=split), []))
+            entry = ImageEntry(name, size, split=split, frame=max(track_id(number(shape.get("frame"))), 0))
+            _, shapes = frames.setdefault(name, (entry, []))
             if shape.get("outside") != "1":
                 shapes.append((track, shape, f"{place}, {name}"))
     return (_with_shapes(entry, shapes, given.notes) for entry, shapes in frames.values())

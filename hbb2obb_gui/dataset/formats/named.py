@@ -277,7 +277,7 @@ class NamedLabels(Labels):
                 line = self._with_field(line, self._new(original.line, original.box), path)
         if self.holds_tracks or original.box.track > NO_TRACK:
             line = self._retracked(line, self._free_track(original.box.track))
-        inside = box.bounds if box.outline else to_centres(clip(box.corners, size))
+        inside = box.bounds if box.outline else self._inside(box, size)
 
         def placed(line: str) -> str:
             return self.changed_line(self._moved(line, box), size, bounds=inside)
@@ -320,7 +320,7 @@ class NamedLabels(Labels):
         track, like = box.track, {each.form: line for line, each in self._examples()}
         form = box.form if box.form in like and box.form is not Form.UPRIGHT else self.form
         if form in (Form.UPRIGHT, Form.POSE):
-            box = Box(box.class_id, to_centres(clip(box.corners, size)))
+            box = Box(box.class_id, self._inside(box, size))
         else:
             box = box.outlined(form)
 
@@ -353,8 +353,11 @@ class NamedLabels(Labels):
             return line
         new = old.placed(np.asarray(bounds, np.float64))
         if size and not old.outline and old.shift_to(new.bounds) is None:
-            new = new._replace(bounds=to_centres(clip(new.corners, size)))
+            new = new._replace(bounds=self._inside(new, size))
         return self._moved(line, new)
+
+    def _inside(self, box: Box, size: Size) -> Floats:
+        return to_centres(clip(box.corners, size)) if self.clips else box.bounds
 
     def _moved(self, line: str, new: Box) -> str:
         annotation, own = self._as_written(line), self._stated_box(line)

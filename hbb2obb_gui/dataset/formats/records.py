@@ -7,7 +7,8 @@ the file differently.
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from hbb2obb_gui.core.boxes import Box, Frame
@@ -75,6 +76,14 @@ class Record(NamedTuple):
 
 
 _PLAIN = Record("", ["0"] * 4, [form.name for form in ANY_FORM], {}, None)
+# How a line finds the row that it was: unchanged, with its box, with its other fields, or at least not new.
+_LIKENESSES: tuple[Callable[[Record], object], ...] = (
+    lambda record: record.line,
+    lambda record: record.of_image is not None and str(record.numbers),
+    lambda record: record.of_image is not None and str((record.name, record.fields)),
+    lambda record: record.of_image is not None and str(record.fields),
+    lambda record: record.of_image is not None,
+)
 
 
 def part_of(lines: Iterable[str]) -> bytes:
@@ -86,6 +95,8 @@ def lines_in(part: bytes | None) -> list[str]:
 
 
 class RecordLabels(NamedLabels):
+    plain = _PLAIN  # What a new object follows where there is no other.
+
     def _read(self, content: bytes | None) -> tuple[str, ...]:
         self.stated_size = self.context.picture.stated_size if self.context.picture else None
         return tuple(lines_in(content))
@@ -162,7 +173,7 @@ class RecordLabels(NamedLabels):
 
     def _new(self, like: str | None, box: Box) -> str:
         """Its file fills in the further fields."""
-        record = Record.of(like) if like else _PLAIN
+        record = Record.of(like) if like else self.plain
         return self._placed(record._replace(fields={}, of_image=None).line, box, box)
 
 
@@ -195,6 +206,23 @@ class RecordFile(SharedFile):
         has_suffix = not names or any(name.lower().endswith(IMAGE_SUFFIXES) for name in names)
         bare = lead + (file.rpartition(".")[0] or file)
         return lead + file if has_suffix or bare in self.images else bare
+
+
+def paired(old: Sequence[Record], new: list[Record]) -> tuple[dict[int, Record], list[Record]]:
+    """What the old records have become, by their positions; and the new ones that none has become."""
+    became: dict[int, Record] = {}
+    for likeness in _LIKENESSES:
+        alike, left = defaultdict[object, list[int]](list), []
+        for at in reversed(range(len(old))):
+            if at not in became:
+                alike[likeness(old[at])].append(at)
+        for record in new:
+            if same := alike[likeness(record)]:
+                became[same.pop()] = record
+            else:
+                left.append(record)
+        new = left
+    return became, new
 
 
 def measures(form: BoxForm, numbers: Sequence[float]) -> list[float]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format
 from hbb2obb_gui.dataset.formats.coco.format import Coco
+from hbb2obb_gui.dataset.formats.collection import Collection
 from hbb2obb_gui.dataset.formats.csv_table.format import CsvTable
 from hbb2obb_gui.dataset.formats.cvat import Cvat
 from hbb2obb_gui.dataset.formats.dota_results import DotaResults
@@ -11,6 +12,8 @@ from hbb2obb_gui.dataset.formats.hugging_face import HuggingFace
 from hbb2obb_gui.dataset.formats.label_studio import LabelStudio
 from hbb2obb_gui.dataset.formats.labelme import Labelme
 from hbb2obb_gui.dataset.formats.mmdetection import MmDetection
+from hbb2obb_gui.dataset.formats.mot.format import Mot
+from hbb2obb_gui.dataset.formats.mot.kitti import KittiTracks
 from hbb2obb_gui.dataset.formats.named_rows import NamedRows
 from hbb2obb_gui.dataset.formats.ndjson import Ndjson
 from hbb2obb_gui.dataset.formats.roboflow import Roboflow
@@ -27,6 +30,8 @@ FORMATS: list[Format] = [
     Labelme(),
     HuggingFace(),
     CsvTable(),
+    Mot(),
+    KittiTracks(),
     Ndjson(),
     Cvat(),
     LabelStudio(),
@@ -55,6 +60,16 @@ def import_formats() -> dict[str, Format]:
 
 def export_formats() -> dict[str, Format]:
     return {each.key: each for each in FORMATS if each.export_title}
+
+
+def format_for_frames(frames: Collection) -> Format:
+    """One that keeps a video's track ids, which YOLO's trainer would refuse."""
+    if all(item.boxes.tracks is None for item in frames.items):
+        return YOLO
+    is_plain = all(item.boxes.outlines is None and item.labelled for item in frames.items)
+    return (
+        Mot() if is_plain and not any(each.mask for item in frames.items for each in item.details) else Coco()
+    )
 
 
 def annotation_suffixes() -> tuple[str, ...]:

@@ -31,6 +31,7 @@ class Labels(ABC):
     lines: tuple[str, ...]
     box_lines: Indices  # Each box's place among the lines.
     numbering: Numbering
+    clips = True  # Whether boxes should end at the image's edge. New and resized ones are then made to.
 
     @property
     def units(self) -> Units:

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.boxes import NO_BOXES, NO_TRACK, Boxes
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, advice, remedy
 from hbb2obb_gui.core.progress import tracked
@@ -129,11 +129,16 @@ def _stated_image(file: Path, entry: ImageEntry, format: Format, given: Input) -
             notes.add(fault, each.place)
             labelled = False
             continue
-        boxes.append(each.box)
+        boxes.append(
+            each.box if each.is_surely_tracked or given.is_of_video else each.box._replace(track=NO_TRACK)
+        )
         image.classes.append(sys.intern(class_key(each.name, each.own_id)))  # There may be millions.
         has_shape = each.details.mask or each.details.skeleton
-        image.details.append(each.details._replace(marks=NO_DETAILS.marks) if has_shape else NO_DETAILS)
-        notes.lose_marks(each.details.marks, each.place)
+        if given.is_of_video:  # The format that is written may hold its marks.
+            image.details.append(each.details)
+        else:
+            image.details.append(each.details._replace(marks=NO_DETAILS.marks) if has_shape else NO_DETAILS)
+            notes.lose_marks(each.details.marks, each.place)
         for key in each.others:
             notes.add(f"Values of {format.field_quotes.format(one_line(key))}, left out", each.place)
     image.boxes, image.entry = Boxes.of(boxes), entry._replace(annotations=(), labelled=labelled)

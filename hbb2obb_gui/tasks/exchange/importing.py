@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,13 +26,15 @@ from hbb2obb_gui.dataset.discovery.splits import first_split
 from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sorted, walk
 from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
-from hbb2obb_gui.dataset.formats.registry import YOLO, import_formats
+from hbb2obb_gui.dataset.formats.mot.frames import frames_folder_among
+from hbb2obb_gui.dataset.formats.registry import YOLO, import_formats, imported_format
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, Ambiguous, ImageIndex, Score, StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.text import one_line
 from hbb2obb_gui.dataset.unread_labels import foreign_format, labels_elsewhere
+from hbb2obb_gui.dataset.video import is_video
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.tasks.exchange.annotation_files import (
     Annotations,
@@ -43,11 +46,13 @@ from hbb2obb_gui.tasks.exchange.archives import Unpacked, is_archive, unpacked
 from hbb2obb_gui.tasks.exchange.exporting import folders_of, header_or_note, inner_name, read_dataset
 from hbb2obb_gui.tasks.exchange.imported_boxes import ImportedBoxes
 from hbb2obb_gui.tasks.exchange.staging import Summary, check_out
+from hbb2obb_gui.tasks.exchange.video_import import import_video
 from hbb2obb_gui.tasks.exchange.writing import NewDataset
 from hbb2obb_gui.tasks.exchange.yolo_source import yolo_dataset
 from hbb2obb_gui.tasks.options import ImportOptions
 from hbb2obb_gui.tasks.training_data import training_dataset
 
+_TRIED_FILES = 3
 _IMAGES = Option("images", command="import")
 
 
@@ -90,6 +95,13 @@ class _Images:
 
 def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
     archives = list[Unpacked]()
+    if is_video(options.source) and options.images:
+        raise InputError("A video has its own images.", remedy("Leave {} out.", _IMAGES))
+    if not is_video(options.source) and (options.labels or options.every > 1):
+        sentence = "{} and {} are for a video. Name one as the source, or leave them out."
+        raise InputError(
+            "", remedy(sentence, *(Option(name, command="import") for name in ("every", "labels")))
+        )
     with ExitStack() as stack:
 
         def opened(path: Path, purpose: str) -> Path:
@@ -104,7 +116,9 @@ def import_dataset(options: ImportOptions, progress: Progress) -> Summary:
             opened(options.source, ".source"),
             options.images and opened(options.images, ".images"),
         )
-        outcome = _import(replace(options, source=source, images=images), progress)
+        labels = options.labels and opened(options.labels, ".labels")
+        run = import_video if is_video(options.source) else _import
+        outcome = run(replace(options, source=source, images=images, labels=labels), progress)
     for each in archives:
         outcome = outcome._replace(warnings=[*each.notes.lines(), *map(each.in_own_names, outcome.warnings)])
     return outcome
@@ -123,6 +137,9 @@ def _import(options: ImportOptions, progress: Progress) -> Summary:
         return new.write(options.out, progress)
     finder = _Images([absolute(folder)] if folder else _image_folders(source), progress)
     given = Input("", options.encoding, notes, progress, options.voc_inclusive, options.columns)
+    if folder:
+        folders = [path for path, names in finder.by_folder.items() if names]
+        given = given._replace(frames_of=partial(frames_folder_among, folders=folders, is_alone=True))
     annotations = read_annotations(source, given, import_formats().get(options.format or ""), finder.index)
     format = annotations.format
     images = _with_files(annotations.images, format, finder, notes, progress)
@@ -175,6 +192,10 @@ def _image_folders(given: Path) -> list[Path]:
     top, folders = given if is_folder(given) else given.parent, Folders()
     if image_folder_in(top, folders):
         return [top]
+    files = [top / name for name in folders[top].others[:_TRIED_FILES]] if top == given else [given]
+    formats = ((file, imported_format(file)) for file in files)
+    if numbered := [each for file, format in formats if format and (each := format.image_folder(file))]:
+        return [numbered[0]] if len(files) == 1 else [top, numbered[0].parent]
     beside = [top.parent / name for name in folders[top.parent].folders if split_named(name)]
     if KITTI_IMAGES in folders[top.parent].folders:
         return [top, top.parent / KITTI_IMAGES]

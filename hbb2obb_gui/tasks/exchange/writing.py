@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hbb2obb_gui.core.boxes import Box, Boxes, Form
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, Form
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, advice, joined
 from hbb2obb_gui.core.progress import Progress
@@ -21,6 +21,7 @@ _LEFT_OUT = advice(
     "left out unless you choose {}, since they would be learnt as background",
     Option("unlabelled", command="export"),
 )
+_NO_TRACKS = "Track ids, left out since a trainer would refuse them"
 _USUAL = WriteOptions()
 
 
@@ -42,6 +43,8 @@ class NewDataset:
         self.collection = format.arranged(
             with_validation(_selected(fitted, options), share, frames, progress)
         )
+        for item in () if format.keeps_tracks else self.collection.items:
+            self.collection.notes.add(_NO_TRACKS, item.origin, int((item.boxes.track_ids > NO_TRACK).sum()))
         self.table: Sequence[Sequence[str]] = ()  # Of its classes, for the summary.
         self.inputs: Sequence[Path] = ()  # The folders that it must not be written into.
         self._format = format

@@ -12,8 +12,9 @@ from hbb2obb_gui.core.options import REQUIRED, Location, Spec, options_of
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.roots import absolute
-from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, export_formats, import_formats
+from hbb2obb_gui.dataset.formats.registry import export_formats, import_formats
 from hbb2obb_gui.dataset.names.choice import YAML_SUFFIXES
+from hbb2obb_gui.dataset.video import is_video
 from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.tasks.exchange.exporting import export_dataset
@@ -21,7 +22,14 @@ from hbb2obb_gui.tasks.exchange.importing import import_dataset
 from hbb2obb_gui.tasks.exchange.merging import parse_renames, plan_merge
 from hbb2obb_gui.tasks.exchange.staging import Summary
 from hbb2obb_gui.tasks.exchange.writing import NewDataset
-from hbb2obb_gui.tasks.options import FOR_ONE_FORMAT, ExportOptions, ImportOptions, MergeOptions, SplitOptions
+from hbb2obb_gui.tasks.options import (
+    FOR_ONE_FORMAT,
+    SOURCE_SUFFIXES,
+    ExportOptions,
+    ImportOptions,
+    MergeOptions,
+    SplitOptions,
+)
 from hbb2obb_gui.tasks.team.collect import CollectPlan, apply_collect, plan_collect
 from hbb2obb_gui.tasks.team.package import packages_in
 from hbb2obb_gui.tasks.team.split import split_dataset
@@ -38,22 +46,33 @@ class ImportDialog(JobDialog):
     def __init__(self, parent: QWidget | None, source: Path | None = None) -> None:
         introduction = (
             f"Make a YOLO dataset from any of {', '.join(each.title for each in import_formats().values())}. "
-            "The source may be a zip archive, and is not changed."
+            "The source may be a zip archive, and is not changed. A video gives a dataset of its frames."
         )
         super().__init__(parent, "Import", "Import", "import", introduction, options_of(ImportOptions))
         self.fields["source"].field.setText(str(source or ""))
+        self.form_changed("source")
 
     def submit(self) -> None:
         options = self.fields.record(ImportOptions)
+        # What the hidden fields hold is left from another source.
+        options = (
+            replace(options, images=None)
+            if is_video(options.source)
+            else replace(options, labels=None, every=1)
+        )
         self.write(lambda out, progress: import_dataset(replace(options, out=out), progress))
 
     def form_changed(self, name: str) -> None:
         super().form_changed(name)
         text = self.fields["source"].text()
+        source = absolute(Path(text))
+        if name == "source":
+            for own, is_for_video in {"labels": True, "every": True, "images": False}.items():
+                self.form.setRowVisible(self.fields[own], is_for_video == is_video(source))
+            self.grow()
         if text and name != "out":
-            source = absolute(Path(text))
-            name = source.stem if source.suffix.lower() in (*annotation_suffixes(), ".zip") else source.name
-            self.suggest_out(source.parent / f"{name}-yolo")
+            name = source.stem if source.suffix.lower() in SOURCE_SUFFIXES else source.name
+            self.suggest_out(source.parent / f"{name}-{'frames' if is_video(source) else 'yolo'}")
 
 
 class ExportDialog(JobDialog):

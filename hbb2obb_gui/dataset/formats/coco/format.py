@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from hbb2obb_gui.core.boxes import Box
+from hbb2obb_gui.core.boxes import NO_TRACK, Box
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import Progress, tracked
-from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, OWN_ID, Details
+from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, OWN_ID, TRACK, Details
 from hbb2obb_gui.dataset.formats.base import (
     ANNOTATION_FOLDERS,
     Contents,
@@ -60,6 +60,7 @@ class Coco(SharedFormat):
     folders = ANNOTATION_FOLDERS
     is_default_for_suffix = True
     labels = CocoLabels
+    keeps_tracks = True
     own_options = ("by_split",)
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
@@ -182,6 +183,7 @@ def _fields(box: Box, details: Details) -> Entry:
     # pycocotools can't evaluate without iscrowd, and a box that isn't marked is one object.
     entry[IS_CROWD] = int(details.marks.get(IS_CROWD, False))
     entry.setdefault("segmentation", [])
+    entry |= {TRACK: box.track} if box.track > NO_TRACK else {}
     if details.mask:
         entry["segmentation"] = details.mask.stated
         entry.pop(ORIENTED, None)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -15,18 +15,11 @@ from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.csv_table.cells import RUINED, is_formula, rows_in, text_in
 from hbb2obb_gui.dataset.formats.csv_table.header import header_in
 from hbb2obb_gui.dataset.formats.csv_table.rows import RowForm
-from hbb2obb_gui.dataset.formats.records import FOLDER, SPLIT, Record, RecordFile, lines_in, part_of
+from hbb2obb_gui.dataset.formats.records import FOLDER, SPLIT, Record, RecordFile, lines_in, paired, part_of
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFile, SharedFormat
 from hbb2obb_gui.dataset.text import excerpt
 
 _SAMPLED_IMAGES, _SAMPLED_ROWS = 500, 20  # The rows are those of each image.
-# How a line finds the row that it was: unchanged, with its box, with all but its box, or at least not new.
-_LIKENESSES: tuple[Callable[[Record], object], ...] = (
-    lambda record: record.line,
-    lambda record: record.of_image is not None and str(record.numbers),
-    lambda record: record.of_image is not None and str((record.name, record.fields)),
-    lambda record: record.of_image is not None,
-)
 
 
 class _Row(NamedTuple):
@@ -181,7 +174,7 @@ class CsvFile(RecordFile):
                 return kept
             return [_Row(last, text)] if (text := form.boxless_row(image_id, own, size)) else []
         boxed = [row for row in known if row in records]
-        became, new = _paired([records[row] for row in boxed], list(map(Record.of, lines)))
+        became, new = paired([records[row] for row in boxed], list(map(Record.of, lines)))
         rows = [
             _Row(row.place, form.rewritten(row.text, records[row], became[at]))
             for at, row in enumerate(boxed)
@@ -191,20 +184,3 @@ class CsvFile(RecordFile):
         rows += boxless if len(boxless) < len(as_read) else []
         rows += [_Row(last, form.new_row(record, image_id, own, size)) for record in new]
         return sorted(rows, key=lambda row: row.place)
-
-
-def _paired(old: Sequence[Record], new: list[Record]) -> tuple[dict[int, Record], list[Record]]:
-    """What the old records have become, by their positions; and the new ones that none has become."""
-    became: dict[int, Record] = {}
-    for likeness in _LIKENESSES:
-        alike, left = defaultdict[object, list[int]](list), []
-        for at in reversed(range(len(old))):
-            if at not in became:
-                alike[likeness(old[at])].append(at)
-        for record in new:
-            if same := alike[likeness(record)]:
-                became[same.pop()] = record
-            else:
-                left.append(record)
-        new = left
-    return became, new

@@ -25,6 +25,7 @@ from hbb2obb_gui.dataset.folders import naturally_sorted, stem
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Notes
 from hbb2obb_gui.dataset.formats.columns import CLASS, CONFIDENCE, BoxForm, Columns
+from hbb2obb_gui.dataset.formats.mot.frames import frames_folder_among
 from hbb2obb_gui.dataset.formats.placement import Placement
 from hbb2obb_gui.dataset.formats.predictions.base import COLUMNS, Found, Predictions, in_pixels, without
 from hbb2obb_gui.dataset.formats.predictions.files import ImageFiles, names_files_for
@@ -201,7 +202,12 @@ class AnnotatedPredictions(Predictions):
         return boxes
 
     def _input(self, file: str, columns: Columns | None) -> Input:
-        return Input(file, self._dataset.style.codec, Notes(), SILENT, columns=columns, as_predictions=True)
+        given = Input(file, self._dataset.style.codec, Notes(), SILENT, columns=columns, as_predictions=True)
+        return given._replace(frames_of=self._frames_of)
+
+    def _frames_of(self, file: Path) -> Path | None:
+        folders, path = self._dataset.image_folders(), self._dataset.path_of(str(file))
+        return frames_folder_among(path, folders, is_alone=len(self._files.names) == 1)
 
     def _parsed(self, name: str, columns: Columns | None) -> _File:
         return self._parse(*self._files.read(name) or (name, b""), columns)

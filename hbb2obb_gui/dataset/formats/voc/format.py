@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Box, Form
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Form
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.formats.base import (
     ANNOTATION_FOLDERS,
@@ -49,6 +49,7 @@ class Voc(NamedFormat):
     field_quotes = "<{}>"
     is_default_for_suffix = True
     labels = VocLabels
+    keeps_tracks = True
     own_options = ("voc_inclusive",)
     # The plural is CVAT's.
     sign = rb"(?s)^(?!.*<annotations>).*?(<annotation[\s>/]|<!DOCTYPE\s+annotation\b)"
@@ -105,6 +106,8 @@ def _file_text(
     for box, details in item.detailed_boxes():
         own_id = box.class_id if box.class_id in with_ids else None
         element = add_object(root, collection.names[box.class_id], box, details, own_id)
+        if box.track > NO_TRACK:
+            add_children(element, trackid=box.track)  # As ImageNet's videos have it.
         if inclusive:
             for edge in element.findall("bndbox/*")[:2]:
                 edge.text = str(int(edge.text or 0) + 1)

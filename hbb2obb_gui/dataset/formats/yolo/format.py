@@ -96,8 +96,10 @@ class Yolo(EditableFormat):
                 is_whole = False
             elif not is_punctuated(labels.lines[problem.where.line - 1]):  # That one is written with spaces.
                 notes.add("Problems in the label files", str(problem).rstrip("."))
-        notes.add("Scores and other sixth fields, left out", file, labels.unread_fields())
         boxes = labels.boxes(size)
+        notes.add(
+            "Scores and other sixth fields, left out", file, boxes.tracks is None and labels.unread_fields()
+        )
         details = [] if boxes.outlines is None else [_details(box, skeleton_of) for box in boxes]
         return Exported(boxes, details, is_whole)
 
