@@ -56,7 +56,8 @@ class Mot(SharedFormat):
     max_bytes = 512 * MEGABYTE
     labels = MotLabels
     object_noun = "row"
-    keeps_tracks = True
+    keeps_tracks = offers_opening = True
+    clips = MotLabels.clips
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         """Also a detector's or a tracker's results."""
