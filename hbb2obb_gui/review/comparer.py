@@ -228,6 +228,7 @@ class Comparer:
             known,
             ignored,
             self._annotator,
+            self._review.dataset.format.clips,
         )
         self.follower.forget()
 
