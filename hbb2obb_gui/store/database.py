@@ -1,6 +1,7 @@
 """One SQLite file that survives a full disk, damage and other processes."""
 
 import contextlib
+import functools
 import itertools
 import json
 import re
@@ -31,6 +32,7 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _MODE_ATTEMPTS = 50
 _MISSHAPEN = ("unsupported file format", "no such table", "no such column")  # On opening, these are damage.
 _SUFFIXES = ("", "-wal", "-shm")
+_ALL_COLUMNS = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
 
 
 class Schema(NamedTuple):
@@ -232,15 +234,18 @@ class Database:
         # A stranger's trigger could put back the settings that opening removes.
         if connection.execute("SELECT 1 FROM sqlite_master WHERE type IN ('trigger', 'view')").fetchone():
             return False
-        query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
-        with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
-            migrate(model, self.schema)
-            return set(model.execute(query)) <= set(connection.execute(query))
+        return _columns_made_by(self.schema.tables) <= set(connection.execute(_ALL_COLUMNS))
 
     def _failed(self, error: Exception) -> None:
         self.failure = str(error)
         if is_damage(error):
             self.report_damage(error)
+
+
+@functools.cache
+def _columns_made_by(statements: str) -> set[tuple[str, str]]:
+    with contextlib.closing(sqlite3.connect(":memory:")) as model:
+        return set(model.executescript(statements).execute(_ALL_COLUMNS))
 
 
 def migrate(connection: sqlite3.Connection, schema: Schema, to_format: int = 0) -> None:
