@@ -1,8 +1,10 @@
 import os
 import shutil
+import sys
 import tempfile
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -42,7 +44,7 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def nothing_leaks():
     """No thread and no child process outlives its test."""
-    threads, children = set(threading.enumerate()), set(psutil.Process().children())
+    threads, children = set(threading.enumerate()), set(psutil.Process().children(recursive=True))
     yield
     deadline = time.monotonic() + 30
     # tqdm keeps one thread for the whole process.
@@ -50,7 +52,25 @@ def nothing_leaks():
     for thread in started:
         thread.join(max(0, deadline - time.monotonic()))
     assert [thread for thread in started if thread.is_alive()] == []
-    assert [each.cmdline() for each in set(psutil.Process().children()) - children] == []
+    assert [each.cmdline() for each in set(psutil.Process().children(recursive=True)) - children] == []
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    """None except on Linux: Windows can't fork, and macOS's libraries don't survive it."""
+    if sys.platform != "linux":
+        yield None
+        return
+    from tests.forking import ForkServer
+
+    with closing(ForkServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def quick_children(fork_server, monkeypatch):
+    if fork_server:
+        monkeypatch.setattr("hbb2obb_gui.core.jobs._spawn", fork_server.spawn)
 
 
 @pytest.fixture

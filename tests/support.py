@@ -1,4 +1,6 @@
 import contextlib
+import functools
+import io
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -30,9 +32,16 @@ def make_link(path, target):
 def write_image(path, size=(400, 300), seed=0):
     """A small image whose content differs by seed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    blocks = np.random.default_rng(seed).integers(60, 200, (6, 8, 3), dtype=np.uint8)
-    Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST).save(path)
+    path.write_bytes(_image_bytes(path.suffix.lower(), tuple(size), seed))
     return path
+
+
+@functools.cache
+def _image_bytes(suffix, size, seed):
+    blocks = np.random.default_rng(seed).integers(60, 200, (6, 8, 3), dtype=np.uint8)
+    image, content = Image.fromarray(blocks).resize(size, Image.Resampling.NEAREST), io.BytesIO()
+    image.save(content, Image.registered_extensions()[suffix])
+    return content.getvalue()
 
 
 def write_files(root, files):
