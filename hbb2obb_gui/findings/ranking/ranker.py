@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,6 +99,11 @@ class Ranker(Struct, frozen=True):
         scale = Standardiser(facts)
         unanswered = Feedback(Facts.of(NO_EVIDENCE), np.zeros(0), np.zeros(0, bool), scale)
         return cls(Reliability(facts, rules), agreement, scale, unanswered, rules.annotator)
+
+    @staticmethod
+    @cache
+    def untrained() -> "Ranker":
+        return Ranker.train(NO_EVIDENCE, Rules())
 
     def mutes(self, kinds: Indices) -> Mask:
         """Which findings to hide, because they point to a wrongly set up detector and not to the labels."""

@@ -131,7 +131,7 @@ class Reliability:
         self.tightness = Linear.prior(list(_DETECTION_PRIORS[:, 2]), len(self.habits.classes), 0.3)
         self._looseness, shift_rate = 0.7, 0.015
         fit, slid = _fit(pairs), slide(pairs)
-        for _ in range(10):
+        for _ in range(10 if len(fit) else 1):
             sound = 1 - sigmoid(np.log(shift_rate) + self.misfit(pairs, features, slots) + slid)
             residual = fit - self.tightness(features, slots)
             weight = sound * (TAIL + 1) / (TAIL + (residual / self._looseness) ** 2)

@@ -14,9 +14,9 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.discovery.image_tree import Parts
 from hbb2obb_gui.dataset.discovery.label_places import Place
 from hbb2obb_gui.findings.compare import Comparison
-from hbb2obb_gui.findings.context import TRUSTED, Rules
+from hbb2obb_gui.findings.context import TRUSTED
 from hbb2obb_gui.findings.finding import Finding, Ids, Rows
-from hbb2obb_gui.findings.ranking.evidence import NO_EVIDENCE, Evidence
+from hbb2obb_gui.findings.ranking.evidence import Evidence
 from hbb2obb_gui.findings.ranking.ranker import (
     ESTIMATE,
     Agreement,
@@ -120,7 +120,7 @@ class FindingIndex:
         self.notices: list[str] = []  # From listing the images.
         self.detections_lost = 0  # How often an image has lost its detections, as when its file is replaced.
         self._complete = Complete({}, {}, [], False)
-        self.ranker, self.answers = Ranker.train(NO_EVIDENCE, Rules()), Answers()
+        self.ranker, self.answers = Ranker.untrained(), Answers()
         self._summaries: Rows = np.zeros(0, SUMMARY)
         self._findings, self._classes = ImageRows(ENTRY), ImageRows(_CLASS_COUNT)
         self._series = SeriesNumbers(self._findings, self.numbers)
