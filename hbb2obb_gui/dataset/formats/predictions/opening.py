@@ -172,16 +172,15 @@ def _match_nothing(predictions: Predictions, sample: Sample) -> bool:
 def _better_layout(predictions: Predictions, sample: Sample) -> Layout | None:
     """Another layout, if it fits the labels well over twice as closely, and by more than chance."""
     usual, _, boxes = closeness(sample, predictions.read)
-    if usual >= boxes / 2:
+    needed = max(2 * usual + min(3, 0.3 + 0.3 * boxes), 0.1 * boxes)
+    if needed > boxes:  # Even a perfect fit would fall short.
         return None
     trial, overlaps = copy.copy(predictions), dict[Layout, float]()
     for layout in predictions.other_layouts():
         trial.layout = layout
         overlaps[layout] = round(closeness(sample, trial.read).overlap, 6)
     best = max(overlaps, key=overlaps.__getitem__, default=None)
-    return (
-        best if best and overlaps[best] >= max(2 * usual + min(3, 0.3 + 0.3 * boxes), 0.1 * boxes) else None
-    )
+    return best if best and overlaps[best] >= needed else None
 
 
 def _check_use(predictions: Predictions, files: _Files, dataset: Dataset) -> None:
