@@ -19,6 +19,7 @@ from hbb2obb_gui.store.changes import Change
 
 DEMO_IMGSZ = 960
 ORIENTED_LABELS = "labels_oriented"
+CLIP_FRAMES = [f"junction_video_{number:02}" for number in range(1, 17)]
 _CAR, _TRUCK = 0, 2
 _DISPUTED_IMAGE, _DISPUTED_CAR = "images/junction_04.jpg", (185.8, 477.2, 29.2, 55.9)
 
@@ -41,8 +42,8 @@ TIPS = {
         "{draw} draws a box, by a drag or two clicks. {copy} and {paste} copy boxes, also to another image."
     ),
     "junction_03_dusk": Tip(
-        "A later frame of the same video, with no labels, and too dark for the detector. {previous_boxes} "
-        "offers the previous frame's boxes. {brighter} and {darker} change the brightness.",
+        "The same view a little later, with no labels, and too dark for the detector. {previous_boxes} "
+        "offers the previous image's boxes. {brighter} and {darker} change the brightness.",
         ("previous_boxes",),
     ),
     "junction_04": Tip(
@@ -62,7 +63,13 @@ TIPS = {
         "The demo's folder goes when you quit, so save the report elsewhere.",
         ("audit", "report"),
     ),
-}
+} | dict.fromkeys(
+    CLIP_FRAMES,
+    Tip(
+        "In a video, each object is one question: {accept} adds the car that has no box to every frame, and "
+        "{reject} dismisses the yellow skip for good. There is also a gap, a jump and a wrong class."
+    ),
+)
 ON_OTHER_LABELS = Tip(
     "Select an oriented box, and {rotate_right} rotates it. The other tips are on the upright labels_hbb.",
     ("label_folder",),

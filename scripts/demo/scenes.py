@@ -34,6 +34,10 @@ class Junction:
     boxes: Floats  # class xc yc w h, in pixels.
     quads: Floats  # The four corners of each vehicle's oriented box.
 
+    @property
+    def oriented_rows(self) -> Floats:
+        return np.column_stack([self.boxes[:, 0], self.quads.reshape(-1, 8)])
+
 
 @dataclass(frozen=True)
 class _Road:
@@ -46,9 +50,17 @@ class _Road:
 
 
 def make_scene(rng: np.random.Generator) -> Junction:
-    axes = rng.uniform(10.5, 12) * rotation(pick(rng, (-1, 1)) * rng.uniform(0.05, 0.42))
+    site = lay_out(rng)
+    image = site.finish()
+    rows = [(vehicle.kind, *to_centres(vehicle.corners)) for vehicle in site.vehicles]
+    return Junction(image, np.array(rows).reshape(-1, 5), np.array([each.quad for each in site.vehicles]))
+
+
+def lay_out(rng: np.random.Generator, is_empty: bool = False) -> Site:
+    """An empty junction has no vehicles, and its avenue runs straight across the picture."""
+    axes = rng.uniform(10.5, 12) * rotation(0 if is_empty else pick(rng, (-1, 1)) * rng.uniform(0.05, 0.42))
     centre = np.array(SCENE_SIZE) * rng.uniform((0.3, 0.42), (0.7, 0.58))
-    site = Site(Painter(_grass(rng), axes, centre), rng)
+    site = Site(Painter(_grass(rng), axes, centre), rng, is_empty)
     avenue = _Road(pick(rng, (2, 2, 3)), pick(rng, (0.3, 1.3)))
     street = _Road(pick(rng, (1, 1, 2)), 0.3)
     asphalt = shaded((90, 92, 97), rng.uniform(0.9, 1.15))
@@ -59,9 +71,7 @@ def make_scene(rng: np.random.Generator) -> Junction:
         _mark_road(site, arm, road, crossed.kerb + 3, asphalt)
         _add_traffic(site, arm, road, crossed.kerb + 3, waiting=road is street)
     _build_blocks(site, avenue, street)
-    image = site.finish()
-    rows = [(vehicle.kind, *to_centres(vehicle.corners)) for vehicle in site.vehicles]
-    return Junction(image, np.array(rows).reshape(-1, 5), np.array([each.quad for each in site.vehicles]))
+    return site
 
 
 def _grass(rng: np.random.Generator) -> Pixels:

@@ -15,8 +15,8 @@ _SHADE_DEPTH = (0.54, 0.5, 0.41)  # Shade is lit by the sky, so it keeps more of
 
 
 class Site:
-    def __init__(self, ground: Painter, rng: np.random.Generator) -> None:
-        self.ground, self.rng = ground, rng
+    def __init__(self, ground: Painter, rng: np.random.Generator, is_empty: bool = False) -> None:
+        self.ground, self.rng, self._is_empty = ground, rng, is_empty
         self.vehicles: list[Vehicle] = []
         self.roofs: list[Callable[[], None]] = []
         self._trees: list[tuple[Pixels, int, int]] = []
@@ -28,7 +28,7 @@ class Site:
     def add_vehicle(self, vehicle: Vehicle) -> None:
         """One that the picture's edge would cut is left out, so that every label is beyond doubt."""
         corners = vehicle.corners
-        if (corners[:2] > 3).all() and (corners[2:] + 3 < self.ground.size).all():
+        if not self._is_empty and (corners[:2] > 3).all() and (corners[2:] + 3 < self.ground.size).all():
             self.vehicles.append(vehicle)
             self.cast_shadow(vehicle.place, vehicle.shadow)
 

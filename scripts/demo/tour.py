@@ -7,6 +7,7 @@ import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.tasks.demo import ORIENTED_LABELS
+from scripts.demo.clip import write_clip
 from scripts.demo.dataset import (
     DemoDataset,
     clear_vehicles,
@@ -27,14 +28,14 @@ def write_tour(folder: Path) -> DemoDataset:
     _loosen_a_box(demo)
     dusk = cv2.convertScaleAbs(cv2.blur(demo.scenes[_FILMED].image, (3, 3)), alpha=0.1)
     write_picture(folder / "images" / f"{scene_name(_FILMED)}_dusk.jpg", dusk, 92)
+    write_clip(folder)
     return demo
 
 
 def _add_oriented_labels(demo: DemoDataset) -> None:
     (demo.root / ORIENTED_LABELS).mkdir()
     for index, scene in enumerate(demo.scenes):
-        rows = np.column_stack([scene.boxes[:, 0], scene.quads.reshape(-1, 8)])
-        write_rows(demo.root / ORIENTED_LABELS / f"{scene_name(index)}.txt", rows)
+        write_rows(demo.root / ORIENTED_LABELS / f"{scene_name(index)}.txt", scene.oriented_rows)
 
 
 def _loosen_a_box(demo: DemoDataset) -> None:

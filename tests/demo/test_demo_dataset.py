@@ -88,7 +88,7 @@ def test_it_never_writes_over_a_dataset(demo):
 
 def test_the_shipped_scenes_are_what_the_painter_makes(tmp_path):
     made, shipped = snapshot(write_tour(tmp_path).root), snapshot(bundled("resources/demo"))
-    assert made.keys() == shipped.keys() and sum(map(len, shipped.values())) < 1_400_000
+    assert made.keys() == shipped.keys() and sum(map(len, shipped.values())) < 1_800_000
     for name, content in made.items():
         if name.endswith(".jpg"):  # Another release of OpenCV may round differently.
             ours, theirs = (
