@@ -6,7 +6,7 @@ docs/api.md is the contract.
 import json
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -30,14 +30,14 @@ from hbb2obb_gui.review.appearance.stored import AppearanceResult
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.index.build import list_images
-from hbb2obb_gui.review.index.entries import FLAGGED, UNDECIDED
+from hbb2obb_gui.review.index.entries import ENTRY, FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import Listed
 from hbb2obb_gui.review.index.indexer import Indexer
 from hbb2obb_gui.review.opening import begin_review, make_request, prepare_source, request_options
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.review.review import Review as OpenReview
 from hbb2obb_gui.review.scan import detect_missing
-from hbb2obb_gui.review.steps import open_finding
+from hbb2obb_gui.review.steps import by_image, open_finding
 from hbb2obb_gui.review.tracks.editing import Placed, between, followed, located, whole_track
 from hbb2obb_gui.review.tracks.places import regions_of
 from hbb2obb_gui.review.watcher import Replaced
@@ -122,26 +122,28 @@ class Review:
 
     def series(self, finding: Finding) -> list[Finding]:
         """The undecided findings of its object in all frames, itself among them, in the frames' order."""
-        self._view_at(finding)
-        if finding.is_box:
-            return [finding]
-        return self._findings(np.array([each.row for each in self._index.series(finding)]))
+        series = self._index.series(self._one(finding)[1])
+        rows = [each.row for each in series if each.image != finding.image]
+        others = {each.image: each for each in self._findings(np.array(rows, ENTRY))}
+        return [others.get(each.image, finding) for each in series]
 
     def accept(self, finding: _Findings) -> None:
-        self._review.accept(self._targets(finding, _to_decide))
+        self._review.accept(self._to_decide(finding))
 
     def reject(self, finding: _Findings) -> None:
-        self._review.reject(self._targets(finding, _to_decide))
+        self._review.reject(self._to_decide(finding))
 
     def flag(self, finding: _Findings, note: str = "") -> None:
-        self._review.flag(self._targets(finding, _to_decide), str(note))
+        self._review.flag(self._to_decide(finding), str(note))
 
     def delete(self, finding: _Findings) -> None:
-        self._review.delete(self._targets(finding, _drawn_box))
+        self._review.delete(
+            self._shapes(finding, "An extra has no hand-drawn box to delete. Reject it instead.")
+        )
 
     def set_class(self, finding: _Findings, class_id: int) -> None:
         class_id = self._known_class(class_id)
-        if targets := self._targets(finding, lambda view: view.targets_of(view.in_hand)):
+        if targets := self._shapes(finding):
             self._review.set_class(targets, class_id)
 
     def track(self, box: Finding) -> list[Finding]:
@@ -173,8 +175,7 @@ class Review:
             raise InputError(f"{image} has no region to ignore at {box!r}. regions() lists them.")
 
     def move(self, finding: Finding, box: _Place) -> None:
-        view = self._view_at(finding)
-        if not self._review.move(view.targets_of(view.in_hand), [_box_at(box)]):
+        if not self._review.move(self._shapes([finding]), [_box_at(box)]):
             raise InputError(f"{wording.MOVED_OUTSIDE}.")
 
     def add(self, image: str, class_id: int, box: _Place) -> None:
@@ -189,7 +190,8 @@ class Review:
 
     def pick(self, finding: Finding, annotator: str) -> None:
         """Settle a disputed finding with that person's version."""
-        view = self._view_at(finding)
+        compared, finding = self._one(finding)
+        view = self._view_of(compared).at_target(finding)
         versions = [each for each in view.dispute.versions if annotator in each.names] if view.dispute else []
         if not (versions and view.target):
             raise InputError(f"That finding has no version by {annotator!r}. A dispute's reason lists them.")
@@ -278,48 +280,73 @@ class Review:
         shown = self._review.shown
         return shown if shown and shown.image == image else self._review.show(image)
 
-    def _view(self, image: str, to_change: bool = False) -> View:
-        """The image as its files are now, with the findings of the window's queue."""
+    def _name(self, image: str) -> str:
         image = Path(image).as_posix()
         if image not in self._index.numbers:
             raise InputError(f"The dataset has no image {image!r}. Its first is {self._index.images[0]!r}.")
+        return image
+
+    def _view(self, image: str, to_change: bool = False) -> View:
+        """The image as its files are now, with the findings of the window's queue."""
+        image = self._name(image)
         self._check_open()
         self._shown(image)
         self._take_outside_changes()
         compared = self._review.as_seen(image)
         if to_change and compared.document.locked:
             raise InputError(compared.document.locked)
+        return self._view_of(compared)
+
+    def _view_of(self, compared: ComparedImage) -> View:
         return View.entering(compared, self._index.rank(compared), Filters(weak=True))
 
-    def _view_at(self, finding: Finding) -> View:
-        if not isinstance(finding, Finding):
-            raise InputError(f"Expected a Finding, from next(), findings() or boxes(), and got {finding!r}.")
-        view = self._view(finding.image, to_change=True)
-        finding = finding.after_rewrite(view.compared)
-        if finding.is_box:
-            applies = finding.box_in(view.compared) is not None
-        else:
-            rows = self._index.findings_of(finding.image)
-            rows = rows[(rows["id"] == finding.id) & np.isin(rows["verdict"], (UNDECIDED, FLAGGED))]
-            applies = any(Finding(finding.image, row) == finding for row in rows)
-        if not applies:
-            raise InputError(
-                f"That {finding.kind} box of {finding.image} no longer applies: it was decided or changed."
-            )
-        return view.at_target(finding)
-
-    def _targets(self, findings: _Findings, of_view: Callable[[View], list[Finding]]) -> list[Finding]:
-        """All are checked before any is acted on."""
+    def _current(self, findings: _Findings) -> list[tuple[ComparedImage, Finding]]:
+        """Each with its image as its files are now. All are checked before any is acted on."""
         listed: list[Any] = [findings]
         if isinstance(findings, Iterable) and not isinstance(findings, str):
             listed = list(findings)
-        return list(dict.fromkeys(target for each in listed for target in of_view(self._view_at(each))))
+        for each in listed:
+            if not isinstance(each, Finding):
+                raise InputError(f"Expected a Finding, from next(), findings() or boxes(), and got {each!r}.")
+        self._check_open()
+        review, current = self._review, []
+        for at, (image, targets) in enumerate(by_image(listed).items()):
+            if not at:
+                self._view(image)
+            elif held := review.documents.held.get(self._name(image)):
+                with suppress(ReviewError):  # Saving meets the error again.
+                    review.upkeep.look_again([] if review.documents.sync(image) is held else [image])
+            compared = review.as_seen(image)
+            current += [(compared, _still_open(compared, each)) for each in targets]
+        return current
+
+    def _one(self, finding: Finding) -> tuple[ComparedImage, Finding]:
+        return self._current([finding])[0]
+
+    def _to_decide(self, findings: _Findings) -> list[Finding]:
+        targets = list[Finding]()
+        for compared, each in self._current(findings):
+            if not each.is_box:
+                targets.append(each)
+                continue
+            of_box = self._view_of(compared).at_target(each).findings_to_decide()
+            if not (compared.undecided | compared.flagged)[of_box].any():
+                raise InputError(f"That box of {each.image} has no finding to decide.")
+            targets += [Finding.of(compared, at) for at in of_box]
+        return list(dict.fromkeys(targets))
+
+    def _shapes(self, findings: _Findings, no_extra: str = "") -> list[Finding]:
+        """Their hand-drawn boxes, or the extras themselves. With `no_extra`, an extra is that error."""
+        boxes = [(compared, each, each.box_in(compared)) for compared, each in self._current(findings)]
+        if no_extra and any(box is None for *_, box in boxes):
+            raise InputError(no_extra)
+        shapes = (each if box is None else Finding.of_box(compared, box) for compared, each, box in boxes)
+        return list(dict.fromkeys(shapes))
 
     def _keyframe(self, box: Finding) -> Finding:
-        view = self._view_at(box)
-        if min(view.in_hand) < 0:
-            raise InputError("An extra has no hand-drawn box. Accept it, and take its box from boxes().")
-        return view.targets_of(view.in_hand)[0]
+        return self._shapes(
+            [box], "An extra has no hand-drawn box. Accept it, and take its box from boxes()."
+        )[0]
 
     def _place(self, keyframes: list[Finding], placed: list[Placed]) -> int:
         if not self._review.place_along(keyframes, placed):
@@ -349,17 +376,18 @@ class Review:
         return self._index.whole(rows, self._review.as_seen, self._review.class_name)
 
 
-def _to_decide(view: View) -> list[Finding]:
-    findings = view.findings_to_decide()
-    if not (view.compared.undecided | view.compared.flagged)[findings].any():
-        raise InputError(f"That box of {view.compared.image} has no finding to decide.")
-    return view.targets_of_findings(findings)
-
-
-def _drawn_box(view: View) -> list[Finding]:
-    if min(view.in_hand) < 0:
-        raise InputError("An extra has no hand-drawn box to delete. Reject it instead.")
-    return view.targets_of(view.in_hand)
+def _still_open(compared: ComparedImage, finding: Finding) -> Finding:
+    if compared.document.locked:
+        raise InputError(compared.document.locked)
+    finding = finding.after_rewrite(compared)
+    if finding.is_box and (box := finding.box_in(compared)) is not None:
+        return Finding.of_box(compared, box)
+    at = finding.index_in(compared)
+    if at is not None and (compared.undecided | compared.flagged)[at] and Finding.of(compared, at) == finding:
+        return Finding.of(compared, at)
+    raise InputError(
+        f"That {finding.kind} box of {finding.image} no longer applies: it was decided or changed."
+    )
 
 
 def _box_at(place: _Place) -> Box:

@@ -2,19 +2,19 @@
 
 from collections import Counter
 from enum import IntEnum
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Box, Boxes, same_place
-from hbb2obb_gui.core.geometry import SAME_BOX_IOU, Indices, Mask, iou, to_corners
+from hbb2obb_gui.core.geometry import SAME_BOX_IOU, SAME_OBJECT_IOU, Indices, Mask, iou, ranges, to_corners
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.diff import match_boxes
 from hbb2obb_gui.findings.appearance import APPEARANCE_ROW, Appearances, appearances_of
 from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.crops import Window, window_around
-from hbb2obb_gui.findings.finding import FINDING, Finding, Rows, box_beside, box_ids
+from hbb2obb_gui.findings.finding import FINDING, Finding, Ids, Rows, box_beside, box_ids
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind, accepting
 from hbb2obb_gui.review.box_counts import BoxBin, binned_boxes, box_batches
 from hbb2obb_gui.review.compared_image import ComparedImage
@@ -69,7 +69,10 @@ _STATES = {
 
 
 class GalleryItems:
-    """An item is known by its place in `rows`, which are ENTRY rows or, for BOXES, BOX rows."""
+    """An item is known by its place in `rows`, which are ENTRY rows or, for BOXES, BOX rows.
+
+    A series is one item, whose row is that of its likeliest finding.
+    """
 
     def __init__(
         self, review: Review, choice: Choice, progress: Progress = SILENT, *, empty: bool = False
@@ -82,6 +85,7 @@ class GalleryItems:
         self.coverage = coverage(review.index)
         self.counts: dict[int, int] = {}  # How many items each `what` would show.
         self.class_counts = Counter[int]()
+        self._rest: Rows = np.zeros(0, ENTRY)  # The other findings of the items' series, by series.
         self.rows: Rows = np.zeros(0, ENTRY) if empty else self._sorted(self._take(progress))
         self._waiting = State.FLAGGED if choice.what == ONLY_FLAGGED else State.OPEN
         self.states = np.full(len(self.rows), self._waiting, np.int8)
@@ -158,6 +162,38 @@ class GalleryItems:
     def claim(self, place: int) -> str:
         return self._index.ranker.claim(self.rows["evidence"][place], self.rows[place], self.class_name)
 
+    def frames(self, place: int) -> int:
+        """The number of findings that the item stands for."""
+        return 1 + len(self._rest_of(np.array([place]))[1])
+
+    def _rest_of(self, places: Indices) -> tuple[Indices, Indices]:
+        """Pairs of a position among these places, and a row of `_rest`."""
+        series = self.rows["series"][places] if len(self._rest) else np.zeros(0, np.int64)
+        starts, ends = (self._rest_series.searchsorted(series, side) for side in ("left", "right"))
+        return ranges(starts, ends - starts)
+
+    @cached_property
+    def _rest_series(self) -> Ids:
+        return np.ascontiguousarray(self._rest["series"])
+
+    def with_series(self, places: Indices) -> list[Finding]:
+        """As `targets`, and then the other findings of their series."""
+        targets, (owners, rest) = self.targets(places), self._rest_of(places)
+        is_reclassed = (self.classes[places] != self.rows["class_id"][places]) & (len(rest) > 0)
+        for owner, row in zip(owners.tolist(), select(self._rest, rest), strict=True):
+            target = Finding(self._index.images[row["image"]], row)
+            if is_reclassed[owner] and not self.is_extra(places[owner]):  # That has given it another id.
+                compared = self._compared_of(target.image)
+                boxes = np.flatnonzero(same_place(compared.comparison.boxes.bounds, row["box"]))
+                target = Finding.of_box(compared, int(boxes[0])) if len(boxes) else target
+            targets.append(target)
+        return targets
+
+    def extent(self, places: Indices) -> tuple[int, int]:
+        """How many findings they stand for, and in how many images."""
+        images = np.append(self.rows["image"][places], self._rest["image"][self._rest_of(places)[1]])
+        return len(images), len(np.unique(images))
+
     def targets(self, places: Indices) -> list[Finding]:
         shown = select(self.rows, places)
         rows = self._box_rows(places) if self.of_boxes else shown
@@ -228,7 +264,11 @@ class GalleryItems:
         kind = Kind.of(row["kind"])
         former = to_corners([row["box"], row["box"] if suggestion is None else suggestion])
         overlap = iou(boxes.corners[:, None], former[None]).max(axis=1)
-        if not kind.has_twin and overlap.max(initial=0) >= SAME_BOX_IOU:
+        if kind.accept is Accept.RETRACK and overlap.max(initial=0) >= SAME_BOX_IOU:
+            self.states[place] = State.CHANGED
+        elif not kind.has_twin and overlap.max(initial=0) >= (
+            SAME_OBJECT_IOU if row["series"] else SAME_BOX_IOU
+        ):
             self.classes[place] = boxes.classes[overlap.argmax()]
             self.states[place] = State.ACCEPTED if kind.accept is Accept.ADD else State.CHANGED
         else:
@@ -252,6 +292,10 @@ class GalleryItems:
         index, (what, class_id, *_) = self._index, self.choice
         rows = index.findings(UNDECIDED, FLAGGED)
         rows = select(rows, rows["image"] != DEAD)  # Another thread may have been changing the index.
+        if not rows["leads"].all():
+            rest = select(rows, ~rows["leads"] & ((rows["verdict"] == FLAGGED) == (what == ONLY_FLAGGED)))
+            self._rest = select(rest, np.argsort(rest["series"]) if what != BOXES else np.zeros(0, np.intp))
+            rows = select(rows, rows["leads"])
         undecided = rows["verdict"] == UNDECIDED
         self.counts = _counts(rows["kind"][undecided]) | {
             ALL: int(undecided.sum()),

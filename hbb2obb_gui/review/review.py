@@ -1,9 +1,10 @@
 """One open dataset, and the acts that change it. The window's keys, the gallery and scripts call these."""
 
 import time
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from statistics import mode
@@ -48,7 +49,7 @@ from hbb2obb_gui.review.steps import (
 from hbb2obb_gui.review.tracks.editing import located, swapped_back, with_one_id
 from hbb2obb_gui.review.tracks.ids import IdGiver
 from hbb2obb_gui.review.tracks.places import region_change, region_removal, still_dismissal
-from hbb2obb_gui.review.tracks.series import Compare, Placed, additions, by_series
+from hbb2obb_gui.review.tracks.series import Placed, additions, by_series
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.watcher import FileWatcher
 from hbb2obb_gui.store import Store, guest_store
@@ -59,7 +60,7 @@ from hbb2obb_gui.store.settings import HBB_DIR
 
 # Words a step, from the number of targets that it applied to, and the number that refused it.
 Describe = Callable[[int, int], str]
-_FRAMES_KEPT = 2_000
+_FRAMES_KEPT = 2_000  # A step that is planned keeps so many comparisons for its drafts.
 
 
 class Guest(NamedTuple):
@@ -157,7 +158,7 @@ class Review:
         progress: Progress = SILENT,
     ) -> str:
         """A series of extras is smoothed, and its short gaps are filled, but for those images `without`."""
-        step = self._planned(Step(targets, ACCEPT), self._seeing(), without)
+        step = self._planned(Step(targets, ACCEPT), progress, without)
         return self.decide(step, self._describing(step, True, noun), progress)
 
     def reject(
@@ -197,7 +198,7 @@ class Review:
     ) -> str:
         """An extra is added with that class, and a series of them as by `accept`."""
         name, first = self.class_name(class_id), targets[0]
-        step = self._planned(Step(targets, setting_class(class_id)), self._seeing(), without)
+        step = self._planned(Step(targets, setting_class(class_id)), progress, without)
         adds_one = first.box_in(self.as_seen(first.image)) is None and (
             len(targets) == 1 or self._is_series(targets)
         )
@@ -278,11 +279,11 @@ class Review:
         expected: Effects | None = None,
     ) -> str:
         """Act on findings or boxes. It is refused if its effects are no longer the `expected` ones."""
-        see = self._seeing()
-        parts, changes = self._with_ids(self._planned(step, see)).by_image(), []
+        step = self._planned(step, progress)
+        parts, changes = self._with_ids(step).by_image(), []
         applied, refusals, effects = 0, list[InputError](), Effects()
         for image in tracked(list(parts), "Deciding", progress):
-            compared = see(image)
+            compared = step.seen.get(image) or self.as_seen(image)
             if compared.document.locked and len(parts) > 1:  # A lone locked image raises.
                 effects[Effect.REFUSED] += parts[image].size
                 continue
@@ -291,7 +292,9 @@ class Review:
             refusals += attempt.refusals
             if expected is not None:
                 effects += attempt.effects()
-            changes.append(attempt.draft.change(self.index.rank(compared).listed, self.comparer.detector_key))
+            weak = compared.comparison.weak  # All others are listed, which spares ranking them.
+            listed = self.index.rank(compared).listed if weak[list(attempt.draft.answers)].any() else ~weak
+            changes.append(attempt.draft.change(listed, self.comparer.detector_key))
         if expected is not None and effects != expected:
             raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
         if refusals and not applied:
@@ -303,17 +306,20 @@ class Review:
 
     def foresee(self, steps: Mapping[str, Step], progress: Progress = SILENT) -> dict[str, Effects]:
         """What each step would do. It changes nothing, and any thread may call it."""
-        see = self._seeing(progress)
-        parts = {name: self._planned(step, see).by_image() for name, step in steps.items()}
-        effects = {name: Effects() for name in steps}
+        planned = {name: self._planned(step, progress) for name, step in steps.items()}
+        parts = {name: step.by_image() for name, step in planned.items()}
+        seen, effects = (
+            ChainMap(*(dict(step.seen) for step in planned.values())),
+            {name: Effects() for name in steps},
+        )
         for image in tracked(list(dict.fromkeys(chain(*parts.values()))), "Counting", progress):
-            for name in (name for name in steps if image in parts[name]):
-                if (compared := see(image)).document.locked:
-                    effects[name][Effect.REFUSED] += parts[name][image].size
+            compared = seen.get(image) or self.as_seen(image)
+            for name, part in ((name, each[image]) for name, each in parts.items() if image in each):
+                progress.check()
+                if compared.document.locked:
+                    effects[name][Effect.REFUSED] += part.size
                 else:
-                    effects[name] += Attempt(
-                        compared, self.settings.merge_iou, parts[name][image], True
-                    ).effects()
+                    effects[name] += Attempt(compared, self.settings.merge_iou, part, is_trial=True).effects()
         return effects
 
     def edit(self, image: str, act: Callable[[Draft], None], description: str) -> str:
@@ -358,22 +364,20 @@ class Review:
         images = [image for image in self.documents.unsaved_images() if image != but]
         return self.documents.save(images, progress)
 
-    def _seeing(self, progress: Progress = SILENT) -> Compare:
-        """As `as_seen`, for one step, which looks at a frame when it is planned and when it is drafted."""
-        compare = lru_cache(_FRAMES_KEPT)(self.as_seen)
-
-        def see(image: str) -> ComparedImage:
-            progress.check()
-            return compare(image)
-
-        return see
-
-    def _planned(self, step: Step, see: Compare, without: Collection[str] = ()) -> Step:
+    def _planned(self, step: Step, progress: Progress, without: Collection[str] = ()) -> Step:
         if not step.act.adds or step.objects is not None:
             return step
+        seen = dict[str, ComparedImage]()
+
+        def see(image: str) -> ComparedImage:
+            progress("Smoothing")
+            if len(seen) >= _FRAMES_KEPT:
+                return self.as_seen(image)
+            return seen.get(image) or seen.setdefault(image, self.as_seen(image))
+
         targets, retracked = swapped_back(self, step.targets) if step.act is ACCEPT else (step.targets, [])
         added = additions(self, see, targets, step.act.class_id, without)
-        return Step(targets, step.act, [*added, *retracked])
+        return Step(targets, step.act, [*added, *retracked], seen=seen)
 
     def _with_ids(self, step: Step) -> Step:
         giver, objects = IdGiver(self), []

@@ -82,6 +82,7 @@ class Step(NamedTuple):
     # For each object in frames, the boxes to write. `Review` works out those of an act that adds.
     objects: Sequence[Sequence[Placed]] | None = None
     like: LabelObject | None = None  # A box that comes from no extra has this one's other fields.
+    seen: Mapping[str, ComparedImage] = {}  # The frames as they were when `objects` was worked out.
 
     def by_image(self) -> dict[str, "Step"]:
         targets, placed = by_image(self.targets), by_image(chain.from_iterable(self.objects or ()))

@@ -42,13 +42,14 @@ class Placed(NamedTuple):
 
 def by_series(review: "Review", targets: Sequence[Finding]) -> list[list[Finding]]:
     """The targets of each series, in the order of the frames. Any other target is a group of its own."""
-    groups, place_of = dict[object, dict[int, Finding]](), review.comparer.sequences.place
-    in_frames = [each for each in targets if place_of(each.image)]
-    numbers = dict(zip(in_frames, review.index.series_numbers(in_frames), strict=True))
+    groups, index = dict[object, dict[int, Finding]](), review.index
     for at, target in enumerate(targets):
-        place, series = place_of(target.image), numbers.get(target)
-        if not (place and series and groups.setdefault(series, {}).setdefault(place.frame, target) is target):
-            groups["alone", at] = {0: target}
+        if (place := review.comparer.sequences.place(target.image)) and not target.is_box:
+            rows = index.findings_of(target.image)  # This changes nothing, so any thread may.
+            series = int(rows["series"][rows["id"] == target.id].max(initial=0))
+            if series and groups.setdefault(series, {}).setdefault(place.frame, target) is target:
+                continue
+        groups["alone", at] = {0: target}
     return [[group[frame] for frame in sorted(group)] for group in groups.values()]
 
 

@@ -110,20 +110,28 @@ class CellPainter:
             painter.drawImage(square.topLeft(), crop)
         else:
             painter.drawImage(square, crop)
+        if (frames := self._items.frames(place)) > 1:
+            badge = self._badge(f"×{frames:,}")
+            badge.moveTopRight(square.topRight())
+            self._paint_badge(badge, f"×{frames:,}")
         if mark := mark_of(self._items, place):
             self._mark(square, mark)
         self._caption(place, square, muted=bool(mark))
 
     def _mark(self, square: QRect, mark: str) -> None:
-        painter, metrics = self._painter, self._metrics
-        painter.fillRect(square, self._veil)
-        if metrics.horizontalAdvance(mark) + 12 > square.width():
-            mark = mark[0]
-        badge = QRect(0, 0, metrics.horizontalAdvance(mark) + 12, metrics.height() + 6)
+        self._painter.fillRect(square, self._veil)
+        mark = mark if self._badge(mark).width() <= square.width() else mark[0]
+        badge = self._badge(mark)
         badge.moveCenter(square.center())
-        painter.fillRect(badge, self._colours["text"])
-        painter.setPen(self._colours["base"])
-        painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, mark)
+        self._paint_badge(badge, mark)
+
+    def _badge(self, text: str) -> QRect:
+        return QRect(0, 0, self._metrics.horizontalAdvance(text) + 12, self._metrics.height() + 6)
+
+    def _paint_badge(self, badge: QRect, text: str) -> None:
+        self._painter.fillRect(badge, self._colours["text"])
+        self._painter.setPen(self._colours["base"])
+        self._painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, text)
 
     def _caption(self, place: int, square: QRect, *, muted: bool) -> None:
         items, height = self._items, self._metrics.height()

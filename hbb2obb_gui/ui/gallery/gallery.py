@@ -78,6 +78,7 @@ class Gallery(QWidget):
         grid.loader.start()
         before, cursor = grid.items, grid.selection.cursor
         before.update()
+        index.number_series()
 
         def show(items: GalleryItems) -> None:
             place = 0
@@ -131,7 +132,7 @@ class Gallery(QWidget):
         return np.asarray(places[self.grid.items.states[places] != State.DELETED])
 
     def selected(self) -> list[Finding]:
-        return self.grid.items.targets(self.selected_places())
+        return self.grid.items.with_series(self.selected_places())
 
     def is_ready(self) -> bool:
         """Whether the crop under the cursor has been shown, so that it may be decided."""
@@ -223,6 +224,8 @@ class Gallery(QWidget):
             if done := len(items) - int(np.count_nonzero(items.waiting)):
                 parts.append(f"{done:,} {'changed' if items.of_boxes else 'decided'}")
             kind, tally, place = items.kind(cursor), " · ".join(parts), items.image(cursor)
+            if (frames := items.frames(cursor)) > 1:
+                place += f", and {counted(frames - 1, 'more frame')}"
             odds = "" if kind is None else f"{kind.title} · {items.claim(cursor)}"
             reason = " · ".join(filter(None, (mark_of(items, cursor), odds, items.reason(cursor))))
             self.grid.setAccessibleDescription(f"{tally}. {subject_of(items, cursor)}. {reason}. {place}")

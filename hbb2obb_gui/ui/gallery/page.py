@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QWidget
 
@@ -126,16 +125,17 @@ class GalleryPage(QWidget):
         self.hints.show_hints(meaning, applying(offers))
 
     def _watch(self, items: GalleryItems, places: Indices) -> None:
-        if len(places) < 2:
+        findings, images = items.extent(places)
+        if findings < 2:
             return self.forecast.stop()
         all_acts = _ACTS | {"pick_class": setting_class(self.present_class)}
 
         def steps() -> dict[str, Step]:
-            targets = items.targets(places)
+            targets = items.with_series(places)
             return {command: Step(targets, act) for command, act in all_acts.items()}
 
         subject = items, places.tobytes(), self._controller.review.documents.held.copy()
-        self.forecast.watch(subject, steps, len(places), len(np.unique(items.rows["image"][places])))
+        self.forecast.watch(subject, steps, findings, images)
 
     def _for_many(self, places: Indices) -> _Offer:
         text, crops = self.forecast.text, counted(len(places), "crop")
@@ -153,13 +153,22 @@ class GalleryPage(QWidget):
         compared = cursor.review.as_seen(target.image)
         if (finding := target.index_in(compared)) is None:
             return "", [], ("", "", "")
-        delete = "" if compared.comparison.box[finding] == NONE else "delete 1 box"
-        answers = answer_hints(*wording.effects(compared, finding, cursor.review.class_name))
-        return (
-            wording.meaning(compared, finding, cursor.review.class_name),
-            answers,
-            ("set the class", delete, "flag"),
+        frames, names = items.frames(places[0]), cursor.review.class_name
+        delete = (
+            "" if compared.comparison.box[finding] == NONE else f"delete {counted(frames, 'box', 'boxes')}"
         )
+        meaning, (accept, reject) = (
+            wording.meaning(compared, finding, names),
+            wording.effects(compared, finding, names),
+        )
+        if frames == 1:
+            return meaning, answer_hints(accept, reject), ("set the class", delete, "flag")
+        text = self.forecast.text
+        answers = answer_hints(
+            text("accept", f"{accept} in all"), text("reject", f"{reject} in all"), counts=True
+        )
+        changes = text("pick_class", "set the class"), delete and text("delete", delete), text("flag", "flag")
+        return f"{meaning}, in {frames:,} frames", answers, changes
 
     def _unseen(self) -> str:
         """For the keys that replace hand-drawn work with something that no crop shows."""
@@ -173,7 +182,9 @@ class GalleryPage(QWidget):
         step, said = Step(self.gallery.selected(), _ACTS[command]), self.forecast.effects
         apply = partial(self._apply, step, done, "")
         unseen = self._unseen() if command == "delete" else ""
-        if unseen or (said is None and len(step.targets) > 1 and command in ("accept", "delete")):
+        if unseen or (
+            said is None and len(self.gallery.selected_places()) > 1 and command in ("accept", "delete")
+        ):
             self.forecast.ask_then(step, apply, unseen)
         else:
             apply(said[command] if said else None)
@@ -181,9 +192,15 @@ class GalleryPage(QWidget):
     def _apply(self, step: Step, before: str, after: str, said: Effects | None) -> None:
         """The step's description has the number of crops between its words."""
         cursor, grid = self._controller.cursor, self.gallery.grid
+        places = self.gallery.selected_places()
 
         def describe(applied: int, refused: int) -> str:
-            return f"{before} {counted(applied, 'crop')}{after}"
+            what = counted(applied, "crop")
+            if len(step.targets) > len(places):  # Some stand for a series.
+                what = counted(applied, "box", "boxes")
+                if len(places) == 1:
+                    what = f"{grid.items.class_name(step.targets[0].class_id)} in {counted(applied, 'frame')}"
+            return f"{before} {what}{after}"
 
         decide = partial(self._controller.review.decide, step, describe, expected=said)
         try:
