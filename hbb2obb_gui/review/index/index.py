@@ -348,10 +348,16 @@ class FindingIndex:
             by_image[image] for _, image in sorted((at.frame, image) for image, at in places.items() if at)
         ]
 
-    def series_numbers(self, findings: Iterable[Finding]) -> list[int]:
-        """0 for a box, and for a finding that is in no series."""
-        self.number_series()
-        return [int(_by_id(self._rows_of(each.image), np.array([each.id]), "series")[0]) for each in findings]
+    def repeats(self, answered: Mapping[str, Ids]) -> dict[str, set[int]]:
+        """Of the findings that one step answers, by image: all of each series but the likeliest."""
+        rows = [
+            select(own, np.isin(own["id"], ids))
+            for own, ids in zip(map(self._rows_of, answered), answered.values(), strict=True)
+        ]
+        every, repeats = _by_priority(np.concatenate([np.zeros(0, ENTRY), *rows])), dict[str, set[int]]()
+        for image, its_id in every[["image", "id"]][~_leads(every["series"])].tolist():
+            repeats.setdefault(self.images[image], set()).add(its_id)
+        return repeats
 
     def findings_of(self, image: str) -> Rows:
         return _by_priority(self._findings.of(self.numbers[image]))
