@@ -4,7 +4,7 @@ Accept never deletes a box, and reject never changes one.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from hbb2obb_gui.dataset.labels.merge import clashing_keys
 from hbb2obb_gui.dataset.labels.objects import CLASS, SHAPE, LabelObject, Role, differences, real_differences
 from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.disputes import Version
-from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.findings.finding import Finding, Ids
 from hbb2obb_gui.findings.kinds import DETECTION, Accept, Kind
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import boxes_hash
@@ -194,7 +194,11 @@ class Draft:
                 self._added.append(Audited())
             self._checks = True
 
-    def change(self, listed: Mask | None = None, detector: str = "") -> Change:
+    @property
+    def answered_ids(self) -> Ids:
+        return np.asarray(self._found.rows["id"][list(self.answers)])
+
+    def change(self, listed: Mask | None = None, detector: str = "", repeats: Container[int] = ()) -> Change:
         """The answers to the `listed` findings go on record, to teach that detector's ranking.
 
         Nobody asked about the others: the annotator has edited a box that was never in doubt.
@@ -208,7 +212,7 @@ class Draft:
                 removed += [each for each in records if (each.key, each.box) == (dispute.key, dispute.place)]
             if listed is None or not listed[finding]:
                 continue
-            answer, at = self._answer(finding, was_error, detector), self._decided.get(finding)
+            answer, at = self._answer(finding, was_error, detector, repeats), self._decided.get(finding)
             if at is None or verdict in (Verdict.EDIT, Verdict.DELETE):
                 kind = self.compared.kind_of(finding).key
                 added.append(Decision(kind, verdict, answer.box, answer.class_id, answer=answer))
@@ -240,7 +244,7 @@ class Draft:
         end = len(self._labels.lines) - sum(edit.new is None for edit in edits)
         return (*edits, *(LineEdit(end + offset, None, line) for offset, line in enumerate(self._new_lines)))
 
-    def _answer(self, finding: int, was_error: bool, detector: str) -> Answer:
+    def _answer(self, finding: int, was_error: bool, detector: str, repeats: Container[int]) -> Answer:
         """It takes the place of the finding's earlier answers."""
         asked, evidence = Finding.of(self.compared, finding), self._found.evidence[finding].tolist()
         return Answer(
@@ -253,6 +257,7 @@ class Draft:
             asked.detected_box,
             asked.confidence,
             _replaced_ids(self.compared.answers_to(finding)),
+            asked.id in repeats,
         )
 
     def _retractions(self, dismissals: Iterable[Decision]) -> Iterable[Decision]:
@@ -304,6 +309,8 @@ class Draft:
         for detection in self._found.box_match[deleted].tolist():
             if detection != NONE:
                 yield _about(self._found.detections.at(detection), DETECTION.key, Verdict.DELETE)
+        for box in deleted if self._found.has_frames else ():  # So would the gap that it leaves in its track.
+            yield _about(self._found.boxes.at(box), DETECTION.key, Verdict.DELETE)
 
     def _cover_the_rest_of(self, detection: int, added: Box) -> None:
         """Hide an accepted object's other detections, where its new box won't match them."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_TRACK, Box
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import Floats
+from hbb2obb_gui.core.geometry import Floats, Mask
 from hbb2obb_gui.core.progress import SILENT, Progress, tracked
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.dataset import Dataset
@@ -280,7 +280,7 @@ class Review:
     ) -> str:
         """Act on findings or boxes. It is refused if its effects are no longer the `expected` ones."""
         step = self._planned(step, progress)
-        parts, changes = self._with_ids(step).by_image(), []
+        parts, drafts = self._with_ids(step).by_image(), list[tuple[Draft, Mask]]()
         applied, refusals, effects = 0, list[InputError](), Effects()
         for image in tracked(list(parts), "Deciding", progress):
             compared = step.seen.get(image) or self.as_seen(image)
@@ -294,11 +294,20 @@ class Review:
                 effects += attempt.effects()
             weak = compared.comparison.weak  # All others are listed, which spares ranking them.
             listed = self.index.rank(compared).listed if weak[list(attempt.draft.answers)].any() else ~weak
-            changes.append(attempt.draft.change(listed, self.comparer.detector_key))
+            drafts.append((attempt.draft, listed))
         if expected is not None and effects != expected:
             raise InputError("The labels have changed meanwhile, so nothing was done: look again.")
         if refusals and not applied:
             raise refusals[0]
+        answered = {
+            each.compared.image: each.answered_ids
+            for each, _ in drafts
+            if each.compared.comparison.has_frames
+        }
+        repeats, detector = self.index.repeats(answered), self.comparer.detector_key
+        changes = [
+            each.change(listed, detector, repeats.get(each.compared.image, ())) for each, listed in drafts
+        ]
         changes += still_dismissal(self, step.targets) if step.act is REJECT else ()
         description = describe if isinstance(describe, str) else describe(applied, len(refusals))
         done = self._record(description, changes, progress, continues=continues)
