@@ -18,7 +18,7 @@ SIZE = (640, 480)
 BOXES_PER_IMAGE = 20
 CLASSES = {"Car": "#d55e00", "Bus": "#0072b2", "Truck": "#009e73", "Motorcycle": "#cc79a7"}
 _PICTURES = 8
-_LINKS_PER_FILE = 1_000  # NTFS allows 1,023.
+LINKS_PER_FILE = 1_000  # NTFS allows 1,023.
 
 
 class LargeDataset(NamedTuple):
@@ -43,14 +43,14 @@ def make_large_dataset(folder: Path, images: int, seed: int = 0) -> LargeDataset
     for number in range(images):
         name, (turn, scene) = f"{number:06}", divmod(number, _PICTURES)
         image = dataset.root / "images" / f"{name}.jpg"
-        if turn % _LINKS_PER_FILE == 0:
+        if turn % LINKS_PER_FILE == 0:
             _paint(scenes[scene]).save(image, quality=70)
             originals[scene] = image
         else:
             os.link(originals[scene], image)
         boxes = scenes[scene] + rng.normal(0, 0.4, (BOXES_PER_IMAGE, 5)) * (0, 1, 1, 1, 1)
-        (dataset.root / "labels_hbb" / f"{name}.txt").write_text(_lines(boxes))
-        (dataset.predictions / f"{name}.txt").write_text(_lines(_detections(boxes, rng)))
+        (dataset.root / "labels_hbb" / f"{name}.txt").write_text(lines_of(boxes))
+        (dataset.predictions / f"{name}.txt").write_text(lines_of(detections_of(boxes, rng)))
     stamp.write_text(recipe)
     return dataset
 
@@ -72,7 +72,7 @@ def _paint(boxes: np.ndarray) -> Image.Image:
     return picture
 
 
-def _detections(boxes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def detections_of(boxes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     rows = np.column_stack([boxes, rng.beta(8, 2, len(boxes))])
     rows[:, 1:5] += rng.normal(0, 0.8, (len(rows), 4))
     fate = rng.random(len(rows))
@@ -88,7 +88,7 @@ def _detections(boxes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return rows
 
 
-def _lines(rows: np.ndarray) -> str:
+def lines_of(rows: np.ndarray) -> str:
     form = "%d %.1f %.1f %.1f %.1f" + " %.3f" * (rows.shape[1] - 5) + "\n"
     return form * len(rows) % tuple(rows.ravel().tolist())
 
