@@ -1,12 +1,15 @@
 """The annotator's place in a review: the current image and finding, and the ways of moving on."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
+from hbb2obb_gui.core.clips import FramePlace
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.appearance import Appearances
@@ -14,6 +17,7 @@ from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome
 from hbb2obb_gui.review.cursor.order import ImageOrder, Queue
+from hbb2obb_gui.review.cursor.strip import Purpose, Strip
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.index.index import Listed, News, Trained
 from hbb2obb_gui.review.review import Review
@@ -40,6 +44,9 @@ class Cursor:
         self._outdated = False  # Something arrived during an edit, and isn't shown yet.
         self._expects_detections = True
         self._direction = 1
+        self.strip: Strip | None = None  # It lasts while the view stays on its object.
+        self.is_playing = False  # Frames pass too quickly for anything in them to be asked.
+        self.keeps_view = False  # The last move was to the next frame, and not to a finding.
         self._rests_from = -REST_SECONDS
         self._events, self._messages = Event(0), list[str]()
         self.view = self._entering(image)
@@ -53,6 +60,15 @@ class Cursor:
     @property
     def image(self) -> str:
         return self.compared.image
+
+    @property
+    def place(self) -> FramePlace | None:
+        """None for a still."""
+        return self.review.comparer.sequences.place(self.image)
+
+    @property
+    def series(self) -> Strip | None:
+        return self.strip if self.strip and self.strip.purpose is Purpose.SERIES else None
 
     @property
     def is_visible(self) -> bool:
@@ -94,7 +110,8 @@ class Cursor:
 
     def images_ahead(self) -> list[str]:
         """The images to decode and detect ahead, most urgent first."""
-        ahead = [target.image for target in islice(self._upcoming(), 12)] if self.in_queue else []
+        is_queueing = self.in_queue and not self.keeps_view
+        ahead = [target.image for target in islice(self._upcoming(), 12)] if is_queueing else []
         if not ahead:
             ahead = list(islice(self.order.neighbours(self.image, self._direction), IMAGES_AHEAD))
             ahead[1:1] = islice(self.order.neighbours(self.image, -self._direction), 1)
@@ -115,14 +132,55 @@ class Cursor:
 
     def show(self, view: View) -> None:
         self.view = view
+        self._follow_strip()
         self.note(Event.CHANGED)
 
-    def focus(self, view: View) -> None:
+    def focus(self, view: View, keeps_view: bool = False) -> None:
         """Show it, and bring what is current there into sight."""
+        self.keeps_view = keeps_view
         self.show(view)
         self.note(Event.FOCUSED)
-        if self.in_queue and view.target:
-            self._queue.visit(view.target)
+        if (
+            self.in_queue
+            and not self.is_playing
+            and (target := self.series.home if self.series else view.target)
+        ):
+            self._queue.visit(target)
+
+    def show_strip(self, strip: Strip | None) -> None:
+        """Show it at its frame."""
+        self.strip = strip
+        if strip and not (strip.image == self.image and strip.is_on(self.view)):
+            self._enter(strip.image)
+            self.focus(strip.on(self.view))
+        self.note(Event.CHANGED)
+
+    def show_frame(self, image: str) -> None:
+        """One of the strip's or, where there is none, of the clip's."""
+        if self.strip:
+            self.show_strip(replace(self.strip, image=image))
+        else:
+            self.is_playing = True
+            self._enter(image)
+            self.focus(self.view, keeps_view=True)
+
+    def take_examined(self, strip: Strip) -> None:
+        if self.strip:
+            self.show_strip(replace(strip, home=self.strip.home, image=self.strip.image))
+
+    def leave_strip(self) -> None:
+        """Back to where it was opened. A series stays, if it is still undecided there."""
+        if strip := self.strip:
+            self.strip = self.series
+            self.open(strip.home.image, strip.home)
+
+    def resume(self, earlier: Strip, target: Finding) -> None:
+        """Ask what is left of a series at this finding, without the frames that were taken out."""
+        self.strip = None
+        self._index_image()
+        self.open(target.image, target)
+        if strip := self.series:
+            self.strip = replace(strip.without(earlier.out), home=earlier.home)
 
     def rest(self) -> None:
         """Something new is on screen: ignore deciding keys for a moment, so that it is seen first."""
@@ -132,12 +190,7 @@ class Cursor:
 
     def open(self, image: str, target: Finding | None = None) -> None:
         """Show an image at its first undecided finding, or at `target`."""
-        if image != self.image:
-            if self._outdated:
-                self._upkeep.look_again([self.image])
-            self.view, self._outdated = self._entering(image), False
-            self.note(Event.OPENED)
-            self.rest()
+        self._enter(image)
         self.focus(self.view.at_target(target) if target else self.view)
 
     def select(self, shapes: Sequence[int]) -> None:
@@ -161,13 +214,16 @@ class Cursor:
         elif self.awaits_detections:
             self.say("The detector hasn't finished this image yet")
         elif not self.is_resting:
-            self.step_image(1)
+            self.step_image(1, keeps_view=False)
 
     def after_decision(self, following: list[Finding]) -> None:
         if not (self.in_queue and self._follow_queue()):
             self.focus(self.view.advanced(following))
 
     def step_finding(self, direction: int) -> None:
+        if self.series and direction > 0:
+            self._skip(self.series)
+        self.leave_strip()
         if self.in_queue and direction < 0:
             if target := self._queue.step_back(self.view.target):
                 self.open(target.image, target)
@@ -181,26 +237,56 @@ class Cursor:
     def step_box(self, direction: int) -> None:
         self.focus(self.view.stepped_to_shape(direction))
 
-    def step_image(self, direction: int) -> None:
+    def step_image(self, direction: int, keeps_view: bool = True) -> None:
+        """A strip that has the next frame stays."""
         if image := next(self.order.neighbours(self.image, direction), None):
+            strip, keeps_view = self.strip, keeps_view and self._is_in_this_clip(image)
             self._direction = direction
-            self.open(image)
+            self._enter(image)
+            if keeps_view and strip and image in strip.places:
+                if self.series and not self.in_queue:
+                    self.strip = replace(strip, home=strip.shots[strip.places[image]].target or strip.home)
+                self.view = strip.on(self.view)
+            self.focus(self.view, keeps_view)
         elif not self._index.is_listed:
             self.say("The images are still being listed")
         else:
             among = "" if self.order.listed is None else " that the list's filters show"
             self.say(f"This is the {'last' if direction > 0 else 'first'} image{among}")
 
+    def play(self, direction: int) -> None:
+        """For a held key: on to the clip's next frame, if its picture can be shown at once."""
+        image = next(self.order.neighbours(self.image, direction), None)
+        if not (image and self._is_in_this_clip(image)):
+            self.say(f"The clip {'ends' if direction > 0 else 'begins'} here")
+        elif not self.is_loading and (self.inputs.has_picture(image) or image not in self.images_ahead()):
+            self.is_playing = True
+            self.step_image(direction)
+
+    def stop_playing(self) -> None:
+        if self.is_playing:
+            self.is_playing = False
+            self.focus(self.view, self.keeps_view)
+
     def next_undecided(self) -> None:
+        if self.series:
+            self._skip(self.series)
         summaries, numbers = self._index.summaries, self.order.others_from(self.image)
         promising = (summaries["undecided"] > 0)[numbers]
         promising[:NEAREST] |= ~summaries["detected"][numbers[:NEAREST]]
+        skipped = Counter(self._index.numbers[image] for image, _ in self._filters.skipped)
+        promising &= ~np.isin(
+            numbers, [at for at, count in skipped.items() if count >= summaries["undecided"][at]]
+        )
         for number in numbers[promising][:MOST_LOOKED_AT].tolist():
             compared = self.review.as_seen(self._index.images[number])
             found = compared.comparison
             allowed = self._filters.allow(found.kind, found.subjects.classes)
             if (compared.undecided & ~found.weak & allowed).any():
                 return self.open(compared.image)
+        if skipped:
+            self._filters = replace(self._filters, skipped=frozenset())
+            return self.say("Only what was skipped is left, and that comes up again now")
         totals = self._index.totals
         unknown = len(summaries) - totals["indexed"] + totals["readable"] - totals["detected"]
         pending = f" so far; {counted(unknown, 'image')} not compared yet" if unknown else ""
@@ -232,7 +318,7 @@ class Cursor:
 
     def start_afresh(self) -> None:
         """After changes made elsewhere: the image's first undecided finding becomes current."""
-        self.view = self.view.let_go()
+        self.view, self.strip = self.view.let_go(), None
         self._judge_again()
         self.rest()
         self._upkeep.put_off(self.image)
@@ -244,11 +330,14 @@ class Cursor:
         shown = self.review.as_seen(self.image)
         if shown is not self.compared:
             self.view = self._updated(shown)
+        series, self.strip = self.series, None  # The step may have changed any of its frames.
+        if series and series.shot.target and series.is_on(self.view):
+            self.resume(series, series.shot.target)
         self.note(Event.COMMITTED | Event.CHANGED | Event.INDEXED)
 
     def picture_arrived(self) -> None:
         self.rest()
-        self.focus(self.view)
+        self.focus(self.view, self.keeps_view)
 
     def expect_detections(self, expected: bool) -> None:
         self._expects_detections = expected
@@ -261,7 +350,7 @@ class Cursor:
 
     def rules_changed(self) -> None:
         """The current image follows at once, and the others when the index is filled again."""
-        self._index.is_complete = False
+        self._index.is_complete, self.strip = False, None
         self._judge_again()
 
     def catch_up(self) -> None:
@@ -269,6 +358,7 @@ class Cursor:
         if self._outdated:
             self._refresh()
             self._upkeep.look_again([self.image])
+        self._follow_strip()
 
     def saved(self, images: list[str]) -> None:
         """Saving may have taken another program's changes in."""
@@ -289,6 +379,8 @@ class Cursor:
             self._upkeep.work()
         self.note(Event.INDEXED)
         self._enter_queue()
+        if not self._upkeep.waiting:
+            self._follow_strip()
 
     def take(self, news: News) -> None:
         """Take in news from the process that fills the index."""
@@ -301,6 +393,8 @@ class Cursor:
             self._enter_queue()
         elif index.is_listed and index.images and self.image not in index.numbers:
             self.open(index.images[0])  # The remembered image lies outside the part under review.
+        if not self._upkeep.has_work:
+            self._follow_strip()
 
     def look_for_outside_changes(self) -> None:
         """Look at the current image's files and decisions, and at the files that all images share."""
@@ -330,6 +424,47 @@ class Cursor:
         self.say(f"Another program changed the {what}: look again")
         return True
 
+    def _enter(self, image: str) -> None:
+        if image != self.image:
+            if self._outdated:
+                self._upkeep.look_again([self.image])
+            self.view, self._outdated = self._entering(image), False
+            self.note(Event.OPENED)
+            self.rest()
+
+    def _is_in_this_clip(self, image: str) -> bool:
+        here, there = self.place, self.review.comparer.sequences.place(image)
+        return bool(here and there and here.clip is there.clip)
+
+    def _follow_strip(self) -> None:
+        """Keep the strip while the view is on its object. Otherwise, a finding brings its series."""
+        strip, view = self.strip, self.view
+        if strip and strip.is_on(view):
+            self.strip = strip if strip.image == self.image else replace(strip, image=self.image)
+            return
+        self.strip = None
+        if (
+            view.question is None
+            or view.proposal
+            or not self.place
+            or self.is_playing
+            or self.inputs.is_mid_edit()
+        ):
+            return
+        target = Finding.of(view.compared, view.question)
+        if len(series := self._index.series(target)) > 1:
+            self.strip = Strip.of(Purpose.SERIES, series, target)
+            self.note(Event.CHANGED)
+            self.rest()
+
+    def _skip(self, series: Strip) -> None:
+        targets = [shot.target for shot in series.shots if shot.target]
+        for target in targets:
+            self._queue.pass_over(target)
+        skipped = self._filters.skipped | {(each.image, each.id) for each in targets}
+        self._filters = replace(self._filters, skipped=skipped)
+        self.view = replace(self.view, filters=self._filters)
+
     def _entering(self, image: str) -> View:
         compared = self.review.show(image)
         return View.entering(compared, self._index.rank(compared), self._filters)
@@ -350,14 +485,16 @@ class Cursor:
         arrived = compared.detected is not None and before.compared.detected is None
         view = self._updated(compared)
         is_lost = view.current is None and not view.at_end and (go_on or before.current is not None)
-        is_busy = view.selection or view.proposal or view.recalled
+        is_busy = (
+            view.selection or view.proposal or view.recalled or (self.strip and view.current is not None)
+        )
         if not is_busy and (arrived or is_lost):
             view = view.at(view.first_waiting)
         self.show(view)
         if arrived or view.target != before.target:
             self.rest()
             if not is_busy:
-                self.focus(view)
+                self.focus(view, self.keeps_view)
 
     def _index_image(self) -> None:
         if not self._outdated:

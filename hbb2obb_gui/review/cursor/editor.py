@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from hbb2obb_gui.core.boxes import Box, Boxes, Form, Outline, same_shape
 from hbb2obb_gui.core.errors import ReviewError
-from hbb2obb_gui.core.geometry import Floats, Size, clip, to_centres
+from hbb2obb_gui.core.geometry import Floats, Size, clip, iou, to_centres
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.labels.merge import Clash
@@ -20,10 +20,12 @@ from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import Event, StaleView
+from hbb2obb_gui.review.cursor.strip import Purpose, Strip
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.draft import Draft
-from hbb2obb_gui.review.steps import ACCEPT, REJECT, Step, setting_class, taking_detections
+from hbb2obb_gui.review.steps import ACCEPT, REJECT, Step, by_image, setting_class, taking_detections
+from hbb2obb_gui.review.tracks.editing import Placed
 from hbb2obb_gui.store.changes import Operation
 from hbb2obb_gui.store.records import Decision, LeftOut
 
@@ -36,7 +38,10 @@ class Editor:
         self.cursor, self._review = cursor, cursor.review
         self._chosen_class: int | None = None
         self._last_nudge: tuple[Operation, tuple[int, ...]] | None = None
-        self._awaited_note: tuple[str, Callable[[str], str]] | None = None  # With its image.
+        self._awaited_note: tuple[str, Callable[[str], str], int] | None = (
+            None  # With its image, and how many.
+        )
+        self._decided: dict[object, Strip] = {}  # By the step that decided each.
 
     @property
     def _view(self) -> View:
@@ -67,16 +72,29 @@ class Editor:
 
     # Deciding
 
-    def accept(self) -> None:
-        if self._view.proposal:
+    def accept(self, alone: bool = False) -> None:
+        """Like the other deciding keys, it acts on all of a strip, unless this frame is meant `alone`."""
+        strip = self.cursor.strip
+        if strip and strip.purpose is Purpose.SERIES:
+            self._decide_along(strip, partial(self._review.accept, without=strip.out), alone)
+        elif strip and strip.purpose is Purpose.PREVIEW:
+            self._take_preview(strip, alone)
+        elif self._view.proposal:
             self._take_proposal()
+        elif strip:
+            self.cursor.leave_strip()
         elif findings := self.cursor.findings_to_decide():
             self._answer(findings, self._review.accept)
         else:
             self.cursor.go_on()
 
-    def reject(self) -> None:
-        if self._view.proposal:
+    def reject(self, alone: bool = False) -> None:
+        strip = self.cursor.strip
+        if series := self.cursor.series:
+            self._decide_along(series, self._review.reject, alone)
+        elif strip and alone:
+            self.cursor.show_strip(strip.without(strip.out | {strip.image}))
+        elif strip or self._view.proposal:
             self.drop_proposal()
         else:
             self._answer(self.cursor.findings_to_decide(), self._review.reject)
@@ -88,11 +106,15 @@ class Editor:
         else:
             self.cursor.say("There are no undecided extras here")
 
-    def flag(self) -> None:
+    def flag(self, alone: bool = False) -> None:
         """Flags at once. `finish_note` takes the note, empty or not, and goes on."""
-        if targets := self._view.targets_of_findings(self.cursor.findings_to_decide()):
-            self._do(partial(self._review.flag, targets))
-            self._ask_for_note(partial(self._review.flag, targets, continues=True))
+        series = None if alone else self.cursor.series
+        targets = (
+            series.targets if series else self._view.targets_of_findings(self.cursor.findings_to_decide())
+        )
+        if targets and self.cursor.strip is self.cursor.series:
+            self._commit_along(series, partial(self._review.flag, targets))
+            self._ask_for_note(partial(self._review.flag, targets, continues=True), len(by_image(targets)))
 
     def toggle_left_out(self) -> None:
         """Leaves the image out at once. `finish_note` takes the reason."""
@@ -105,9 +127,9 @@ class Editor:
     def finish_note(self, note: str) -> None:
         if not self._awaited_note:
             return
-        (image, act), self._awaited_note = self._awaited_note, None
+        (image, act, images), self._awaited_note = self._awaited_note, None
         if note:  # Unlike a key, it is kept whatever another program has changed while it was typed.
-            self._run(lambda progress: act(note), 1)
+            self._run(lambda progress: act(note), images)
         if image == self.cursor.image:
             self.cursor.after_decision(self._view.following())
 
@@ -130,23 +152,33 @@ class Editor:
 
     # Editing
 
-    def delete(self) -> None:
-        view = self._view
+    def delete(self, alone: bool = False) -> None:
+        view, strip = self._view, self.cursor.strip
         boxes = [shape for shape in view.in_hand if shape >= 0] if self.cursor.is_visible else []
         if not boxes:
             return self.cursor.say("There is no hand-drawn box to delete: select one first")
+        if strip and strip.purpose is not Purpose.PREVIEW:
+            return self._decide_along(strip, self._review.delete, alone)
         stays = bool(view.selection) and self.cursor.in_queue and view.current is None
         self._edit(partial(self._review.delete, view.targets_of(boxes)), stays)
 
-    def set_class(self, class_id: int, for_drawing: bool = False) -> None:
+    def set_class(self, class_id: int, for_drawing: bool = False, alone: bool = False) -> None:
         before, self._chosen_class, view = self._chosen_class, class_id, self._view
         shapes = () if for_drawing or not self.cursor.is_visible else view.in_hand
-        if not shapes:
+        strip = None if for_drawing else self.cursor.strip
+        if strip and strip.purpose is Purpose.PREVIEW:
+            self._chosen_class = before
+            return self.cursor.say("Take these boxes or drop them first")
+        if not (shapes or strip):
             self.cursor.note(Event.CHANGED)
             return self.cursor.say(f"New boxes will be {self._review.class_name(class_id)}")
         stays = bool(view.selection) and min(shapes) >= 0
         try:
-            self._edit(partial(self._review.set_class, view.targets_of(shapes), class_id), stays)
+            if strip:
+                act = partial(self._review.set_class, class_id=class_id, without=strip.out)
+                self._decide_along(strip, act, alone)
+            else:
+                self._edit(partial(self._review.set_class, view.targets_of(shapes), class_id), stays)
         except ReviewError:  # The file may be unable to hold that class, and then no box could be drawn.
             self._chosen_class = before
             raise
@@ -224,7 +256,55 @@ class Editor:
         self._step(before, Boxes.of([box.reframed(box.frame.turned(angle)) for box in before]))
 
     def drop_proposal(self) -> None:
+        self.cursor.leave_strip()
         self.cursor.show(replace(self._view, proposal=None))
+
+    def ignore_region(self, corners: Floats) -> None:
+        self._do(partial(self._review.ignore_region, self.cursor.image, to_centres(corners)))
+
+    def remove_region(self, bounds: Floats) -> None:
+        self._do(partial(self._review.remove_region, self.cursor.image, bounds))
+
+    def _decide_along(self, strip: Strip, act: Callable[..., str], alone: bool) -> None:
+        cursor, here = self.cursor, strip.shot.target
+        targets = ([here] if here else []) if alone else strip.targets
+        if not targets:
+            return cursor.say("This box only fills a gap" if alone else "Every frame is taken out")
+        place = strip.places[strip.image]
+        others = (*strip.shots[place + 1 :], *strip.shots[:place][::-1])
+        rest = [each.target for each in others if each.target and each.image not in strip.out]
+        is_series, is_away = strip.purpose is Purpose.SERIES, strip.image != strip.home.image
+        self._commit_along(None if alone else strip, partial(act, targets))
+        if alone and is_series and rest and (cursor.in_queue or is_away):
+            cursor.resume(strip, rest[0])
+        elif is_series:
+            cursor.after_decision(self._view.following())
+        else:
+            cursor.select(self._view.selection)
+
+    def _take_preview(self, strip: Strip, alone: bool) -> None:
+        shots = [each for each in ([strip.shot] if alone else strip.kept) if not each.target]
+        if not shots:
+            return self.cursor.say("This box is there already" if alone else "Every frame is taken out")
+        keyframes, placed = strip.targets, [Placed(each.image, each.box, each.replaces) for each in shots]
+        self.commit(partial(self._review.place_along, keyframes, placed), len(placed))
+        if strip.shots[-1].target:
+            self.cursor.open(strip.home.image, strip.home)
+        else:  # Where the object was lost, the work goes on.
+            self.cursor.open(shots[-1].image)
+            overlap = iou(self._view.shapes.corners, shots[-1].box.corners) * (self._view.shapes.ids >= 0)
+            self.cursor.select([int(self._view.shapes.ids[overlap.argmax()])] if overlap.any() else [])
+        self.cursor.show(replace(self._view, proposal=None, is_fresh=bool(self._view.selection)))
+
+    def _commit_along(self, strip: Strip | None, act: Callable[..., str]) -> None:
+        """It is done from the strip's home, where the review goes on and to which an undo returns."""
+        self._stop_if_outdated()
+        if strip:
+            self.cursor.show_frame(strip.home.image if strip.home.image in strip.places else strip.image)
+        if self.commit(lambda progress: act(progress=progress), len(strip.kept) if strip else 1) and strip:
+            self._decided[_name_of(self._review.steps.done[-1])] = strip
+        if strip and strip.home.image != self.cursor.image:
+            self.cursor.open(strip.home.image)
 
     def _take_proposal(self) -> None:
         proposal, selection = self._view.proposal, self._view.selection
@@ -270,7 +350,12 @@ class Editor:
                 if not answers:
                     return cursor.say(f"Not {'undone' if is_undo else 'redone'}: {stack[-1].description}")
                 keep_ours.update(answers)
-        if go_there:
+        strip = self._decided.get(_name_of(operation)) if is_undo else None
+        if go_there and strip and strip.purpose is Purpose.SERIES:
+            cursor.resume(strip, strip.home if strip.home.image in strip.places else strip.targets[0])
+        elif go_there and strip:
+            cursor.show_strip(replace(strip, image=strip.home.image))
+        elif go_there:
             self._show_reversal(before, operation, is_undo)
         cursor.say(f"{'Undone' if is_undo else 'Redone'}: {operation.description}")
 
@@ -306,8 +391,8 @@ class Editor:
             self._do(partial(act, view.targets_of_findings(findings)))
             self.cursor.after_decision([*unanswered, *view.following()])
 
-    def _ask_for_note(self, act: Callable[[str], str]) -> None:
-        self._awaited_note = self.cursor.image, act
+    def _ask_for_note(self, act: Callable[[str], str], images: int = 1) -> None:
+        self._awaited_note = self.cursor.image, act, images
         self.cursor.note(Event.NOTE_WANTED)
 
     def _edit(self, act: Callable[[], str], stays: bool) -> None:
@@ -364,6 +449,11 @@ def steps_on_many(view: View, findings: list[int], class_id: int) -> dict[str, S
         matches = view.matches_to_take
         steps["take_detection"] = Step(view.targets_of(matches), taking_detections(matches))
     return steps
+
+
+def _name_of(step: Operation) -> object:
+    """A step and its inverse have the same."""
+    return step.description, frozenset(change.image for change in step.changes)
 
 
 def _resized(box: Box, dx: int, dy: int, step: int, size: Size) -> Box:

@@ -3,6 +3,7 @@
 A shape is what can be selected: hand-drawn box `i` is shape `i`, and the extra of detection `d` is `-1 - d`.
 """
 
+import dataclasses
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import compress
@@ -12,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes
+from hbb2obb_gui.core.boxes import NO_BOXES, NO_TRACK, Box, Boxes
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, hull, iou, to_corners
 from hbb2obb_gui.dataset.labels.objects import LabelObject
 from hbb2obb_gui.findings.appearance import Appearances, appearance_at
@@ -32,6 +33,8 @@ class Filters(Struct, frozen=True):
     hidden_kinds: frozenset[int] = frozenset()
     hidden_classes: frozenset[int] = frozenset()
     weak: bool = False  # Show the weak findings that the ranking lists.
+    # The images and ids of the series that were skipped. They are shown, but not asked again in each frame.
+    skipped: frozenset[tuple[str, int]] = frozenset()
 
     def allow(self, kinds: Indices, classes: Indices) -> Mask:
         allowed = np.ones(len(kinds), dtype=bool)
@@ -118,7 +121,13 @@ class View(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def first_waiting(self) -> int | None:
-        return next(iter(self.waiting[:1].tolist()), None)
+        return next(iter(self._unskipped(self.waiting)[:1].tolist()), None)
+
+    @property
+    def question(self) -> int | None:
+        """The current finding, if it is undecided and the keys would decide it."""
+        is_asked = self.findings_to_decide() == [self.current] and len(self.selection) <= 1
+        return self.current if is_asked and self.compared.undecided[self.current] else None
 
     @property
     def unchecked(self) -> int:
@@ -219,7 +228,7 @@ class View(Struct, frozen=True, eq=False, dict=True):
 
     def following(self) -> list[Finding]:
         """The next few undecided findings. Ask before a change, and pass them to `advanced` after it."""
-        waiting = self.waiting
+        waiting = self._unskipped(self.waiting)
         later = waiting if self.current is None else waiting[waiting > self.current]
         return [Finding.of(self.compared, finding) for finding in later[:8].tolist()]
 
@@ -231,8 +240,11 @@ class View(Struct, frozen=True, eq=False, dict=True):
     def stepped(self, direction: int) -> "View":
         """At the next or previous finding, decided or not."""
         shown = self.shown.tolist()
+        if self.current is not None and direction > 0:
+            later = self._unskipped(self.shown[self.shown > self.current])
+            return self.at(int(later[0]) if len(later) else None)
         if self.current is not None:
-            position = max(0, shown.index(self.current) + direction)
+            position = max(0, shown.index(self.current) - 1)
         elif direction > 0 and (first := self.first_waiting) is not None:
             position = shown.index(first)
         else:
@@ -350,6 +362,12 @@ class View(Struct, frozen=True, eq=False, dict=True):
         other = self.counterpart()
         return around if other is None else hull(around, other.corners)
 
+    def _unskipped(self, findings: Indices) -> Indices:
+        if not (skipped := self.filters.skipped):
+            return findings
+        image, ids = self.compared.image, self.compared.comparison.rows["id"][findings].tolist()
+        return findings.compress([(image, each) not in skipped for each in ids])
+
     def _moved(self, current: int | None, selection: tuple[int, ...], at_end: bool = False) -> "View":
         return View(
             self.compared, self.ranks, self.filters, self.shown, self.shapes, current, selection, at_end
@@ -391,9 +409,13 @@ def _filtered(
     visible = filters.allow(kinds, found.boxes.classes)
     visible[found.box[on_box]] = True
     boxes, extras = np.flatnonzero(visible), np.flatnonzero(shown & (found.box == NONE))
+    proposed = compared.subjects[extras]
+    if proposed.tracks is not None:  # A tracker's numbers aren't the labels' ids.
+        tracks = np.where(found.suggests_detection[extras], NO_TRACK, proposed.tracks)
+        proposed = dataclasses.replace(proposed, tracks=tracks)
     return np.flatnonzero(shown), Shapes(
         ids=np.concatenate([boxes, _shapes_of(compared)[extras]]),
-        boxes=Boxes.joined([found.boxes[boxes], compared.subjects[extras]]),
+        boxes=Boxes.joined([found.boxes[boxes], proposed]),
         kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
         settled=np.concatenate([settled[boxes], ~open_[extras]]),
         regions=Boxes.joined([found.regions, found.boxes[found.box_ignored]]),

@@ -31,8 +31,9 @@ _RESIZING = _Cursor.SizeHorCursor, _Cursor.SizeFDiagCursor, _Cursor.SizeVerCurso
 class Canvas(ImageDisplay):
     pressed = Signal()
     selected = Signal(list)
-    drawn = Signal(object, object)  # Corners, and any outline.
+    drawn = Signal(object, object, bool)  # Corners, any outline, and whether it is a region to ignore.
     pointed = Signal(object)  # The first click in drawing mode, in the image's pixels.
+    region_pointed = Signal(object)  # The same, while a region is being drawn.
     double_clicked = Signal()  # On the selected box.
     menu_wanted = Signal(QPoint, bool)  # Where on the screen, and whether it is for the boxes in hand.
     proposal_clicked = Signal(int)  # One of the boxes that are proposed from another image.
@@ -46,7 +47,7 @@ class Canvas(ImageDisplay):
         self.drag: Drag | None = None
         self.begun: Drag | None = None  # A box that a click has begun, and a second click will end.
         self.drawing = False
-        self.draws_oriented = False
+        self.draws_oriented = self.draws_region = False
         self._pressed_at = np.zeros(2)
         self._pointer: Floats | None = None
         self.setObjectName("canvas")
@@ -54,8 +55,8 @@ class Canvas(ImageDisplay):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
 
-    def set_drawing(self, drawing: bool) -> None:
-        self.drawing, self.begun = drawing, None
+    def set_drawing(self, drawing: bool, region: bool = False) -> None:
+        self.drawing, self.draws_region, self.begun = drawing, drawing and region, None
         self._choose_cursor()
         self.update()
         self.drawing_changed.emit()
@@ -66,7 +67,7 @@ class Canvas(ImageDisplay):
             self.update()
             self.dragged.emit()
         if self.begun:
-            self.set_drawing(True)
+            self.set_drawing(True, self.draws_region)
 
     def zoom_at_pointer(self, notches: float) -> None:
         """With the mouse elsewhere: at the current finding, else at the middle."""
@@ -99,7 +100,7 @@ class Canvas(ImageDisplay):
             self.drag = Drag(Gesture.PAN, point)
         elif self.begun:
             self.drag = self.begun
-        elif self.drawing and self.draws_oriented and with_shift:
+        elif self.drawing and self.draws_oriented and with_shift and not self.draws_region:
             self.drag = Drag(Gesture.DRAW_ALONG, point, slimness=usual_slimness(self.scene.shapes.boxes))
         elif self.drawing:
             self.drag = Drag(Gesture.DRAW, point)
@@ -145,7 +146,7 @@ class Canvas(ImageDisplay):
             elif event.button() == Qt.MouseButton.LeftButton and self.drawing:
                 self.begun = drag
                 self.drawing_changed.emit()
-                self.pointed.emit(drag.start)
+                (self.region_pointed if self.draws_region else self.pointed).emit(drag.start)
             elif event.button() == Qt.MouseButton.LeftButton:
                 self._click(drag.start, bool(event.modifiers() & Qt.KeyboardModifier.ControlModifier))
         elif drag.gesture is Gesture.AREA:
@@ -154,8 +155,9 @@ class Canvas(ImageDisplay):
             if drag.shapes:
                 self.reshaped.emit(list(drag.shapes), drag.boxes)
             else:
+                is_region = self.draws_region
                 self.set_drawing(False)
-                self.drawn.emit(drag.boxes.corners[0], drag.boxes.at(0).outline)
+                self.drawn.emit(drag.boxes.corners[0], drag.boxes.at(0).outline, is_region)
         self._choose_cursor()
         self.update()
         self.dragged.emit()

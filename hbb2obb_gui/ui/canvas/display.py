@@ -40,10 +40,13 @@ class ImageDisplay(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(240, 180)
 
-    def show_picture(self, picture: Picture | None, message: str = "") -> None:
+    def show_picture(self, picture: Picture | None, message: str = "", keeps_view: bool = False) -> None:
         self.picture, self.message, self.scene = picture, message, Scene()
         self.setAccessibleDescription(message)
-        self.fit()
+        if keeps_view and not (self._fitted and picture):
+            self.set_view(self.view, self._fitted)
+        else:
+            self.fit()
 
     def show_scene(self, scene: Scene) -> None:
         self.scene = scene

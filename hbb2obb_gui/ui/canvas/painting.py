@@ -10,7 +10,7 @@ import numpy as np
 from PySide6.QtCore import QLine, QPointF, QRect, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QImage, QPainter, QPen
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, Form
+from hbb2obb_gui.core.boxes import NO_BOXES, NO_TRACK, Box, Boxes, Form
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Size, area, intersection, overlapping_pairs
 from hbb2obb_gui.findings.kinds import DETECTION, MATCHED, Accept, Kind, are_findings
 from hbb2obb_gui.review.cursor.view import Proposal, Shapes
@@ -161,13 +161,21 @@ class BoxPainter:
         boxes, is_finding = shapes.boxes[shown], are_findings(shapes.kinds[shown]) & ~shapes.settled[shown]
         if scene.proposal and scene.proposal.originals:
             boxes, is_finding = scene.proposal.boxes, np.zeros(len(scene.proposal.boxes), dtype=bool)
-        corners, classes = self._pixels(boxes.corners), boxes.classes
+        corners, classes, tracks = self._pixels(boxes.corners), boxes.classes, boxes.track_ids
         area = np.minimum(np.multiply(image, self._view.scale), self._view.screen).prod()
-        tag_of = cache(lambda each: self._tag_image(scene.class_name(each), QColor(scene.class_colour(each))))
-        for at in tagged_boxes(
-            corners, classes, is_finding, lambda each: self._tag_size(scene.class_name(each)), area
-        ).tolist():
-            self._place(tag_of(int(classes[at])), corners[at].tolist())
+        longest = tracks.max(initial=NO_TRACK)
+
+        def size_of(class_id: int) -> Size:
+            return self._tag_size(with_id(scene.class_name(class_id), longest))
+
+        @cache
+        def tag_of(class_id: int, track: int) -> QImage:
+            return self._tag_image(
+                with_id(scene.class_name(class_id), track), QColor(scene.class_colour(class_id))
+            )
+
+        for at in tagged_boxes(corners, classes, is_finding, size_of, area, longest != NO_TRACK).tolist():
+            self._place(tag_of(int(classes[at]), int(tracks[at])), corners[at].tolist())
 
     def focus(self, scene: Scene, dragged: Boxes, *, close_up: bool) -> None:
         """The proposal or the finding, and the selection. A `close_up` has no brackets or handles."""
@@ -291,21 +299,32 @@ class BoxPainter:
         return device_corners(self._view, corners)
 
 
+def with_id(text: str, track: int) -> str:
+    return text if track == NO_TRACK else f"{text} #{track}"
+
+
 def tagged_boxes(
-    boxes: Indices, classes: Indices, is_finding: Mask, tag_size: Callable[[int], Size], image_area: float
+    boxes: Indices,
+    classes: Indices,
+    is_finding: Mask,
+    tag_size: Callable[[int], Size],
+    image_area: float,
+    have_ids: bool = False,
 ) -> Indices:
     """Choose the boxes that show their class, so that the tags never bury the image.
 
     The open findings come first, then whole classes, the rarest first, for as long as there is room.
     `boxes` are corners on the screen. A tag is left out where it would cover another box or an earlier tag,
-    or where its box is small beside it. The rarer classes are tagged on smaller boxes.
+    or where its box is small beside it. The rarer classes, and ids, are tagged on smaller boxes.
     """
     ids, class_of, counts = np.unique(classes, return_inverse=True, return_counts=True)
     width, height = np.array([tag_size(each) for each in ids.tolist()]).reshape(-1, 2)[class_of].T
     corners = boxes.astype(float)
     left, top, right, _ = corners.T
     tags = np.column_stack([left, top - height, left + width, top])
-    fits = right - left >= height * np.where(counts[class_of] == counts.max(initial=0), 3, 1)
+    fits = right - left >= height * np.where(
+        counts[class_of] == counts.max(initial=0), 1 if have_ids else 3, 1
+    )
     tag, box, _ = overlapping_pairs(tags, corners, 0)
     fits[tag[intersection(tags[tag], corners[box]) > SHARE_OF_A_BOX * area(corners[box])]] = False
 

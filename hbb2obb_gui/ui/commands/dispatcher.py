@@ -40,6 +40,7 @@ class Dispatcher(QObject):
         self._now: Handlers = {}
         self._may_run: Gate = lambda command: True
         self._held: tuple[str, Callable[..., object]] | None = None
+        self.is_repeating = False  # The command that is running comes from a held key.
         self._released = 0, 0  # The last key that went up, and when.
         self._window_allows: Gate = lambda command: True
         self.actions = {name: self._action(command) for name, command in COMMANDS.items()}
@@ -119,7 +120,9 @@ class Dispatcher(QObject):
                 self._held = command.name, self._now[command.name]  # Its release is never refused.
                 self.run(command.name, True)
             else:
+                self.is_repeating = self._is_repeat(event)
                 self.actions[command.name].trigger()
+                self.is_repeating = False
         return True
 
     def _is_repeat(self, press: QKeyEvent) -> bool:

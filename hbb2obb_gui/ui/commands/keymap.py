@@ -89,6 +89,7 @@ def _physical(event: QKeyEvent) -> str | None:
 def _shortened(keys: list[str]) -> list[str]:
     for short, whole in (
         ("0–9", list("0123456789")),
+        ("Alt+0–9", [f"Alt+{digit}" for digit in range(10)]),
         ("Arrows", list("←→↑↓")),
         ("Shift+arrows", [f"Shift+{arrow}" for arrow in "←→↑↓"]),
     ):

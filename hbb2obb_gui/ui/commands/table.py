@@ -31,6 +31,8 @@ class Command(NamedTuple):
 _T = Trait
 _ARROWS = ("Left", "Right", "Up", "Down")
 _NUDGE = _T.REPEATS | _T.ON_CANVAS | _T.NO_MENU
+# The commands that act on all of a filmstrip. Each has a second one for the frame on the canvas alone.
+ALONG = ("accept", "reject", "flag", "delete", "pick_class", *(f"class_{n}" for n in range(10)))
 
 MENUS: dict[str, tuple[Command, ...]] = {
     "File": (
@@ -111,11 +113,42 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("previous_finding", "Previous finding", ("Shift+Space",)),
         Command("next_box", "Next box", ("Tab",), _T.ON_CANVAS | _T.REPEATS),
         Command("previous_box", "Previous box", ("Shift+Tab",), _T.ON_CANVAS | _T.REPEATS),
-        Command("next_image", "Next image", ("D", "PgDown"), _T.REPEATS | _T.NEW_SECTION),
+        Command(
+            "next_image",
+            "Next image",
+            ("D", "PgDown"),
+            _T.REPEATS | _T.NEW_SECTION,
+            "Next image; held, play the clip",
+        ),
         Command("previous_image", "Previous image", ("A", "PgUp"), _T.REPEATS),
         Command("next_undecided", "Next image with undecided findings", ("N",)),
         Command("panels", "Go to the sliders and the legend", ("F6",)),
         Command("find", "Find an image by name or note", ("/",)),
+    ),
+    "Timeline": (
+        Command("previous_crop", "Previous crop of the filmstrip", (",",), _T.REPEATS),
+        Command("next_crop", "Next crop of the filmstrip", (".",), _T.REPEATS),
+        Command("take_out", "Take this frame out, or put it back", ("J",)),
+        Command("cut", "Cut here; again, keep the other side", ("Shift+J",)),
+        Command("accept_alone", "Accept in this frame alone", ("Alt+Return",), _T.DECIDES | _T.NEW_SECTION),
+        Command("reject_alone", "Reject in this frame alone", ("Alt+X",), _T.DECIDES),
+        Command("flag_alone", "Flag in this frame alone", ("Alt+S",), _T.DECIDES),
+        Command("delete_alone", "Delete in this frame alone", ("Alt+Delete", "Alt+Backspace"), _T.DECIDES),
+        Command("pick_class_alone", "Set the class in this frame alone…", ("Alt+C",), _T.DECIDES),
+        *(
+            Command(
+                f"class_{n}_alone",
+                f"Set class {n} in this frame alone",
+                (f"Alt+{n}",),
+                _T.DECIDES | _T.NO_MENU,
+                "Set that class in this frame alone",
+            )
+            for n in range(10)
+        ),
+        Command("interpolate", "Fill the frames between two boxes", ("Shift+I",), _T.NEW_SECTION),
+        Command("follow_box", "Follow the box forward", ("Shift+D",)),
+        Command("whole_track", "Select the box's whole track", ("Shift+T",)),
+        Command("ignore_region", "Draw or remove a region to ignore", ("Shift+U",)),
     ),
     "View": (
         Command("fit", "Fit the image", ("F", "Ctrl+F")),
@@ -179,5 +212,7 @@ MOUSE = (
     ("W, click, click", "Draw a box from corner to corner"),
     ("W, click, Enter", "Take the box of the object there"),
     ("W, Shift+drag", "Draw an oriented box from end to end"),
+    ("Click a crop", "Take its frame out of the filmstrip, or put it back"),
+    ("Shift+click a crop", "Cut the filmstrip there"),
     ("Wheel", "Zoom at the cursor"),
 )

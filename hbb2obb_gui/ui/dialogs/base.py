@@ -15,6 +15,7 @@ from hbb2obb_gui.ui.remedies import BUTTONS, commands_for, for_window
 from hbb2obb_gui.ui.widgets import Part, ProgressBar, button, column, holding, plain_label, row
 
 _T = TypeVar("_T")
+_UNANNOUNCED_SECONDS = 0.25  # For quicker work, a dialog would only flash.
 _TITLE_BAR_HEIGHT = 40
 
 
@@ -129,6 +130,7 @@ def wait_for(parent: QWidget, task: Callable[[Progress], _T]) -> _T:
     """Run the task in a thread, while the window stays painted but takes no input. Gives its result."""
     dialog = _Waiting(parent)
     job = Job(task, progress=Progress(dialog.progressed.emit), ended=dialog.work_ended.emit)
-    dialog.exec()
+    if not job.wait(_UNANNOUNCED_SECONDS):
+        dialog.exec()
     dialog.deleteLater()
     return job.finish()

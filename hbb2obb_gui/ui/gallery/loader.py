@@ -15,8 +15,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.jobs import Channel
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import image_size, read_image
-from hbb2obb_gui.review.gallery_items import GalleryItems
-from hbb2obb_gui.ui.gallery.cells import crop_picture
+from hbb2obb_gui.ui.gallery.cells import Croppable, crop_picture
 from hbb2obb_gui.ui.jobs import QtJob, newest_message
 
 CACHE_BYTES = 160 * 2**20
@@ -25,7 +24,7 @@ _LARGE_PIXELS = 30_000_000  # Such images are decoded one at a time.
 
 
 class _Request(NamedTuple):
-    items: GalleryItems
+    items: Croppable
     side: int  # In device pixels.
     ratio: float
 
@@ -63,7 +62,7 @@ class CropLoader(QObject):
         """After a zoom, the crop has its old size until the new one arrives."""
         return self.crops.get(place)
 
-    def want(self, items: GalleryItems, places: Iterable[int], side: int, ratio: float) -> None:
+    def want(self, items: Croppable, places: Iterable[int], side: int, ratio: float) -> None:
         """Ask for these crops, the most urgent first, in place of all asked for before."""
         request = _Request(items, round(side * ratio), ratio)
         room = CACHE_BYTES // (4 * request.side**2)

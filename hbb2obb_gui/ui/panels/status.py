@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QToolButton, QWidget
 
 from hbb2obb_gui.core.progress import Step
-from hbb2obb_gui.core.words import span
+from hbb2obb_gui.core.words import counted, span
 from hbb2obb_gui.dataset.labels.interface import Units
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.widgets import ElidedLabel, ProgressBar, named, row
@@ -67,7 +67,10 @@ class Status(QWidget):
         index = self._controller.index
         (hits, answers), totals = index.answers.recent(), index.totals
         parts = [f"hit rate {hits} of {answers}"] if answers else []
-        if totals["detected"] or self._controller.review.comparer.appearances.key:
+        comparer, questions = self._controller.review.comparer, counted(index.queue_length, "question")
+        if comparer.sequences.clips:
+            parts.append(questions)
+        if totals["detected"] or comparer.appearances.key:
             is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
             parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
             if self._controller.cursor.compared.comparison.fits:
@@ -75,5 +78,5 @@ class Status(QWidget):
             if index.ranker.agreement.is_weak and not index.ranker.annotator:
                 parts.append("weak detector")
         text = " · ".join(parts)
-        meaning = f"How many of your latest answers were real errors. The queue holds {index.queue_length:,}."
+        meaning = f"How many of your latest answers were real errors. The queue holds {questions}."
         self.queue.show_text(text[:1].upper() + text[1:], meaning)

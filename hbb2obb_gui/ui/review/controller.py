@@ -65,6 +65,7 @@ class Controller(QObject):
         self._holds = 0  # Open menus and dialogs, under which the findings must not change.
         inputs = Inputs(
             shows=self._shows,
+            has_picture=lambda image: self.loader.get(image) is not None,
             is_mid_edit=self.is_mid_edit,
             wait_for=self.wait_for,
             choose_sides=self._choose_sides,
@@ -107,8 +108,8 @@ class Controller(QObject):
     def handler(self, action: Callable[..., object], *first: object) -> Callable[..., None]:
         """A function that calls `run`, to connect to a command or a signal."""
 
-        def handle(*arguments: object) -> None:
-            self.run(action, *first, *arguments)
+        def handle(*arguments: object, **named: object) -> None:
+            self.run(action, *first, *arguments, **named)
 
         return handle
 

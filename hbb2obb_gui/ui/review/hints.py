@@ -4,6 +4,8 @@ from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.cursor import Cursor
+from hbb2obb_gui.review.cursor.strip import Purpose
+from hbb2obb_gui.review.tracks.places import regions_of
 from hbb2obb_gui.store.records import LeftOut
 from hbb2obb_gui.ui.panels.hint_line import Hint, applying
 from hbb2obb_gui.ui.review.controller import Controller
@@ -17,6 +19,7 @@ MOVING_ON = [
     Hint("fit", "fit the image"),
 ]
 _LATER = [Hint("next_finding", "skip"), Hint("flag", "flag")]
+STRIP = [Hint("take_out", "take this frame out, or put it back"), Hint("cut", "cut here")]
 
 
 def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
@@ -28,7 +31,8 @@ def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
         return standing(cursor), [_going_on(cursor), *hints[:1], *audit, *hints[1:]]
     if not findings:
         moving = "Drag the selection, or nudge it with the arrows"
-        return moving, [Hint("accept", "back to the findings"), *audit, *box_hints(controller, forecast)]
+        editing = *audit, *along_hints(cursor), *box_hints(controller, forecast)
+        return moving, [Hint("accept", "back to the findings"), *editing]
     if len(findings) > 1:
         several = counted(len(findings), "finding")
         accept, reject = forecast.text("accept", f"accept {several}"), forecast.text("reject", "reject them")
@@ -44,7 +48,70 @@ def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
         return meaning, [*answer_hints(accept, reject), *versions, *_LATER]
     if not accept:
         meaning += ". It can't be reshaped here"
-    return meaning, [*answer_hints(accept, reject), *audit, *box_hints(controller, forecast), *_LATER]
+    return meaning, [
+        *answer_hints(accept, reject),
+        *audit,
+        *box_hints(controller, forecast),
+        *_LATER,
+        *along_hints(cursor),
+    ]
+
+
+def strip_hints(controller: Controller, forecast: BulkForecast) -> Offer:
+    cursor = controller.cursor
+    strip, view, names = cursor.strip, cursor.view, cursor.review.class_name
+    assert strip
+    if not strip.targets or strip.accepted == frozenset():
+        return "Every frame is taken out", [Hint("take_out", "put this frame back"), *_LATER[:1]]
+    name, frames = names(strip.shot.box.class_id), f"in {counted(len(strip.targets), 'frame')}"
+    accepted = "(counting…)" if strip.accepted is None else f"in {counted(len(strip.accepted), 'frame')}"
+    edits = [Hint("pick_class", f"set the class {frames}"), Hint("delete", f"delete the box {frames}")]
+    if strip.purpose is Purpose.TRACK:
+        return f"The whole track of this {name} is selected", [Hint("escape", "this box alone"), *edits]
+    if strip.purpose is Purpose.PREVIEW:
+        taking = answer_hints(f"take this {name} {accepted}", "drop them", counts=True)
+        return f"{strip.title}: look along the filmstrip", taking
+    if view.current is None:
+        meaning, accept, reject = "Nothing is found in this frame: its box fills the gap", "", "dismiss it"
+    else:
+        meaning = wording.meaning(cursor.compared, view.current, names)
+        accept, reject = wording.effects(cursor.compared, view.current, names)
+    if max(view.in_hand, default=-1) < 0:
+        if not accept or view.shapes.of(view.in_hand).classes[0] != strip.shot.box.class_id:
+            accept = f"add this {name}"  # The series' class, which one detection may lack.
+        edits = [Hint("pick_class", "add as another class")]
+    answers = answer_hints(
+        accept and f"{accept} {accepted}", f"{reject} {accepted if accept == reject else frames}", counts=True
+    )
+    return meaning, [*answers, *edits, *_LATER]
+
+
+def alone_hints(controller: Controller) -> list[Hint]:
+    cursor = controller.cursor
+    if not cursor.series or cursor.view.current is None:
+        return []
+    accept, reject = wording.effects(cursor.compared, cursor.view.current, cursor.review.class_name)
+    texts = {"accept_alone": accept, "reject_alone": reject if reject != accept else ""}
+    return [Hint(command, f"{text} in this frame alone") for command, text in texts.items() if text]
+
+
+def along_hints(cursor: Cursor) -> list[Hint]:
+    """For one hand-drawn box in a frame."""
+    selection = cursor.view.selection
+    if not cursor.place or len(selection) != 1 or selection[0] < 0 or cursor.compared.document.locked:
+        return []
+    return [
+        Hint("interpolate", "fill between"),
+        Hint("follow_box", "follow it"),
+        Hint("whole_track", "whole track"),
+    ]
+
+
+def region_hints(controller: Controller) -> Offer:
+    cursor = controller.cursor
+    frames = counted(len(cursor.place.clip) if cursor.place else 0, "frame")
+    removing = ", or click one to remove it" if regions_of(cursor.review, cursor.image) else ""
+    return f"Drag a region to ignore in all {frames}{removing}", [Hint("escape", "cancel")]
 
 
 def answer_hints(accept: str, reject: str, counts: bool = False) -> list[Hint]:
@@ -119,6 +186,7 @@ def image_hints(controller: Controller) -> list[Hint]:
         Hint("mark_checked", "mark as checked"): can_edit
         and cursor.view.can_be_checked
         and not cursor.view.is_to_audit,
+        Hint("ignore_region", "region to ignore"): can_edit and cursor.place,
         Hint("leave_out", "take it in again"): document.latest(LeftOut),
     }
     return applying(offers)

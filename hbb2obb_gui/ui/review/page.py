@@ -8,6 +8,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QWidget
 
 from hbb2obb_gui.core.boxes import Boxes, Form
+from hbb2obb_gui.core.clips import Clip
 from hbb2obb_gui.findings.kinds import MATCHED
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor import proposals
@@ -15,10 +16,11 @@ from hbb2obb_gui.review.cursor.editor import steps_on_many
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.canvas.canvas import Canvas
-from hbb2obb_gui.ui.canvas.painting import Scene
+from hbb2obb_gui.ui.canvas.painting import Scene, with_id
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.commands.dispatcher import Handlers
-from hbb2obb_gui.ui.commands.table import Command, Trait
+from hbb2obb_gui.ui.commands.table import ALONG, Command, Trait
+from hbb2obb_gui.ui.panels.filmstrip import Filmstrip
 from hbb2obb_gui.ui.panels.findings import FindingsPanel
 from hbb2obb_gui.ui.panels.hint_line import HintLine
 from hbb2obb_gui.ui.panels.images import ImagePanel
@@ -26,6 +28,7 @@ from hbb2obb_gui.ui.panels.legend import Legend, Thresholds
 from hbb2obb_gui.ui.review import hints
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.forecast import BulkForecast
+from hbb2obb_gui.ui.review.frames import FrameKeys
 from hbb2obb_gui.ui.review.snapping import Snapping
 from hbb2obb_gui.ui.widgets import column, holding
 
@@ -33,6 +36,7 @@ ROOM_FOR_ALL_PANELS, ROOM_FOR_THE_LEGEND = 1_600, 620  # The window's width, and
 OLD_PICTURE_MS = 200  # A quick decode replaces the picture directly, with no blank between.
 # While a box is being dragged, only these may run: any other would change what is under the mouse.
 _DURING_A_DRAG = frozenset({"escape", "peek", "zoom_in", "zoom_out", "darker", "brighter", "quit"})
+_WHILE_PLAYING = frozenset({"next_image", "previous_image", "peek"})
 _ARROWS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 _DEGREES = {"rotate_left": -5, "rotate_right": 5, "tilt_left": -1, "tilt_right": 1}
 
@@ -43,17 +47,18 @@ class ReviewPage(QSplitter):
         self._controller, self._dispatcher = controller, controller.dispatcher
         self._cursor, self._editor = controller.cursor, controller.editor
         self._painted: View | None = None
+        self._clip: Clip | None = None  # Of the picture on the canvas.
         self.canvas, self.hint_line = Canvas(), HintLine(controller.dispatcher)
         self.snapping = Snapping(controller, self.canvas)
+        self.filmstrip, self.frame_keys = Filmstrip(controller), FrameKeys(controller, self.canvas)
         self.forecast = BulkForecast(controller)
         self.forecast.counted.connect(self._show_hints)
         self._blank = QTimer(self, singleShot=True, interval=OLD_PICTURE_MS)
-        self._blank.timeout.connect(
-            lambda: self.canvas.show_picture(None, f"Loading {controller.cursor.image}…")
-        )
+        self._blank.timeout.connect(lambda: self._put_on_canvas(f"Loading {controller.cursor.image}…"))
         controller.is_mid_gesture = lambda: self.canvas.drag is not None or self.hint_line.is_taking_note
         controller.opened.connect(self._show_picture)
         controller.changed.connect(self._show_change)
+        controller.indexed.connect(self._note_clip)
         controller.focused.connect(self._show_focus)
         controller.note_wanted.connect(
             lambda: self.hint_line.ask_for_note(controller.handler(self._editor.finish_note))
@@ -61,7 +66,7 @@ class ReviewPage(QSplitter):
         self.images, self.findings = ImagePanel(controller), FindingsPanel(controller, self.canvas)
         self.legend, self.thresholds = Legend(controller), Thresholds(controller)
         self.addWidget(self.images)
-        self.addWidget(holding(column(self.canvas, self.hint_line, spacing=0)))
+        self.addWidget(holding(column(self.canvas, self.filmstrip, self.hint_line, spacing=0)))
         self.side = QScrollArea(widgetResizable=True)  # It scrolls only where the screen is very low.
         self._controls = holding(column(self.legend, self.thresholds, None))
         self._side_column = column(self.findings, self._controls, margin=8)
@@ -107,8 +112,9 @@ class ReviewPage(QSplitter):
             "previous_finding": do(cursor.step_finding, -1),
             "next_box": do(cursor.step_box, 1),
             "previous_box": do(cursor.step_box, -1),
-            "next_image": do(cursor.step_image, 1),
-            "previous_image": do(cursor.step_image, -1),
+            "next_crop": partial(self.filmstrip.step, 1),
+            "previous_crop": partial(self.filmstrip.step, -1),
+            **self.frame_keys.handlers(),
             "next_undecided": do(cursor.next_undecided),
             "likely": do(cursor.set_likely),
             "find": self._find,
@@ -131,13 +137,21 @@ class ReviewPage(QSplitter):
         if command.name != "escape" and self.hint_line.is_taking_note:
             self.hint_line.end_note()
             self._cursor.rest()  # That has made another finding current.
+        if self._cursor.is_playing and command.name not in _WHILE_PLAYING:
+            self._controller.run(self._cursor.stop_playing)
         if Trait.DECIDES not in command.traits:
             return True
+        if self.frame_keys.following.is_running and command.name == "accept":
+            return False
         if self.snapping.is_busy and command.name == "accept":  # Meant for the proposal, which is late.
             return False
         takes_proposal = command.name in ("accept", "reject") and self._cursor.view.proposal
-        if self.canvas.drawing and not takes_proposal:  # The hint line offers the class keys alone.
+        # While drawing, the hint line offers the class keys alone.
+        if self.canvas.drawing and (self._cursor.strip or not takes_proposal):
             return command.name == "pick_class" or command.name.startswith("class_")
+        if command.name in ALONG and not self.filmstrip.is_seen:
+            self._controller.say("One moment: the filmstrip isn't drawn yet")
+            return False
         return not self._cursor.is_resting
 
     def show_panels(self) -> None:
@@ -153,6 +167,7 @@ class ReviewPage(QSplitter):
     def resizeEvent(self, event: QResizeEvent) -> None:
         """In a low window, the legend and the sliders become a tab beside the lists."""
         super().resizeEvent(event)
+        self.filmstrip.fit_to_window()
         tabs, is_low = self.findings.lists, self.window().height() < ROOM_FOR_THE_LEGEND
         if is_low and tabs.indexOf(self._controls) < 0:
             tabs.addTab(self._controls, "Legend")
@@ -170,13 +185,13 @@ class ReviewPage(QSplitter):
             return self._editor.drawing_class
         return int(view.shapes.of(view.in_hand).classes[0])
 
-    def set_class(self, class_id: int) -> None:
-        self._controller.run(self._editor.set_class, class_id, for_drawing=self.canvas.drawing)
+    def set_class(self, class_id: int, alone: bool) -> None:
+        self._controller.run(self._editor.set_class, class_id, self.canvas.drawing, alone)
 
     def escape(self) -> bool:
         """Gives whether there was anything to leave."""
         canvas, view = self.canvas, self._cursor.view
-        if not canvas.begun and self.snapping.forget():
+        if self.frame_keys.cancel() or (not canvas.begun and self.snapping.forget()):
             return True
         if self.hint_line.is_taking_note:
             self.hint_line.end_note()
@@ -186,6 +201,8 @@ class ReviewPage(QSplitter):
             canvas.set_drawing(False)
         elif self.window().focusWidget() not in (canvas, None):
             canvas.setFocus()
+        elif self._cursor.strip and (view.proposal or not self._cursor.series):
+            self._controller.run(self._cursor.leave_strip)
         elif view.selection:
             self._controller.run(self._cursor.select, [])
         else:
@@ -204,6 +221,8 @@ class ReviewPage(QSplitter):
             caption += f", {done}"
         elif finding is not None:
             kind, caption = cursor.compared.kind_of(finding), wording.caption(cursor.compared, finding, names)
+        if len(view.in_hand) == 1 and not view.recalled:
+            caption = with_id(caption, view.shapes.of(view.in_hand).at(0).track) if caption else ""
         scene = Scene(
             shapes=view.shapes,
             selection=view.selection,
@@ -231,7 +250,7 @@ class ReviewPage(QSplitter):
         self._controller.run(self._cursor.select_all)
         self.forecast.hurry()
 
-    def _once_said(self, command: str, key: Callable[[], None]) -> None:
+    def _once_said(self, command: str, key: Callable[[], None], **named: bool) -> None:
         """A key that comes before its counts are on screen says them in a question."""
         view = self._cursor.view
         is_on_many = command != "accept" or (len(view.selection) > 1 and not view.proposal)
@@ -239,15 +258,15 @@ class ReviewPage(QSplitter):
         if step:
             self.forecast.ask_then(step, lambda effects: key())
         else:
-            key()
+            key(**named)
 
     def _steps(self) -> Callable[[], dict[str, Step]]:
         """A function that works out each key's step later, from the selection as it is now."""
         cursor = self._cursor
         return partial(steps_on_many, cursor.view, cursor.findings_to_decide(), self.present_class)
 
-    def _accept(self) -> None:
-        self._controller.run(self._editor.accept)
+    def _accept(self, alone: bool = False) -> None:
+        self._controller.run(self._editor.accept, alone)
         if self.canvas.drawing:  # A clicked box has been taken.
             self.canvas.set_drawing(False)
 
@@ -255,7 +274,8 @@ class ReviewPage(QSplitter):
         """Paint the canvas at once: the panels, the index and saving the last image can wait."""
         if self._cursor.is_visible:
             self.show_scene()
-            self._reveal()
+            if not self._cursor.keeps_view:
+                self._reveal()
             self.canvas.repaint()
             self._painted = self._cursor.view
 
@@ -275,7 +295,10 @@ class ReviewPage(QSplitter):
             double_clicked.connect(lambda *_: self._dispatcher.run("pick_class"))
         self.hint_line.menu_open.connect(self._controller.hold_still)
         canvas.selected.connect(do(cursor.select))
-        canvas.drawn.connect(lambda corners, outline: guarded(do(editor.draw), corners, None, outline))
+        canvas.drawn.connect(partial(guarded, self.frame_keys.take_drawn))
+        self.filmstrip.menu_wanted.connect(
+            lambda place: self.hint_line.offer(place, hints.STRIP, hints.alone_hints(self._controller))
+        )
         canvas.refused.connect(self._dispatcher.refused)
         canvas.reshaped.connect(lambda shapes, boxes: guarded(do(editor.reshape), shapes, boxes))
         canvas.pressed.connect(lambda: self._controller.banners.freeze(canvas.picture is not None))
@@ -297,13 +320,26 @@ class ReviewPage(QSplitter):
         if picture is None:
             return self._blank.start()
         self._blank.stop()
-        canvas.show_picture(*((picture, "") if isinstance(picture, Picture) else (None, picture)))
+        self._put_on_canvas(picture)
+
+    def _put_on_canvas(self, picture: Picture | str) -> None:
+        """Zoom and pan stay from frame to frame of a clip."""
+        before, self._clip = self._clip, self._cursor.place.clip if self._cursor.place else None
+        shown, message = (picture, "") if isinstance(picture, Picture) else (None, picture)
+        self.canvas.show_picture(shown, message, keeps_view=before is not None and before is self._clip)
+
+    def _note_clip(self) -> None:
+        """The first picture is shown before the clips are known."""
+        if self._cursor.is_visible and self._cursor.place:
+            self._clip = self._cursor.place.clip
 
     def _reveal(self) -> None:
         focus, follows = self._cursor.view.focus(), self._dispatcher.actions["follow"].isChecked()
         if self._cursor.is_visible and not self.canvas.drag and not self.canvas.drawing:
             if focus is not None:
-                self.canvas.reveal(focus, close_up=follows)
+                strip = self._cursor.strip
+                is_stepping = strip is not None and strip.image != strip.home.image
+                self.canvas.reveal(focus, close_up=follows and not is_stepping)
             elif follows:
                 self.canvas.fit()
 
@@ -326,7 +362,11 @@ class ReviewPage(QSplitter):
         subject = id(view.compared.comparison), view.compared.document.records, extras, several
         self.forecast.watch(subject, self._steps(), len(extras) + len(several[0]))
         aside = [] if self.canvas.drawing else hints.whole_image_hints(self._controller, self.forecast)
-        if view.proposal:
+        if self.canvas.draws_region:
+            self.hint_line.show_hints(*hints.region_hints(self._controller))
+        elif cursor.strip and not self.canvas.drawing:
+            self.hint_line.show_hints(*hints.strip_hints(self._controller, self.forecast), aside)
+        elif view.proposal and not cursor.strip:
             self.hint_line.show_hints(*hints.proposal_hints(self._controller, has_corner), aside)
         elif self.canvas.drawing:
             self.hint_line.show_hints(*hints.drawing_hints(self._controller, has_corner))
@@ -335,7 +375,7 @@ class ReviewPage(QSplitter):
 
     def _show_menu(self, place: QPoint, on_box: bool) -> None:
         cursor, offer = self._cursor, self.hint_line.offer
-        if self.canvas.drawing or cursor.view.proposal:
+        if self.canvas.drawing or cursor.view.proposal or (cursor.strip and not cursor.series):
             offer(place, self.hint_line.hints)
         elif on_box and cursor.view.in_hand:
             answers = (

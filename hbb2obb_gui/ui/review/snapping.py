@@ -69,7 +69,7 @@ class Snapping(QObject):
     def forget(self) -> bool:
         """Drop the proposal, or the wait for one. Gives whether there was either."""
         waiting, self._waiting = self._waiting, None
-        if proposal := self._cursor.view.proposal:
+        if proposal := self._cursor.view.proposal and not self._cursor.strip:
             self._controller.run(self._controller.editor.drop_proposal)
         if waiting:
             self._controller.say("")

@@ -8,7 +8,7 @@ from hbb2obb_gui.ui.commands.keymap import Keymap
 from hbb2obb_gui.ui.commands.table import GALLERY_KEYS, MOUSE
 from hbb2obb_gui.ui.widgets import holding, plain_label, row
 
-_COLUMNS = (("Review", "Go", "Gallery", "Detector"), ("Edit", "File", "Help"), ("Mouse", "View"))
+_COLUMNS = (("Review", "Go", "Timeline"), ("Edit", "File", "Detector", "Help"), ("Mouse", "View", "Gallery"))
 _Sections = dict[str, list[tuple[list[str], str]]]  # Keys and what they do, by heading.
 
 

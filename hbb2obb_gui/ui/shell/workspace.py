@@ -14,7 +14,7 @@ from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import DETECTION
 from hbb2obb_gui.review.recovery import recover
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
-from hbb2obb_gui.ui.commands.table import COMMANDS, Command, Trait
+from hbb2obb_gui.ui.commands.table import ALONG, COMMANDS, Command, Trait
 from hbb2obb_gui.ui.dialogs.dataset_dialogs import DatasetDialogs
 from hbb2obb_gui.ui.panels.images import AUDIT_SAMPLE
 from hbb2obb_gui.ui.panels.status import Status
@@ -143,6 +143,8 @@ class Workspace(QStackedWidget):
                 **self._editing_page.handlers(),
             }
             handlers |= {f"class_{digit}": partial(self._press_digit, digit) for digit in range(10)}
+        if self._shown is self.page:
+            handlers |= {f"{name}_alone": partial(handlers[name], alone=True) for name in ALONG}
         self._dispatcher.set_handlers(handlers, self._may_run)
 
     @property
@@ -156,24 +158,26 @@ class Workspace(QStackedWidget):
             Trait.SAVES_FIRST not in command.traits or self.saving.save_all()
         )
 
-    def _pick_class(self) -> None:
+    def _pick_class(self, alone: bool = False) -> None:
         from hbb2obb_gui.ui.dialogs.class_picker import ClassPicker
 
         open_dialog(ClassPicker(self.controller, self._editing_page.present_class)).picked.connect(
-            self._set_class
+            partial(self._set_class, alone=alone)
         )
 
-    def _press_digit(self, digit: int) -> None:
+    def _press_digit(self, digit: int, alone: bool = False) -> None:
         if self.controller.cursor.view.dispute and not (self._is_in_gallery or self.page.canvas.drawing):
             self.controller.run(self.controller.editor.pick, digit)
         else:
-            self._set_class(digit)
+            self._set_class(digit, alone)
 
-    def _set_class(self, class_id: int) -> None:
-        if self.review.has_class(class_id):
-            self._editing_page.set_class(class_id)
-        else:
+    def _set_class(self, class_id: int, alone: bool) -> None:
+        if not self.review.has_class(class_id):
             self.controller.say(f"There is no class {class_id}. Add it in Edit → Classes")
+        elif self._is_in_gallery:
+            self.gallery_page.set_class(class_id)
+        else:
+            self.page.set_class(class_id, alone)
 
     def _show_in_gallery(self, choice: "Choice") -> None:
         if not self._is_in_gallery:
@@ -182,6 +186,7 @@ class Workspace(QStackedWidget):
 
     def _show_page(self, page: "_Page") -> None:
         self.page.snapping.forget()
+        self.page.frame_keys.cancel()
         self.saving.save_soon(asked=False)
         if not self._is_in_gallery:
             self._before_gallery = self._shown
