@@ -2,9 +2,9 @@
 
 import copy
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -21,6 +21,7 @@ from hbb2obb_gui.dataset.formats.shared import Part, SharedFormat
 from hbb2obb_gui.dataset.labels.tracks import track_id
 from hbb2obb_gui.dataset.names.choice import choose_names, names_files_in
 
+REMEMBERED_ROWS = 2**16  # An edit and its save read each changed frame several times.
 _USUAL_ROW = "1,1,0,0,0,0,1,1,1"
 # An ignored row of no size. It keeps a file that counts from 0 from being read as one that counts from 1.
 _PLACEHOLDER = dict(enumerate(["0", "-1", "0", "0", "0", "0", "0"]))
@@ -48,6 +49,8 @@ class MotFile(RecordFile):
         homes = [path.parent, sequence_home(path)] if context.path else []
         own_names = (choose_names([], names_files_in(each), each, context.codec).by_id for each in homes)
         self.dialect = Dialect(list(self._take_rows(strays)), next(filter(None, own_names), {}), path)
+        cells, dialect = self._cells, self.dialect
+        self._line_of = lru_cache(REMEMBERED_ROWS)(lambda text: dialect.record(cells.of(text)).line)
         self.usual_names, self._first = self.dialect.names, 0 if 0 in self._places else 1
         folder = (context.frames_of or frames_folder)(path)
         entries, self._notices = frame_entries(path, folder, self._places, self._first, context.file)
@@ -75,7 +78,7 @@ class MotFile(RecordFile):
         return [self.dialect.record(self._cells.of(row.text), scored=scored) for row in rows]
 
     def part(self, image_id: str) -> bytes:
-        return part_of(record.line for record in self.records(image_id))
+        return part_of(self._line_of(row.text) for row in self._rows_of(int(image_id)))
 
     def with_parts(self, parts: Sequence[Part], others: Sequence[Self] = ()) -> tuple[Self, list[str]]:
         new = copy.copy(self)
@@ -135,10 +138,14 @@ class MotFile(RecordFile):
         present, cells, dialect = self._rows_of(frame), self._cells, self.dialect
         places = {row.place for row in present}
         known = [*present, *(row for row in self._as_read(frame) if row.place not in places)]
-        old = [dialect.record(cells.of(row.text)) for row in known]
-        became, new = paired(old, list(map(Record.of, lines)))
-        rows = [
-            known[at]._replace(text=cells.changed(known[at].text, dialect.changes(old[at], record)))
+        left, rows, others = Counter(lines), list[_Row](), list[_Row]()
+        for row in known:
+            left[line := self._line_of(row.text)] -= 1
+            (rows if left[line] >= 0 else others).append(row)
+        old = [dialect.record(cells.of(row.text)) for row in others]
+        became, new = paired(old, list(map(Record.of, left.elements())))
+        rows += [
+            others[at]._replace(text=cells.changed(others[at].text, dialect.changes(old[at], record)))
             for at, record in became.items()
         ]
         blank = dialect.new_end(cells.of(self._example)) | {FRAME: str(frame)}

@@ -1,16 +1,22 @@
 """Recognising, importing and exporting MOT. Its pixels are taken as they are written, as CVAT takes them."""
 
 import itertools
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from hbb2obb_gui.core.boxes import NO_TRACK
+import msgspec
+import numpy as np
+
+from hbb2obb_gui.core.boxes import NO_TRACK, Box
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.folders import fold, naturally_sorted
-from hbb2obb_gui.dataset.formats.annotation import IS_CROWD
+from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, NO_DETAILS, TRACK, Annotation, Details
 from hbb2obb_gui.dataset.formats.base import Contents, Context, ImageEntry, Input, WriteOptions
 from hbb2obb_gui.dataset.formats.collection import (
     LOST_MASK,
@@ -24,23 +30,29 @@ from hbb2obb_gui.dataset.formats.collection import (
     write_new,
 )
 from hbb2obb_gui.dataset.formats.columns import BoxForm
-from hbb2obb_gui.dataset.formats.mot.file import MotFile
+from hbb2obb_gui.dataset.formats.mot.file import REMEMBERED_ROWS, MotFile
 from hbb2obb_gui.dataset.formats.mot.frames import frame_numbers, frames_folder
 from hbb2obb_gui.dataset.formats.mot.rows import FLAG, FRAME, ID, NEW_OBJECT, Cells
-from hbb2obb_gui.dataset.formats.numbers import number, spelt
-from hbb2obb_gui.dataset.formats.records import SCORE, RecordLabels, part_of
+from hbb2obb_gui.dataset.formats.numbers import LARGEST, number, spelt
+from hbb2obb_gui.dataset.formats.records import ONLY_CLASS, SCORE, RecordLabels, part_of
 from hbb2obb_gui.dataset.formats.shared import SharedFormat
+from hbb2obb_gui.dataset.labels.tracks import track_id
 from hbb2obb_gui.dataset.names.plain import quoted, without_gaps
 from hbb2obb_gui.dataset.text import MEGABYTE, head_and_tail, one_line
 
 _SNIFFED_ROWS = 50
 _TRUTH = re.compile(r"(?<![a-z])gt(?![a-z])|ground.?truth|^annotations/")
 _FRAMES = "img1"
+_QUICK = msgspec.json.Decoder(tuple[str | None, list[float], Any, dict[str, float], Any], strict=False)
+_IGNORED = Details({IS_CROWD: True})
 
 
 class MotLabels(RecordLabels):
     plain = NEW_OBJECT
     clips = False  # MOT's boxes hold the whole object, also where it is outside the image.
+
+    def _annotation(self, line: str) -> Annotation:
+        return _usual_annotation(line) or super()._annotation(line)
 
     @cached_property
     def _tracked_example(self) -> str:
@@ -132,6 +144,19 @@ class Mot(SharedFormat):
             )
             write_new(folder / home / "gt" / "gt.txt", "".join(rows))
             write_new(folder / home / "gt" / "labels.txt", names)
+
+
+@lru_cache(REMEMBERED_ROWS)
+def _usual_annotation(line: str) -> Annotation | None:
+    """The quick way, since a crowded frame has hundreds of rows. None for a faulty one."""
+    with suppress(ValueError):
+        name, (x, y, width, height), _, fields, _ = _QUICK.decode(line)
+        if name != "" and min(width, height) >= 0 and abs(x) + abs(y) + width + height < LARGEST:
+            bounds = np.array((x + width / 2, y + height / 2, width, height))
+            box = Box(0, bounds, fields.get(SCORE, math.nan), None, track_id(fields.get(TRACK, NO_TRACK)))
+            details = _IGNORED if fields.get(IS_CROWD) else NO_DETAILS
+            return Annotation(name or ONLY_CLASS, box, details=details, track_field=(TRACK,))
+    return None
 
 
 def _first_rows(path: Path) -> list[list[float]]:
