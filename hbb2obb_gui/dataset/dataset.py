@@ -136,7 +136,7 @@ class Dataset:
         self.classes, self._earlier_names = ClassIds({}), dict[int, str]()
         self.names = self._read_names()
         self.readings = LabelReadings(self)
-        self.track_ids = TrackIds(self, self._search.tree.images)
+        self.track_ids = TrackIds(self, self._search.tree)
         self.fit_rows()
 
     def __getstate__(self) -> dict[str, object]:

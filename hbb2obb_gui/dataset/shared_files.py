@@ -346,6 +346,10 @@ class SharedFiles(LabelFiles):
             (_folder(image), each.path): each for image, each in state.claims.items()
         }.items():
             state.homes.setdefault(folder, []).append(claim)
+        lists = {tuple(each.listed_names.items()): each.context.file for each in state.parsed.values()}
+        if len(rivals := [file for names, file in lists.items() if names]) > 1:
+            text = f"{listed(rivals, 3)} have different lists of classes, so some boxes get the wrong name."
+            state.notices.append(f"{text} Open each by itself.")
         if (more := len(state.notices) - _FEW_FILES) > 1:
             state.notices[_FEW_FILES:] = [f"There are {more:,} more such notices."]
         return state

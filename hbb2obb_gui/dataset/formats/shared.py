@@ -30,7 +30,8 @@ class SharedFile(ABC):
     """Immutable. A format writes the three abstract methods; it may replace the others with quicker ones."""
 
     images: dict[str, ImageEntry]  # By an id that is the file's own affair.
-    usual_names: Mapping[int, str] = {}  # For a file of class ids, in case no names file is found.
+    listed_names: Mapping[int, str] = {}  # For a file of class ids: those of its own names file.
+    usual_names: Mapping[int, str] = {}  # Those, or else the ones that its format prescribes.
 
     def __init__(self, format: "SharedFormat", context: Context) -> None:
         self.format, self.context = format, context

@@ -48,7 +48,8 @@ class MotFile(RecordFile):
         strays = list[str]()
         homes = [path.parent, sequence_home(path)] if context.path else []
         own_names = (choose_names([], names_files_in(each), each, context.codec).by_id for each in homes)
-        self.dialect = Dialect(list(self._take_rows(strays)), next(filter(None, own_names), {}), path)
+        self.listed_names = next(filter(None, own_names), {})
+        self.dialect = Dialect(list(self._take_rows(strays)), self.listed_names, path)
         cells, dialect = self._cells, self.dialect
         self._line_of = lru_cache(REMEMBERED_ROWS)(lambda text: dialect.record(cells.of(text)).line)
         self.usual_names, self._first = self.dialect.names, 0 if 0 in self._places else 1

@@ -23,7 +23,6 @@ from hbb2obb_gui.dataset.formats.collection import (
     LOST_OUTLINE,
     Collection,
     LabelledImage,
-    Notes,
     class_key,
     copy_image,
     with_unique_names,
@@ -37,6 +36,7 @@ from hbb2obb_gui.dataset.formats.numbers import LARGEST, number, spelt
 from hbb2obb_gui.dataset.formats.records import ONLY_CLASS, SCORE, RecordLabels, part_of
 from hbb2obb_gui.dataset.formats.shared import SharedFormat
 from hbb2obb_gui.dataset.labels.tracks import track_id
+from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.names.plain import quoted, without_gaps
 from hbb2obb_gui.dataset.text import MEGABYTE, head_and_tail, one_line
 
@@ -131,7 +131,7 @@ class Mot(SharedFormat):
             unused = itertools.count(max(int(item.boxes.track_ids.max(initial=0)) for item in items) + 1)
             for frame, item in zip(frames, tracked(items, "Writing", progress), strict=True):
                 copy_image(item, folder / home / _FRAMES / f"{frame:06}{item.name.suffix}")
-                rows += _rows(frame, item, unused, collection.notes)
+                rows += _rows(frame, item, unused, collection)
             facts = {"name": home.name or "sequence", "imDir": _FRAMES, "seqLength": max(frames)}
             facts |= {
                 "imWidth": items[0].size[0],
@@ -181,13 +181,14 @@ def _rescale(results: list[dict[str, str]]) -> None:
         each[SCORE] = str((score - low) / (high - low))
 
 
-def _rows(frame: int, item: LabelledImage, unused: Iterator[int], notes: Notes) -> Iterator[str]:
+def _rows(frame: int, item: LabelledImage, unused: Iterator[int], collection: Collection) -> Iterator[str]:
+    notes = collection.notes
     notes.add(
         "Unlabelled images, which MOT's readers will take for empty ones", item.origin, not item.labelled
     )
     taken = {NO_TRACK}
     for box, details in item.detailed_boxes():
-        is_ignored = details.marks.get(IS_CROWD, False)
+        is_ignored = details.marks.get(IS_CROWD, False) or collection.names[box.class_id] in REGION_NAMES
         notes.lose_marks(details.marks, item.origin, kept=[IS_CROWD])
         notes.add(LOST_MASK, item.origin, bool(details.mask and details.mask.is_more_than(box)))
         if box.outline:

@@ -89,7 +89,7 @@ class Dialect:
         elif not names and is_challenge:
             names = {each: _CHALLENGE_NAMES[each] for each in sorted(every)}
         self.names, self.class_ids = dict(names), sorted(every)
-        self._ignored = {key for key, name in names.items() if bare_name(name) in _DISTRACTOR_NAMES}
+        self._ignored = {key for key in _DISTRACTORS if bare_name(names.get(key, "")) in _DISTRACTOR_NAMES}
 
     def record(self, cells: Sequence[str], *, scored: bool = False) -> Record:
         flag, stated = "".join(cells[FLAG : FLAG + 1]), cells[CLASS : CLASS + 1]
