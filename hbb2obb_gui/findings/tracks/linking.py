@@ -115,7 +115,8 @@ def _steps(seen: Sightings) -> Pairs:
 def _bridge(seen: Sightings, chains: Chains, steps: range, most_cost: float) -> Chains:
     """Link the ends of chains with starts that are so many frames later."""
     ends, starts = chains.ends, chains.starts
-    if steps.start > _ROUNDS[1].start:  # Without a speed, a far end would be matched by chance.
+    is_far = steps.start > _ROUNDS[1].start
+    if is_far and (chains.lengths == 1).mean() > 0.2:  # Among many lone boxes, one would fit by chance.
         ends, starts = (each[chains.lengths[each] > 1] for each in (ends, starts))
     end, frame = np.repeat(ends, len(steps)), (seen.frame[ends, None] + steps).ravel()
     has_start = np.isin(frame, seen.frame[starts])
@@ -133,8 +134,9 @@ def _bridge(seen: Sightings, chains: Chains, steps: range, most_cost: float) -> 
     allowed = _NEAR * (1 + 0.02 * frames + np.minimum(speed, 1))
     cost = (misfit(seen, chains, end, start, baseline) + _class_cost(seen, end, start)) / allowed
     able = (cost < most_cost) & _are_of_a_size(seen, end, start)
-    if most_cost < 1:  # The doubtful steps have yet to be taken, so they must stay possible.
+    if is_far or most_cost < 1:  # One of the two needs a speed.
         able &= chains.lengths[end] + chains.lengths[start] > 2
+    if most_cost < 1:  # The doubtful steps have yet to be taken, so they must stay possible.
         skips = np.flatnonzero(able & (frames > 1))
         able[skips] = ~_passes_over(seen, end[skips], start[skips], np.union1d(ends, starts))
     cost += 0.5 * frames / len(steps)

@@ -1,6 +1,7 @@
 """Places that hold for a whole sequence: regions to ignore, and false alarms that stay where they are."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -53,6 +54,17 @@ class IgnoredPlaces:
             each for each in self._by_image if own and (other := place(each)) and other.clip is own.clip
         ]
         return [(frame, each) for frame in sorted(frames) for each in self._by_image[frame]]
+
+    def handed_to(self, documents: Sequence[Document]) -> list[Document]:
+        """A part of the dataset. The first frame of each clip takes the places that other parts keep."""
+        images, clips, handed = {each.image for each in documents}, set[Clip](), []
+        for document in documents:
+            if (place := self._review.comparer.sequences.place(document.image)) and place.clip not in clips:
+                clips.add(place.clip)
+                others = (each for frame, each in self.records(document.image) if frame not in images)
+                document = replace(document, records=(*document.records, *others))
+            handed.append(document)
+        return handed
 
     def of(self, image: str) -> Boxes:
         """A region has the class NONE, and a false alarm its own."""

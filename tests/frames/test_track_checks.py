@@ -1,0 +1,254 @@
+"""What the frames around an image show of its labels, and how findings join into series."""
+
+import numpy as np
+import pytest
+
+from hbb2obb_gui import open_review
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.clips import STILL, Clip, carried
+from hbb2obb_gui.findings.tracks.blocks import BLOCK_FRAMES
+from hbb2obb_gui.findings.tracks.faults import find_faults
+from hbb2obb_gui.findings.tracks.linking import link
+from hbb2obb_gui.findings.tracks.sightings import Sightings, Stretch
+from tests.support import write_image
+
+SIZE = (1000, 600)
+CAR, VAN = 0, 1
+
+
+def name(frame):
+    return f"images/{frame:03}.png"
+
+
+def walker(frames, y=100, class_id=CAR, speed=3, start=50):
+    return {frame: [class_id, start + speed * frame, y, 40, 60] for frame in frames}
+
+
+def write_clip(root, count, labels, detections=()):
+    """`labels` and `detections` have a dict for each object, from its frames to its rows."""
+    for folder, objects in (("labels_hbb", labels), ("predictions", detections)):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+        for frame in range(count):
+            rows = (" ".join(map(str, each[frame])) + "\n" for each in objects if frame in each)
+            (root / folder / f"{frame:03}.txt").write_text("".join(rows))
+    for frame in range(count):
+        write_image(root / name(frame), SIZE)
+    (root / "names.txt").write_text("Car\nVan\n")
+    source = {"predictions": root / "predictions"} if detections else {"model": "none"}
+    return open_review(root, frames="yes", **source)
+
+
+def detected(rows, confidence=0.9):
+    return {frame: [*row, confidence] for frame, row in rows.items()}
+
+
+def told(findings):
+    return sorted((each.kind, int(each.image[-7:-4])) for each in findings)
+
+
+def test_a_gap_a_jump_and_a_flicker_are_found_and_mended(tmp_path):
+    truth = walker(range(30))
+    planted = {frame: list(row) for frame, row in truth.items() if frame != 7}
+    planted[15][2] += 25
+    planted[22][0] = VAN
+    with write_clip(tmp_path, 30, [planted, walker(range(30), y=300)]) as review:
+        assert told(review.findings()) == [("flicker", 22), ("gap", 7), ("jump", 15)]
+        assert review.findings(name(7))[0].box == (71, 100, 40, 60)
+        while finding := review.next():
+            review.accept(finding)
+        for frame in (7, 15, 22):
+            assert [CAR, *truth[frame][1:]] in [
+                [each.class_id, *each.box] for each in review.boxes(name(frame))
+            ]
+
+
+def test_turns_stops_and_objects_that_come_and_go_are_no_faults(tmp_path):
+    turning = {frame: [CAR, 300 + 12 * abs(frame - 15), 100, 40, 60] for frame in range(40)}
+    stopping = {frame: [CAR, 100 + 12 * min(frame, 20), 300, 40, 60] for frame in range(40)}
+    light = {frame: [int(frame >= 20), 800, 500, 20, 50] for frame in range(40)}
+    with write_clip(tmp_path, 40, [turning, stopping, light, walker(range(10, 25), y=450)]) as review:
+        assert review.findings() == []
+
+
+def test_an_object_that_is_hidden_for_thirty_frames_is_one_question(tmp_path):
+    with write_clip(tmp_path, 60, [walker([*range(15), *range(45, 60)])]) as review:
+        series = review.series(review.next())
+        assert told(series) == [("gap", frame) for frame in range(15, 45)]
+        review.reject(series)
+        assert review.next() is None
+        assert len(review._review.index.answers.teaching()[1]) == 1
+    with open_review(tmp_path) as review:
+        assert review.next() is None
+        assert len(review._review.index.answers.teaching()[1]) == 1
+
+
+def test_a_series_spans_blocks_and_keeps_objects_apart(tmp_path):
+    count = 2 * BLOCK_FRAMES + 20
+    holes = [5, BLOCK_FRAMES - 1, BLOCK_FRAMES, 2 * BLOCK_FRAMES + 3]
+    holed = walker(sorted(set(range(count)) - set(holes)))
+    # These two cross each other.
+    unlabelled = walker(range(count), y=300), walker(range(count), y=310, speed=-3, start=700)
+    with write_clip(tmp_path, count, [holed], [detected(each) for each in (holed, *unlabelled)]) as review:
+        assert told(review.series(_of_kind(review, 5, "gap"))) == [("gap", each) for each in holes]
+        for finding in (each for each in review.findings(name(0)) if each.kind == "extra"):
+            series = review.series(finding)
+            assert {each.box[1] for each in series} == {finding.box[1]}
+            assert len(series) > count - 8  # Where they overlap, one detection stands for both.
+        assert review._review.index.queue_length == 3
+        numbers = [each["series"] for each in review.report()["findings"]]
+        assert sorted(set(numbers)) == [1, 2, 3]
+
+
+def _of_kind(review, frame, kind):
+    (finding,) = (each for each in review.findings(name(frame)) if each.kind == kind)
+    return finding
+
+
+def test_the_track_and_the_detector_ask_one_question_of_an_object(tmp_path):
+    truth = walker(range(30), class_id=VAN)
+    planted = {frame: list(row) for frame, row in truth.items() if frame != 7}
+    planted[15][2] += 55
+    planted[22][0] = CAR
+    with write_clip(tmp_path, 30, [planted], [detected(truth)]) as review:
+        assert told(review.findings()) == [("conflict", 22), ("gap", 7), ("jump", 15)]
+        assert "the frames around it suggest so too" in review.findings(name(22))[0].reason
+
+
+def test_an_extra_in_many_frames_goes_before_a_surer_one_in_a_single_frame(tmp_path):
+    labelled = walker(range(30))
+    extras = detected(walker(range(30), y=300), 0.8), detected(walker([12], y=500), 0.85)
+    with write_clip(tmp_path, 30, [labelled], [detected(labelled), *extras]) as review:
+        assert review.next().box[1] == 300
+        blip = review.findings()[-1]
+        assert (blip.box[1], review.series(blip)) == (500, [blip])
+
+
+def test_an_edit_changes_its_neighbours_findings_as_a_new_launch_would(tmp_path):
+    count = BLOCK_FRAMES + 30
+    with write_clip(tmp_path, count, [walker(range(BLOCK_FRAMES - 3))]) as review:
+        review.add(name(BLOCK_FRAMES + 2), CAR, walker([BLOCK_FRAMES + 2])[BLOCK_FRAMES + 2][1:])
+        gaps = [("gap", frame) for frame in range(BLOCK_FRAMES - 3, BLOCK_FRAMES + 2)]
+        assert told(review.series(review.next())) == gaps
+        review.undo()
+        assert review.next() is None
+        review.redo()
+        assert told(review.findings()) == gaps
+    with open_review(tmp_path) as review:
+        assert told(review.findings()) == gaps
+        (tmp_path / "labels_hbb" / f"{BLOCK_FRAMES + 2:03}.txt").write_text("")  # By another program.
+        assert review.findings() == []
+
+
+def test_a_deleted_box_is_not_asked_for_again(tmp_path):
+    with write_clip(tmp_path, 20, [walker(range(20))]) as review:
+        review.delete(review.boxes(name(9))[0])
+        assert review.findings() == []
+
+
+@pytest.mark.parametrize("swapped", [range(12, 30), range(12, 13), range(12, 20)])
+def test_two_ids_that_swap_are_one_finding(tmp_path, swapped):
+    objects = walker(range(30)), walker(range(30), y=120, speed=-6, start=190)
+    with_ids = [
+        {frame: [*row, 7 + (number + (frame in swapped)) % 2] for frame, row in each.items()}
+        for number, each in enumerate(objects)
+    ]
+    with write_clip(tmp_path, 30, with_ids) as review:
+        assert told(review.findings()) == [("swap", 12)]
+        review.accept(review.next())
+        assert review.findings() == []
+    for file in (tmp_path / "labels_hbb").iterdir():
+        assert [line.split()[-1] for line in file.read_text().splitlines()] == ["7", "8"]
+
+
+def test_numbers_that_follow_no_object_are_not_taken_for_track_ids(tmp_path):
+    random = np.random.default_rng(0)
+    numbers = [random.permutation(4) + 2 for _ in range(30)]
+    objects = [
+        {frame: [*row, numbers[frame][at]] for frame, row in walker(range(30), 100 * at + 100).items()}
+        for at in range(4)
+    ]
+    with write_clip(tmp_path, 30, objects) as review:
+        assert review.findings() == []
+
+
+def test_a_false_alarm_that_stays_is_dismissed_once_also_for_later_detections(tmp_path):
+    labelled, passing = walker(range(90)), walker(range(80, 90), y=400, start=300)
+    post = detected(walker([*range(5), 60, 61], y=400, speed=0, start=900))
+    with write_clip(tmp_path, 90, [labelled], [detected(labelled), post]) as review:
+        series = review.series(review.next())
+        assert len(series) == 7
+        review.reject(series)
+    post |= detected(walker(range(70, 90), y=401, speed=0, start=902))
+    with write_clip(tmp_path, 90, [labelled], [detected(labelled), post, detected(passing)]) as review:
+        assert told(review.findings()) == [("extra", frame) for frame in passing]
+        assert sum(each["decision"] == "reject" for each in review.report()["findings"]) == 7
+
+
+def test_a_part_of_a_series_dismisses_no_other_frame(tmp_path):
+    labelled, post = walker(range(12)), detected(walker(range(12), y=400, speed=0))
+    with write_clip(tmp_path, 12, [labelled], [detected(labelled), post]) as review:
+        review.reject(review.series(review.next())[:8])
+        assert told(review.findings()) == [("extra", frame) for frame in range(8, 12)]
+
+
+def test_a_region_holds_for_its_sequence_until_it_is_undone_and_travels_with_a_package(tmp_path, cli):
+    root, labelled = tmp_path / "data", walker(range(20))
+    holed = walker(set(range(20)) - {9}, y=500)
+    with write_clip(
+        root, 20, [labelled, holed], [detected(each) for each in (labelled, holed, walker(range(20), y=400))]
+    ) as review:
+        review.ignore_region(name(3), (100, 450, 200, 200))
+        assert review.next() is None
+        review.undo()
+        assert len(review.series(review.findings(name(19))[0])) == 20
+    assert cli("split", root, "--among", "ann,bo", "--out", tmp_path / "out")[0] == 0
+    package = next(tmp_path.glob("out/*/images/000.png")).parents[1]
+    with open_review(package) as review:
+        review.ignore_region(name(0), (100, 450, 200, 200))
+    assert cli("collect", root, package)[0] == 0
+    with open_review(root) as review:
+        assert (review.findings(), review.regions(name(19))) == ([], [(100, 450, 200, 200)])
+    assert cli("split", root, "--among", "cy,di", "--out", tmp_path / "again")[0] == 0
+    for package in (tmp_path / "again").iterdir():
+        with open_review(package) as review:
+            assert review.findings() == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_links_join_each_object_under_a_shaking_camera(seed):
+    random, count, objects = np.random.default_rng(seed), 40, 6
+    shake = random.normal(0, 30, (count, 2)) @ (1, 1j)
+    motions = np.column_stack([np.exp(random.normal(0, 0.01, (count, 2)) @ (1, 1j)), shake])
+    clip = Clip(
+        [""] * count, np.cumsum(random.integers(1, 3, count)).astype(float), np.vstack([STILL, motions[1:]])
+    )
+    stretch = Stretch.of(clip, range(count))
+    frame, track = np.divmod(np.arange(count * objects), objects)
+    speed = random.uniform(-4, 4, objects)[track]
+    bounds = np.column_stack(
+        [2000 + speed * clip.times[frame], 2000 + 100 * track, np.full((len(frame), 2), 50)]
+    )
+    kept = (random.random(len(frame)) > 0.1) | (frame < 2) | (frame >= count - 2)
+    filmed = carried(bounds, stretch.poses[frame])
+    seen = Sightings(stretch, Boxes(0 * frame, filmed, np.zeros(len(frame)))[kept], frame[kept])
+    linked = link(seen)
+    assert np.array_equal(linked.chains.track, track[kept])
+    gaps = Boxes.joined([each.suggestions for each in find_faults(seen, linked, (9000, 9000))])
+    assert np.sort(gaps.bounds, axis=0) == pytest.approx(np.sort(filmed[~kept], axis=0), abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_boxes_give_chains_that_go_forward_one_box_a_frame(seed):
+    random = np.random.default_rng(seed)
+    count = int(random.integers(1, 150))
+    frame = np.sort(random.integers(0, random.integers(1, 50), count))
+    bounds = random.uniform(1, 60, (count, 4)) * random.choice(
+        [1, 1e-4, 1e9], (count, 1), p=(0.9, 0.05, 0.05)
+    )
+    ids = random.integers(-1, 4, count) if seed % 2 else None
+    stretch = Stretch(np.arange(50.0), np.tile(STILL, (50, 1)))
+    seen = Sightings(stretch, Boxes(random.integers(0, 2, count), bounds, np.zeros(count), None, ids), frame)
+    linked = link(seen)
+    first, second = linked.chains.links
+    assert (frame[second] > frame[first]).all() and len(set(second)) == len(second)
+    assert all(np.isfinite(each.suggestions.bounds).all() for each in find_faults(seen, linked, SIZE))
