@@ -29,7 +29,7 @@ class Packer:
 
     def __init__(self, review: Review, folder: Path, documents: list[Document], progress: Progress) -> None:
         self._review, self._dataset, self._folder = review, review.dataset, folder
-        self._documents, self._progress = documents, progress
+        self._documents, self._progress = review.comparer.places.handed_to(documents), progress
 
     def pack(self, split: str) -> None:
         review, dataset, folder = self._review, self._dataset, self._folder

@@ -24,6 +24,7 @@ _OUTLINES_A_FILE = 4
 _MOST_FIELDS = 7  # More are an outline, or another format's row.
 _FEW = 20  # Up to this many boxes, an edit can change what fits.
 _SPECK = 1  # In pixels.
+_ONE_OBJECT = 20  # In pixels.
 _NEAR_CORNER = 0.05
 _NOMINAL_SIDE = 4096  # For normalised rows, which spares reading their images' sizes.
 
@@ -197,10 +198,12 @@ class _Numbers:
             return False
         if earlier and (earlier.units or self.count <= _FEW):
             return earlier.units is Units.PERCENT
-        numbers, first = np.unique(self._numbers[in_pixels], axis=0, return_index=True)
+        # The frames of a video repeat each object, so boxes that are near each other count once.
+        numbers = self._numbers[in_pixels]
+        first = np.unique(numbers // _ONE_OBJECT, axis=0, return_index=True)[1]
         chance = np.minimum(100 / self._frames[in_pixels][first, :2], 1).prod()
         reach = (numbers[:, :2] + numbers[:, 2:] / 2).max(axis=0).min()
-        return bool(len(numbers) > 1 and reach > 50 and chance < (2e-3 if (numbers % 1).any() else 1e-9))
+        return bool(len(first) > 1 and reach > 50 and chance < (2e-3 if (numbers % 1).any() else 1e-9))
 
     def _misfits(self, form: BoxForm) -> Misfits:
         bounds = np.array(form.frame(list(self._numbers.T))[:4]).T
