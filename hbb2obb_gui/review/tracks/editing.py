@@ -30,7 +30,6 @@ _TRACK_END_WITHIN = 50
 _ARRIVES_IOU = 0.15  # With the other keyframe. Under this, the pixels have led elsewhere.
 _WOBBLE = 0.15  # Pixels that leave the straight path by this much IoU count for half.
 _IN_PLACE_IOU = 0.95
-_LOST_LIKENESS, _LOST_DROP = 0.5, 0.8
 _LEAST_INSIDE = 0.8  # Of the share of the first box that lies inside the image.
 
 
@@ -93,12 +92,10 @@ def followed(review: "Review", box: Finding, progress: Progress = SILENT) -> lis
         review.documents.get(box.image).size,
     )
     read, path = _reader(review, progress, len(frames)), dict[str, Box]()
-    usual = 0.0
     for frame, seen in zip(frames[1:], follow(read, video, frames, first.bounds), strict=False):
         inside = _share_inside(seen.bounds, size) / max(_share_inside(first.bounds, size), 1e-9)
-        if seen.likeness < max(_LOST_LIKENESS, _LOST_DROP * usual) or inside < _LEAST_INSIDE:
+        if not seen.is_sure or inside < _LEAST_INSIDE:
             break
-        usual = usual + 0.2 * (seen.likeness - usual) if usual else seen.likeness
         path[video.images[frame]] = moved_to(first._replace(outline=first.border), seen.bounds)
     own, placed = _own_boxes(review, path, [(box.image, number)]), []
     for image, each in path.items():

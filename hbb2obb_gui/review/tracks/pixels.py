@@ -20,15 +20,19 @@ _GROWTHS = np.array([(0, 0), (1, 1), (-1, -1), (1, 0), (-1, 0), (2, 2), (-2, -2)
 _GROWTH_STEP, _GROWTH_COST = 1.05, 0.02
 _LEARNING_RATE = 0.2
 _FIRST_SHARE = 0.3  # The first looks keep this weight, or the template would drift onto the background.
+# Correlations. The second notices a slow drift, which the template follows.
+_LIKE_TEMPLATE, _LIKE_FIRST = 0.5, 0.45
 
 
 class Seen(NamedTuple):
     bounds: Floats
-    likeness: float  # The correlation with the template, up to 1.
+    is_sure: bool  # It still looks like the object. If not, that may be hidden, or lost.
 
 
 def follow(read: Callable[[str], Image], clip: Clip, frames: range, bounds: Floats) -> Iterator[Seen]:
     """From `bounds` in the first of these frames to each of the others, or until one can't be read."""
+    import cv2
+
     try:
         first = recent = _looks(read(clip.images[frames[0]]), bounds, 1)
         speed = np.zeros(4)
@@ -36,16 +40,19 @@ def follow(read: Callable[[str], Image], clip: Clip, frames: range, bounds: Floa
             pixels, time = read(clip.images[frame]), abs(clip.times[frame] - clip.times[before])
             motion = clip.motions[[frame]] if frame > before else inverted(clip.motions[[before]])
             unmoved = carried(bounds[None], motion)[0]
-            seen = _search(pixels, unmoved + speed * time, _FIRST_SHARE * first + (1 - _FIRST_SHARE) * recent)
-            bounds = seen.bounds
+            template = _FIRST_SHARE * first + (1 - _FIRST_SHARE) * recent
+            bounds, likeness = _search(pixels, unmoved + speed * time, template)
             speed[:2] = (speed + (bounds - unmoved) / time)[:2] / 2
-            recent = recent + _LEARNING_RATE * (_looks(pixels, bounds, 1) - recent)
-            yield seen
+            looks = _looks(pixels, bounds, 1)
+            recent = recent + _LEARNING_RATE * (looks - recent)
+            like_first = cv2.matchTemplate(looks, first, cv2.TM_CCOEFF_NORMED).item()
+            yield Seen(bounds, likeness >= _LIKE_TEMPLATE and like_first >= _LIKE_FIRST)
     except InputError:
         return
 
 
-def _search(pixels: Image, expected: Floats, template: NDArray[np.float32]) -> Seen:
+def _search(pixels: Image, expected: Floats, template: NDArray[np.float32]) -> tuple[Floats, float]:
+    """The best place, and its correlation with the template."""
     import cv2
 
     tried = []
@@ -56,8 +63,8 @@ def _search(pixels: Image, expected: Floats, template: NDArray[np.float32]) -> S
         merit = likeness - _FAR_COST - _GROWTH_COST * np.abs(growth).max()
         y, x = np.unravel_index(merit.argmax(), merit.shape)
         bounds = np.append(expected[:2] + _OFFSETS[[x, y]] * sides, sides)
-        tried.append((merit[y, x], Seen(bounds, float(likeness[y, x]))))
-    return max(tried, key=lambda each: each[0])[1]
+        tried.append((merit[y, x], bounds, float(likeness[y, x])))
+    return max(tried, key=lambda each: each[0])[1:]
 
 
 def _looks(pixels: Image, bounds: Floats, times: int) -> NDArray[np.float32]:

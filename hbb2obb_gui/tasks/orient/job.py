@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import Boxes, Form
+from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.progress import Progress, Step
 from hbb2obb_gui.core.words import counted, listed
@@ -26,6 +27,7 @@ from hbb2obb_gui.review.open_documents import OpenDocuments
 from hbb2obb_gui.review.opening import Request, begin_review
 from hbb2obb_gui.review.records import fits_of, recording
 from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.tracks.sequences import judge_sequences
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.history import Rewrite
 from hbb2obb_gui.store.records import LeftOut, of_type
@@ -33,6 +35,7 @@ from hbb2obb_gui.store.renumberings import composed, steps_of
 from hbb2obb_gui.tasks.orient import folders
 from hbb2obb_gui.tasks.orient.rows import OrientedRows, Outcome
 from hbb2obb_gui.tasks.orient.segmenting import Fitter, OrientOptions
+from hbb2obb_gui.tasks.orient.steadying import steadied
 
 WRITING_SECONDS = 3  # How long a stopped child gets to finish a write, or to undo it.
 _NOT_OURS = "the store has no record that orient wrote them. To convert their images, move them away"
@@ -71,7 +74,10 @@ def orient_dataset(request: Request, options: OrientOptions, progress: Progress)
         run = OrientRun(review, source, folders.oriented_dataset(source, store, request, out), progress)
         plans = list(run.plans())
         run.fit(plans, Fitter(source.root, store, options, progress))
-        return run.write([plan for plan in plans if len(plan.fits) == len(plan.rows.wanted)])
+        plans = [plan for plan in plans if len(plan.fits) == len(plan.rows.wanted)]
+        if any(plan.fits for plan in plans):
+            _steady(plans, judge_sequences(review, list(source.iter_images()), progress))
+        return run.write(plans)
 
 
 class OrientRun:
@@ -215,6 +221,19 @@ class OrientRun:
         self._passed_over.setdefault(why, []).append(image)
         if details and len(self._passed_over[why]) <= 3:
             self._progress.notice(details)
+
+
+def _steady(plans: list[_Plan], sequences: Sequences) -> None:
+    """Only the new fits change. Those of earlier runs are their neighbours."""
+    fits = {plan.document.image: list(plan.rows.oriented_fits) for plan in plans}
+    new = [(plan, at, row) for plan in plans for at, row in enumerate(plan.rows.wanted)]
+    for plan, at, row in new:
+        own = fits[plan.document.image]
+        own[row] = own[row]._replace(candidates=plan.fits[at].candidates)
+    steady = steadied(sequences, fits)
+    for plan, at, row in new:
+        if candidates := steady.get((plan.document.image, row)):
+            plan.fits[at] = replace(plan.fits[at], candidates=candidates)
 
 
 def _with_doubts(plans: list[_Plan]) -> Iterator[OrientedFit]:
