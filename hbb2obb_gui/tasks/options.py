@@ -104,6 +104,9 @@ class ImportOptions(TrainingOptions):
     every: int = option(
         1, Number(int, 1, 100_000), "take every Nth frame of a video", label="Every", metavar="N"
     )
+    keep_tracks: bool = option(
+        False, Switch(), "keep track ids, by writing MOT or COCO and not YOLO", label="Keep track ids"
+    )
     images: Path | None = option(
         None,
         Location(),

@@ -55,7 +55,12 @@ def hugging_face(image, boxes):
     return "images/metadata.jsonl", json.dumps({"file_name": image, "objects": objects})
 
 
-SAMPLES = {each.__name__: each for each in (yolo, named_rows, voc, labelme, coco, csv_table, hugging_face)}
+def mot(image, boxes):
+    rows = (f"1,{b},{a},{b},{c - a},{d - b},1,{NAMES.index(n) + 1},1\n" for n, a, b, c, d in boxes)
+    return "gt/gt.txt", "".join(rows)
+
+
+SAMPLES = {f.__name__: f for f in (yolo, named_rows, voc, labelme, coco, csv_table, hugging_face, mot)}
 
 
 @pytest.mark.parametrize("format", [*per_image_formats(), *shared_formats()], ids=lambda each: each.key)
@@ -66,7 +71,10 @@ def test_review_import_and_export_give_the_same_boxes_classes_and_splits(tmp_pat
         name, text = SAMPLES[format.key](image, EXPECTED[image])
         files |= {f"{split}/images/{image}": None, f"{split}/{name}": text}
     root = write_files(tmp_path / "data", files)
-    commands = [["import"], *(["export", "--format", key] for key in export_formats())]
+    commands = [
+        ["import"],
+        *(["export", "--format", key] for key in export_formats() if key != "mot"),
+    ]  # That renames.
     for command, *more in commands:
         assert cli(command, root, *more, "--out", tmp_path / [command, *more][-1])[0] == 0
     for folder in (root, *(tmp_path / each[-1] for each in commands)):

@@ -132,7 +132,6 @@ def test_an_unlabelled_split_stops_nothing_and_is_no_problem(cli, tmp_path, monk
     [
         ("annotations.xml", CVAT),
         ("via.json", VIA),
-        ("gt/gt.txt", "1,1,10,20,30,40,1,1,1\n"),
         ("mine/b.txt", BOX),
         ("boxes.tsv", "b.jpg\tcat\t0\t\t7\t10\t20\t30\t40\t5\n"),
         ("train.tfrecord", b"\0"),

@@ -153,6 +153,8 @@ def test_an_export_keeps_ids_and_regions_where_the_format_can(tmp_path):
     outcome = import_dataset(data / "gt/gt.txt", tmp_path / "yolo")
     assert {len(row) for row in rows_of(tmp_path / "yolo")} == {5}
     assert "Track ids, left out" in str(outcome.warnings)
+    import_dataset(tmp_path / "coco", tmp_path / "kept", keep_tracks=True)
+    assert ids_by_image(tmp_path / "kept") == [[1, 5], [1], [1, 5]]
 
 
 def test_a_frame_that_came_later_never_overwrites_its_rows(tmp_path):
@@ -178,3 +180,16 @@ def test_emptied_frames_come_back_to_the_byte(seed):
     again = Mot().open(emptied.to_bytes(), Context("gt.txt"))
     assert all(again.part(each) == (b"" if each in frames else file.part(each)) for each in file.images)
     assert emptied.with_parts([Part(each, file.part(each)) for each in frames])[0].to_bytes() == content
+
+
+def test_two_annotators_new_objects_get_different_ids(cli, tmp_path):
+    rows = "".join(f"{n},{n + 1},100,50,30,80,1,1,1\n" for n in range(1, 5))
+    data = sequence(tmp_path / "data", rows, [f"frame_{n:06}" for n in range(4)])
+    assert cli("split", data, "--among=a,b", "--model=none", "--out", tmp_path / "out")[0] == 0
+    for name in "ab":
+        first = min((tmp_path / "out" / name).glob("img1/*")).name
+        with open_review(tmp_path / "out" / name) as review:
+            review.add(f"img1/{first}", 0, (300, 200, 20, 40))
+            review.save()
+    assert cli("collect", data, tmp_path / "out")[0] == 0
+    assert sorted(each for frame in ids_by_image(data) for each in frame) == [2, 3, 4, 5, 6, 1006]

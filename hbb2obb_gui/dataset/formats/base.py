@@ -96,7 +96,7 @@ class Input(NamedTuple):
     has_image: Callable[[str], bool] = bool  # False for a name that means none of the images.
     as_predictions: bool = False  # Of a file that holds both, the predictions are wanted.
     frames_of: FramesOf | None = None
-    is_of_video: bool = False
+    keeps_tracks: bool = False  # The images are known to be frames, and their ids and marks are wanted.
 
     @property
     def context(self) -> Context:

@@ -130,11 +130,11 @@ def _stated_image(file: Path, entry: ImageEntry, format: Format, given: Input) -
             labelled = False
             continue
         boxes.append(
-            each.box if each.is_surely_tracked or given.is_of_video else each.box._replace(track=NO_TRACK)
+            each.box if each.is_surely_tracked or given.keeps_tracks else each.box._replace(track=NO_TRACK)
         )
         image.classes.append(sys.intern(class_key(each.name, each.own_id)))  # There may be millions.
         has_shape = each.details.mask or each.details.skeleton
-        if given.is_of_video:  # The format that is written may hold its marks.
+        if given.keeps_tracks:  # The format that is written may hold its marks.
             image.details.append(each.details)
         else:
             image.details.append(each.details._replace(marks=NO_DETAILS.marks) if has_shape else NO_DETAILS)

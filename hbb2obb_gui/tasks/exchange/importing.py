@@ -27,7 +27,7 @@ from hbb2obb_gui.dataset.folders import Folders, fold, is_folder, naturally_sort
 from hbb2obb_gui.dataset.formats.base import Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes
 from hbb2obb_gui.dataset.formats.mot.frames import frames_folder_among
-from hbb2obb_gui.dataset.formats.registry import YOLO, import_formats, imported_format
+from hbb2obb_gui.dataset.formats.registry import YOLO, format_for_frames, import_formats, imported_format
 from hbb2obb_gui.dataset.image_header import Header
 from hbb2obb_gui.dataset.image_index import KITTI_IMAGES, Ambiguous, ImageIndex, Score, StatedIn
 from hbb2obb_gui.dataset.images import IMAGE_SUFFIXES
@@ -133,10 +133,12 @@ def _import(options: ImportOptions, progress: Progress) -> Summary:
         raise InputError(f"{source} doesn't exist. Name a file of annotations, or a folder that holds them.")
     if dataset := _as_part_of_dataset(source, options, progress) or yolo_dataset(source, options, progress):
         check_out(options.out, folders_of([dataset]))
-        new = NewDataset(read_dataset(dataset, progress), YOLO, options, progress)
+        collection = read_dataset(dataset, progress)
+        new = NewDataset(collection, _target(collection, options), options, progress)
         return new.write(options.out, progress)
     finder = _Images([absolute(folder)] if folder else _image_folders(source), progress)
     given = Input("", options.encoding, notes, progress, options.voc_inclusive, options.columns)
+    given = given._replace(keeps_tracks=options.keep_tracks)
     if folder:
         folders = [path for path, names in finder.by_folder.items() if names]
         given = given._replace(frames_of=partial(frames_folder_among, folders=folders, is_alone=True))
@@ -164,10 +166,20 @@ def _import(options: ImportOptions, progress: Progress) -> Summary:
         text = "No image was found, so this is labels alone."
         notes.say(advice(text, "Name the images' folder with {}.", _IMAGES))
     names = [one_line(key.rpartition("\0")[0] or key) for key in annotations.classes]
-    new = NewDataset(Collection(names, items, notes), YOLO, options, progress)
+    collection = Collection(names, items, notes)
+    new = NewDataset(collection, _target(collection, options), options, progress)
     new.table = _class_table(new.collection, annotations)
     _note_regions(new.collection, options.out)
     return new.write(options.out, progress)
+
+
+def _target(collection: Collection, options: ImportOptions) -> Format:
+    if options.keep_tracks:
+        return format_for_frames(collection)
+    if any(item.boxes.tracks is not None for item in collection.items):
+        keep = Option("keep_tracks", command="import")
+        collection.notes.say(advice("", "To review these labels with their track ids, choose {}.", keep))
+    return YOLO
 
 
 def _as_part_of_dataset(source: Path, options: ImportOptions, progress: Progress) -> Dataset | None:

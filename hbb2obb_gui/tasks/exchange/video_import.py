@@ -49,7 +49,7 @@ def import_video(options: ImportOptions, progress: Progress) -> Summary:
     )
     if labels and not rows:
         given = Input("", options.encoding, notes, progress, options.voc_inclusive, options.columns)
-        given = given._replace(frames_of=lambda file: None, is_of_video=True)
+        given = given._replace(frames_of=lambda file: None, keeps_tracks=True)
         format = import_formats().get(options.format or "")
         return _with_annotations(
             read_annotations(labels, given, format, ImageIndex(labels, [])), count, notes, options, progress

@@ -67,7 +67,12 @@ class ImportDialog(JobDialog):
         text = self.fields["source"].text()
         source = absolute(Path(text))
         if name == "source":
-            for own, is_for_video in {"labels": True, "every": True, "images": False}.items():
+            for own, is_for_video in {
+                "labels": True,
+                "every": True,
+                "images": False,
+                "keep_tracks": False,
+            }.items():
                 self.form.setRowVisible(self.fields[own], is_for_video == is_video(source))
             self.grow()
         if text and name != "out":

@@ -40,9 +40,9 @@ from hbb2obb_gui.dataset.names.choice import REGION_NAMES
 from hbb2obb_gui.dataset.names.plain import quoted, without_gaps
 from hbb2obb_gui.dataset.text import MEGABYTE, head_and_tail, one_line
 
-_SNIFFED_ROWS = 50
+_SNIFFED_BYTES, _SNIFFED_ROWS = 4096, 20
 _TRUTH = re.compile(r"(?<![a-z])gt(?![a-z])|ground.?truth|^annotations/")
-_FRAMES = "img1"
+_FRAMES, _RENAMED = "img1", "Images named after their frame"
 _QUICK = msgspec.json.Decoder(tuple[str | None, list[float], Any, dict[str, float], Any], strict=False)
 _IGNORED = Details({IS_CROWD: True})
 
@@ -76,9 +76,13 @@ class Mot(SharedFormat):
         is_so_called = path.name.lower() in ("gt.txt", "det.txt")
         if is_so_called and path.parent.name == path.stem and path.is_file() and not head_and_tail(path):
             return True
-        rows = _first_rows(path) if self.has_suffix(path.name) else []
-        # Eight numbers are VisDrone's box, and six YOLO's with its score.
-        fit = [row for row in rows if _is_row(row) and (is_so_called or len(row) in (7, 9, 10))]
+        if not self.has_suffix(path.name):
+            return False
+        start = head_and_tail(path)[:_SNIFFED_BYTES].decode("latin-1")
+        rows = _first_rows(start)
+        # Eight numbers are VisDrone's box. Six or seven are YOLO's, which has no commas.
+        widths = (7, 9, 10) if "," in start else (9, 10)
+        fit = [row for row in rows if _is_row(row) and (is_so_called or len(row) in widths)]
         is_next = (
             a[FRAME] == b[FRAME] or b[FRAME] - a[FRAME] in range(31) for a, b in itertools.pairwise(fit)
         )
@@ -130,7 +134,9 @@ class Mot(SharedFormat):
             frames, rows = frame_numbers([item.name.name for item in items]), list[str]()
             unused = itertools.count(max(int(item.boxes.track_ids.max(initial=0)) for item in items) + 1)
             for frame, item in zip(frames, tracked(items, "Writing", progress), strict=True):
-                copy_image(item, folder / home / _FRAMES / f"{frame:06}{item.name.suffix}")
+                name = f"{frame:06}{item.name.suffix}"
+                collection.notes.add(_RENAMED, f"{item.origin} → {name}", name != item.name.name)
+                copy_image(item, folder / home / _FRAMES / name)
                 rows += _rows(frame, item, unused, collection)
             facts = {"name": home.name or "sequence", "imDir": _FRAMES, "seqLength": max(frames)}
             facts |= {
@@ -159,8 +165,8 @@ def _usual_annotation(line: str) -> Annotation | None:
     return None
 
 
-def _first_rows(path: Path) -> list[list[float]]:
-    lines = head_and_tail(path)[:8192].decode("latin-1").splitlines()[:_SNIFFED_ROWS]
+def _first_rows(start: str) -> list[list[float]]:
+    lines = start.splitlines()[:_SNIFFED_ROWS]
     lines = [line for line in lines if line.lstrip(' "')[:1].isdecimal()]
     cells = Cells("".join(lines[:1]))
     return [list(map(number, cells.of(line))) for line in lines]
