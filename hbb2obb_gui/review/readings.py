@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.settings import COLUMNS, READINGS, Readings
+from hbb2obb_gui.store.settings import COLUMNS, READINGS, TAKEN_TRACKS, Readings
 
 
 def recall_readings(dataset: Dataset, store: Store) -> None:
+    dataset.track_ids.taken = TAKEN_TRACKS.get(store) | dataset.track_ids.taken
     stored = READINGS.get(store).get(dataset.label_set)
     if stored:
         dataset.readings.recall(stored["files"], stored["images"])

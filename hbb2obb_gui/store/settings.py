@@ -92,6 +92,7 @@ MAP_PATH = Setting("map_path", str, "")
 ENCODING = Setting("encoding", str, "")
 COLUMNS = Setting("columns", dict[str, str], {})  # By label set.
 READINGS = Setting("readings", dict[str, Readings], {})  # By label set.
+TAKEN_TRACKS = Setting("taken_tracks", dict[str, int], {})  # As `TrackIds.taken`, since a split.
 FRAMES = Setting("frames", Frames, Frames.AUTO)
 IGNORED_CLASSES = Setting("ignore_classes", list[str], [])
 

@@ -432,7 +432,8 @@ class Editor:
 
     def _holds_half_pixels(self) -> bool:
         labels, size = self._view.compared.document.labels, self._view.compared.document.size
-        written = labels.box_of(labels.new_line(Box(0, np.array([2.5, 2.5, 1, 1])), size), size)
+        probe = Box(0, np.array([2.5, 2.5, 1, 1]), track=2**30)  # Without an id, it would use a new one up.
+        written = labels.box_of(labels.new_line(probe, size), size)
         return written is not None and bool(abs(written.bounds[0] - 2.5) < 0.25)
 
 

@@ -17,7 +17,7 @@ from hbb2obb_gui.review.settings import NO_MODEL
 from hbb2obb_gui.store import Store, open_store
 from hbb2obb_gui.store.changes import Change, Operation, OperationKind
 from hbb2obb_gui.store.records import OrientResult
-from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, READINGS
+from hbb2obb_gui.store.settings import CLASS_STYLES, OWN_ANNOTATOR, READINGS, TAKEN_TRACKS
 from hbb2obb_gui.tasks.prediction_folder import PredictionFolder
 from hbb2obb_gui.tasks.team.package import Manifest, Original, handed_over, with_detector
 
@@ -164,5 +164,7 @@ class Packer:
             theirs.journal.append(
                 Operation("Split from the dataset", tuple(changes), OperationKind.BATCH), {}
             )
+        TAKEN_TRACKS.set(theirs, self._dataset.track_ids.reserve(each.image for each in self._documents))
+        TAKEN_TRACKS.set(ours, self._dataset.track_ids.taken)
         CLASS_STYLES.set(theirs, CLASS_STYLES.get(ours))
         OWN_ANNOTATOR.set(theirs, self._folder.name)

@@ -45,7 +45,7 @@ MENUS: dict[str, tuple[Command, ...]] = {
         Command("restore", "Restore the dataset…", (), _T.SAVES_FIRST),
         Command("report", "Report…", (), _T.NEW_SECTION),
         Command("problems", "Problems in the files…"),
-        Command("import", "Import another tool's labels…", (), _T.ANYTIME | _T.NEW_SECTION),
+        Command("import", "Import labels or a video…", (), _T.ANYTIME | _T.NEW_SECTION),
         Command("export", "Export…", (), _T.SAVES_FIRST),
         Command("merge", "Merge datasets…", (), _T.ANYTIME),
         Command("split", "Split among annotators…", (), _T.SAVES_FIRST | _T.NEW_SECTION),

@@ -6,9 +6,10 @@ reach the review, the commands and the banners through it.
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, ParamSpec
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from hbb2obb_gui.core.progress import SILENT, Progress
@@ -23,7 +24,7 @@ from hbb2obb_gui.store.settings import POSITION
 from hbb2obb_gui.ui.canvas.loader import PictureLoader
 from hbb2obb_gui.ui.canvas.picture import Picture
 from hbb2obb_gui.ui.commands.dispatcher import Dispatcher
-from hbb2obb_gui.ui.jobs import stop_jobs
+from hbb2obb_gui.ui.jobs import QtJob, stop_jobs
 from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.review.indexing import Indexing
 from hbb2obb_gui.ui.shell.banners import Banners
@@ -74,6 +75,8 @@ class Controller(QObject):
         self.editor = Editor(self.cursor)
         self.clipboard = Clipboard(self.editor)
         self.indexing = Indexing(self, self.cursor, self.run, banners)
+        read_ahead = partial(QtJob(self).start, self.review.dataset.track_ids.read_ahead)
+        self.listed.connect(read_ahead, Qt.ConnectionType.SingleShotConnection)
         self._running = 0  # A long step keeps the event loop going, so calls of `run` can nest.
         self._is_stopped = False
         self._unannounced = Event(0)

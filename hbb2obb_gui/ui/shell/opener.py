@@ -73,7 +73,7 @@ class NeedsImport(NamedTuple):
     """A dataset that has to be imported first."""
 
     data: Path
-    format_name: str
+    what: str
 
 
 def open_or_recognise(request: Request, is_scratch: bool = False) -> Opened | NeedsImport:
@@ -81,10 +81,13 @@ def open_or_recognise(request: Request, is_scratch: bool = False) -> Opened | Ne
         return Opened(request, is_scratch)
     except InputError as error:
         from hbb2obb_gui.dataset.unread_labels import foreign_format
+        from hbb2obb_gui.dataset.video import is_video
 
+        if is_video(request.data):
+            return NeedsImport(request.data, "video")
         # An error that names an option has its own cure.
         if not error.message.controls and (found := foreign_format(request.data)):
-            return NeedsImport(request.data, found)
+            return NeedsImport(request.data, f"{found} dataset")
         raise
 
 
@@ -162,7 +165,7 @@ class Opener(QObject):
         self._banners.clear(_TOPIC)
         self._tried = None
         if isinstance(result, NeedsImport):
-            what = f"{result.data} is a {result.format_name} dataset."
+            what = f"{result.data} is a {result.what}."
             offer = {BUTTONS["import"]: partial(self.import_dataset, result.data)}
             self._banners.post(_TOPIC, f"{what} To review it, import it into a new folder.", "info", offer)
         elif self._may_leave():  # The annotator may have gone on working meanwhile.

@@ -25,7 +25,7 @@ class StartPage(QWidget):
             plain_label("Find the wrong and missing boxes in your labels.", "muted"),
             spacing=2,
         )
-        titles = {"open": "Open a dataset…", "demo": "Try the demo", "import": "Import labels…"}
+        titles = {"open": "Open a dataset…", "demo": "Try the demo", "import": "Import labels or a video…"}
         buttons = [button(title, dispatcher.actions[name].trigger) for name, title in titles.items()]
         buttons[0].setProperty("role", "primary")
         self._first = buttons[0]
