@@ -161,6 +161,7 @@ def test_these_are_no_frames(tmp_path, pictures):
         ("7_cam1 9_cam1 10_cam1", [2, 1]),
         ("20231231235959 20240101000001", [2000]),
         ("12-00-59 12-01-00", [1]),
+        ("f00000007 f00000009", [2]),
         ("a b c", [1, 1]),
         ("1_9 2_3 3_7", [1, 1]),
     ],
@@ -172,6 +173,11 @@ def test_what_names_say_of_time(names, steps):
 def test_cameras_that_take_turns_are_runs_of_their_own():
     runs = runs_in([f"{number}_cam{camera}.jpg" for number in (9, 10) for camera in (1, 2)])
     assert [run.names for run in runs] == [["9_cam1", "10_cam1"], ["9_cam2", "10_cam2"]]
+
+
+def test_what_tools_add_to_a_name_is_passed_over():
+    (run,) = runs_in(["9b1f03ce-f2.jpg", "f1_aug1.jpg", "f1.jpg", "f3_0c4e77a1b2.jpg"])
+    assert run.names == ["f1", "f1", "f2", "f3"]
 
 
 def test_any_names_give_clips_that_rise_in_time_and_share_no_image(tmp_path):
@@ -236,8 +242,13 @@ def test_a_large_dataset_is_probed_sparsely_and_its_cut_is_found(tmp_path, decod
         source = abs(number % 12 - 6) + 7 * (number >= 617)
         os.link(tmp_path / f"few/images/{source}.jpg", root / f"images/{number}.jpg")
     clips = clips_of(root)
-    assert [len(clip) for clip in clips] == [617, 883] and len(decoded) < 100
+    assert [len(clip) for clip in clips] == [617, 883] and len(decoded) < 220
     assert all((clip.motions == STILL).all() for clip in clips)
+
+
+def test_bursts_of_stills_in_a_large_dataset_are_not_taken_for_one_video(tmp_path, monkeypatch):
+    monkeypatch.setattr(probing, "MOST_MEASURED", 20)
+    assert lengths(write(tmp_path, [shot for seed in range(70) for shot in film(seed, 3, 4)])) == []
 
 
 @pytest.mark.parametrize(("name", "count"), [("pets09-s2l1", 400), ("kitti-track-0000", 154)])

@@ -41,11 +41,10 @@ def find_sequences(images: Sequence[str], links: Links, frames: Frames = Frames.
         chains = _bridged(probes, spans_of(is_linked) + places.start, places, links)
         shortest = _SHORTEST + _MORE_AMONG_STILLS * (is_linked[:-1].mean() < 0.6)
         for chain in (each for each in chains if len(each) > 1):
-            likeness, motions = probes.likeness[chain[:-1]], probes.motions[chain[:-1]].view(complex)
-            if are_frames or _is_clip(likeness, motions, shortest, len(places)):
+            if are_frames or _is_clip(probes, chain, shortest, len(places), links):
                 own = chain - places.start
                 times = _times(steps[own[0] : own[-1]])[own - own[0]]
-                clips.append(Clip([run.images[at] for at in own], times, np.vstack([STILL, motions])))
+                clips.append(Clip([run.images[at] for at in own], times, _motions(probes, chain)))
     return Sequences(clips)
 
 
@@ -107,14 +106,23 @@ def _is_fixed(likeness: Indices) -> bool:
     return bool(np.isin(likeness, UNMOVED).sum() > 0.5 * len(likeness))
 
 
-def _is_clip(likeness: Indices, motions: Motions, shortest: int, run_length: int) -> bool:
-    if len(likeness) + 1 < min(shortest + _MORE_IF_MOVING * (not _is_fixed(likeness)), run_length):
+def _is_clip(probes: Probes, chain: Indices, shortest: int, run_length: int, links: Links) -> bool:
+    likeness, shifts = probes.likeness[chain[:-1]], probes.motions[chain[:-1]].view(complex)[:, 1]
+    if len(chain) < min(shortest + _MORE_IF_MOVING * (not _is_fixed(likeness)), run_length):
         return False
+    if (likeness == Likeness.SAME).all():  # They are copies, unless something changes slowly.
+        first, *others = (probes.images[at] for at in chain[[0, len(chain) // 2, -1]])
+        return any(each.likeness > Likeness.SAME for each in links.between(product([first], others), True))
     # Augmented copies leap to and fro. A camera keeps to its course.
-    keeps_course = np.cos(np.diff(np.angle(motions[:, 1]))).mean() > 0.2
-    return bool(
-        (likeness > Likeness.SAME).any() and (keeps_course or (likeness == Likeness.LEAPT).mean() < 0.4)
-    )
+    return bool((likeness == Likeness.LEAPT).mean() < 0.4 or np.cos(np.diff(np.angle(shifts))).mean() > 0.2)
+
+
+def _motions(probes: Probes, chain: Indices) -> Motions:
+    """A fixed camera's sway is too near the noise to be of use."""
+    likeness = probes.likeness[chain[:-1]]
+    if _is_fixed(likeness) and likeness.max() <= Likeness.SWAYED:
+        return np.tile(STILL, (len(chain), 1))
+    return np.vstack([STILL, probes.motions[chain[:-1]].view(complex)])
 
 
 def _times(steps: Floats) -> Floats:

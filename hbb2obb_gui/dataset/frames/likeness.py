@@ -22,7 +22,7 @@ Motion = tuple[complex, complex]
 
 _AREA = 60_000  # Of a view, in pixels. All lengths below are in those pixels.
 _STILL: Motion = 1, 0
-_STILL_WITHIN, _FAR, _VERY_FAR = 0.12, 8, 50
+_STILL_WITHIN, _SWAY, _FAR, _VERY_FAR = 0.12, 1.5, 8, 50
 _CELLS = 8  # A view is judged in this many rows and columns.
 _INNER = np.pad(np.ones((_CELLS - 2, _CELLS - 2), bool), 1).ravel()  # Logos and timestamps lie outside.
 _LEAST_CELLS, _LEAST_INNER_CELLS = 10, 4
@@ -36,6 +36,7 @@ class View:
 
     def __init__(self, path: Path) -> None:
         pixels, self.size = read_grey(path, _AREA // 2)
+        # Its sides are multiples of 16, for the cells and the corners' blocks.
         scale = min((_AREA / (self.size[0] * self.size[1])) ** 0.5, 1.5)
         self.shape = width, height = [min(max(round(side * scale / 16), 4), 64) * 16 for side in self.size]
         is_large = pixels.shape[1] > 1.5 * width
@@ -120,15 +121,16 @@ def compare(first: View | None, second: View | None, only_fixed: bool = False) -
     if travel < _STILL_WITHIN:
         return Link(Likeness.FIXED)
     is_leap = travel > _VERY_FAR or (travel > _FAR and _is_unchanged(first, second, motion))
-    # A pixel's centre is at a half in the labels' coordinates.
-    (factor, shift), scale = motion, complex(*np.divide(first.size, first.shape))
-    middle = complex(*first.shape) / 2 - (0.5 + 0.5j)
-    moved = factor * middle + shift - middle
-    moved = complex(moved.real * scale.real, moved.imag * scale.imag)
-    shift = moved + (1 - factor) * complex(*first.size) / 2
-    return Link(
-        Likeness.LEAPT if is_leap else Likeness.MOVED, (factor.real, factor.imag, shift.real, shift.imag)
-    )
+    likeness = Likeness.LEAPT if is_leap else Likeness.MOVED if travel > _SWAY else Likeness.SWAYED
+    return Link(likeness, _at_full_size(motion, first))
+
+
+def _at_full_size(motion: Motion, view: View) -> tuple[float, float, float, float]:
+    """It goes by the middle, as a view may be a little squeezed. OpenCV counts from a pixel's centre."""
+    factor, middle = motion[0], complex(*view.shape) / 2 - (0.5 + 0.5j)
+    moved, (across, down) = factor * middle + motion[1] - middle, np.divide(view.size, view.shape).tolist()
+    shift = complex(moved.real * across, moved.imag * down) + (1 - factor) * complex(*view.size) / 2
+    return factor.real, factor.imag, shift.real, shift.imag
 
 
 def _is_unchanged(first: View, second: View, motion: Motion = _STILL) -> bool:
@@ -158,9 +160,8 @@ def _agreement(ours: Grey, theirs: Grey) -> Grey:
     energies = [np.einsum("ijk,ijk->i", each, each) for each in (ours, theirs)]
     shared = ours @ theirs.swapaxes(1, 2)
     # The smaller eigenvalue, as one straight edge, such as a horizon or a black border, proves nothing.
-    least = np.linalg.eigvalsh(shared + shared.swapaxes(1, 2))[:, 0] / np.sqrt(
-        energies[0] * energies[1] + 1e-6
-    )
+    least = np.linalg.eigvalsh(shared + shared.swapaxes(1, 2))[:, 0]
+    least /= np.sqrt(energies[0] * energies[1] + 1e-6)
     return np.where(np.minimum(*energies) > 0.01 * ours.shape[2], least, 0)
 
 
@@ -191,7 +192,7 @@ def _followed(first: View, second: View, rough: Motion) -> Motion | None:
     if agree.mean() < 0.5 or not first.is_covered_by(start[agree]):
         return None
     scatter = np.median(np.abs(motion[0] * start + motion[1] - end))
-    is_noise = _travel(motion, first) < min(2 * scatter, 1)  # Moving shadows shift corners a little.
+    is_noise = _travel(motion, first) < max(scatter, min(2 * scatter, 1))  # As from moving shadows.
     return _STILL if is_noise else motion
 
 

@@ -22,8 +22,9 @@ class Likeness(IntEnum):
     UNRELATED = 2  # Or blank.
     SAME = 3  # Nothing has changed, so they may be copies.
     FIXED = 4
-    MOVED = 5
-    LEAPT = 6  # Very far, or far with nothing else changed, as between two crops of one picture.
+    SWAYED = 5  # By less than about 0.5% of the width.
+    MOVED = 6
+    LEAPT = 7  # Very far, or far with nothing else changed, as between two crops of one picture.
 
 
 class Link(NamedTuple):
@@ -36,15 +37,11 @@ Memory = dict[bytes, Link]
 Pair = tuple[str, str]
 
 
-class NotRemembered(Exception):
-    """A picture would have to be decoded."""
-
-
 class Links:
-    """Compares images, whose files `path_of` finds. With no `progress`, it only answers from its memory."""
+    """Compares images, whose files `path_of` finds."""
 
     def __init__(
-        self, path_of: Callable[[str], str], progress: Progress | None, memory: Memory | None = None
+        self, path_of: Callable[[str], str], progress: Progress, memory: Memory | None = None
     ) -> None:
         self._path_of, self._progress = path_of, progress
         self.memory = memory or {}
@@ -61,8 +58,6 @@ class Links:
         return [self.memory[key] for key, _ in keyed]
 
     def _compare(self, keyed: Sequence[tuple[bytes, Pair]], only_fixed: bool) -> None:
-        if self._progress is None:
-            raise NotRemembered
         from hbb2obb_gui.dataset.frames.likeness import compare, view_of  # OpenCV is slow to import.
 
         def compare_some(start: int) -> None:

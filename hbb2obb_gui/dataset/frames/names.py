@@ -12,8 +12,11 @@ from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.dataset.discovery.roots import split_of_folder
 from hbb2obb_gui.dataset.folders import naturally_sorted
 
-# Roboflow calls each copy of a.jpg a_jpg.rf.<hash>. Label Studio puts eight hexadecimal digits before a name.
-_HASH = re.compile(r"\.rf\.\w+$|^(?!\d{8})[0-9a-f]{8}-|[-_](?=\d*[a-f])[0-9a-f]{8,}$")
+_IS_HASH = r"(?=[a-f]*\d+[a-f])"  # Letters among the digits, so that f0000012 stays a frame's number.
+# Roboflow calls each copy of a.jpg a_jpg.rf.<hash>, and scripts a1_aug2. Other tools add a hash at one end.
+_ADDED = re.compile(
+    rf"\.rf\.\w+$|(?<=\d)[-_]aug(?:mented)?[-_]?\d?\d?$|^{_IS_HASH}[0-9a-f]{{8}}-|[-_]{_IS_HASH}[0-9a-f]{{8,}}$"
+)
 _NUMBER = re.compile(r"[0-9]+")
 _COUNTER = re.compile(r"(?<![cC]am)(?<![cC]amera)[0-9]+")  # 7_cam1 and 7_cam2 are of two cameras.
 _DATE = r"((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)"
@@ -31,7 +34,7 @@ class Run(NamedTuple):
 
 
 def original_name(file: str) -> str:
-    return _HASH.sub("", file.rpartition(".")[0])
+    return _ADDED.sub("", file.rpartition(".")[0])
 
 
 def runs_in(images: Sequence[str]) -> list[Run]:

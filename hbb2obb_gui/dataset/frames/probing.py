@@ -14,12 +14,12 @@ import numpy as np
 from hbb2obb_gui.core.geometry import Indices, Mask
 from hbb2obb_gui.dataset.frames.links import UNMOVED, Likeness, Link, Links
 
-MOST_MEASURED = 5_000  # Frames of moving cameras. With more, only the shortest clips get motions.
+MOST_MEASURED = 5_000  # Frames of moving cameras. With more, their motions stay unknown.
 _UNKNOWN = -1
 _SURVEY_BYTES, _BYTES_OF_A_PROBE = 16e6, 800e3  # A probe costs as much as decoding that, and its two files.
 _IMAGES_FOR_A_PROBE = 1_000  # The survey grows this slowly with the dataset.
 _MOST_JUMPS, _MOST_SEARCHED = 400, 1_000  # Probes for the places where clips begin and end.
-_SHORT_SPAN = 4
+_SHORT_SPAN, _SAMPLED = 4, 60
 _SURE_JUMP = 0.15  # Where nothing is decoded, this change of file size counts as a cut.
 
 
@@ -85,10 +85,10 @@ class Probes:
         spans, left = list(runs), _MOST_SEARCHED + len(runs)
         while spans := self._unsettled([part for span in spans for part in self._unknown_in(span)], moving):
             if (left := left - len(spans)) < 0:
-                for span in spans:
-                    if self.likeness[[span.start - 1, span.stop]].min() >= self._least:
-                        self._assume(np.array(span), Likeness.SAME)
-                        self.likeness[self._greatest_change(span)] = Likeness.RESIZED
+                linked = self.linked
+                spans = [span for span in spans if linked[span.start - 1] and linked[span.stop]]
+                self._assume(spans, Likeness.SAME)
+                self.likeness[[self._greatest_change(span) for span in spans]] = Likeness.RESIZED
                 break
             self._probe(at for span in spans for at in self._places_to_try(span))
         return moving
@@ -125,26 +125,22 @@ class Probes:
     def _greatest_change(self, span: range) -> int:
         return span[int(self._changes[span.start : span.stop].argmax())]
 
-    def _assume(self, places: Indices, likeness: Likeness) -> None:
-        is_cut = self._is_jump[places] & (self._changes[places] > _SURE_JUMP)
-        self.likeness[places] = np.where(is_cut, Likeness.UNRELATED, likeness)
-
     def _measure(self, moving: Sequence[range]) -> None:
-        """Whole clips or none of them: a motion that stops being known looks like a jolt."""
-        is_moving = np.zeros(len(self.images), bool)
-        for span in moving:
-            is_moving[span.start : span.stop] = True
-        clips = [np.arange(*ends) for ends in spans_of(self.linked | is_moving)]
-        left = MOST_MEASURED if is_moving.sum() <= MOST_MEASURED else MOST_MEASURED // 5
-        wanted = []
-        for clip in sorted(clips, key=lambda clip: is_moving[clip].sum()):
-            places = clip[is_moving[clip]]
-            if (left := left - len(places)) >= 0:
-                wanted += places.tolist()
-            else:
-                self._assume(places, Likeness.MOVED)
-                self.motions[clip] = Link(Likeness.MOVED).motion
-        self._probe(wanted)
+        """All motions or none: one that stops being known looks like a jolt."""
+        if sum(map(len, moving)) <= MOST_MEASURED:
+            self._probe(at for span in moving for at in span)
+        else:
+            self._assume(moving, Likeness.MOVED)
+            self.motions[:] = Link(Likeness.MOVED).motion
+
+    def _assume(self, spans: Sequence[range], likeness: Likeness) -> None:
+        """Link spans that are too many to decode, if a sample bears that out."""
+        places = np.array([at for span in spans for at in span], np.intp)
+        sample = np.random.default_rng(0).permutation(places)[:_SAMPLED]
+        self._probe(sample.tolist())
+        if self.linked[sample].sum() >= 0.9 * len(sample):
+            places = places[self.likeness[places] == _UNKNOWN]
+            self.likeness[places] = np.where(self._changes[places] > _SURE_JUMP, Likeness.UNRELATED, likeness)
 
 
 def spans_of(mask: Mask) -> Indices:

@@ -10,7 +10,7 @@ from hbb2obb_gui.core.clips import Sequences
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.folders import inside
 from hbb2obb_gui.dataset.frames.judging import find_sequences
-from hbb2obb_gui.dataset.frames.links import Links, Memory, NotRemembered
+from hbb2obb_gui.dataset.frames.links import Links, Memory
 from hbb2obb_gui.store.cache import CacheKind
 
 if TYPE_CHECKING:
@@ -19,17 +19,9 @@ if TYPE_CHECKING:
 _LINKS = CacheKind("links", 1)  # One entry, with every pair that the latest judgement asked for.
 
 
-def known_sequences(review: "Review", images: Sequence[str]) -> Sequences | None:
-    """They, if no picture has to be decoded to tell."""
-    try:
-        return find_sequences(images, _links(review, None), review.dataset.frames)
-    except NotRemembered:
-        return None
-
-
 def judge_sequences(review: "Review", images: Sequence[str], progress: Progress) -> Sequences:
     """`images` are all of the dataset's, in its order."""
-    links = _links(review, progress)
+    links = Links(partial(inside, review.dataset.root), progress, _remembered(review))
     remembered = len(links.memory)
     try:
         sequences = find_sequences(images, links, review.dataset.frames)
@@ -41,9 +33,8 @@ def judge_sequences(review: "Review", images: Sequence[str], progress: Progress)
             review.store.cache.put(_LINKS, "", msgspec.msgpack.encode(links.memory))
 
 
-def _links(review: "Review", progress: Progress | None) -> Links:
+def _remembered(review: "Review") -> Memory:
     try:
-        memory = msgspec.msgpack.decode(review.store.cache.get(_LINKS, "") or b"", type=Memory)
+        return msgspec.msgpack.decode(review.store.cache.get(_LINKS, "") or b"", type=Memory)
     except msgspec.DecodeError:
-        memory = {}
-    return Links(partial(inside, review.dataset.root), progress, memory)
+        return {}
