@@ -3,6 +3,7 @@
 Sharing colours or a layout is not enough: details must be found again, in many parts of the picture.
 """
 
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices, Mask
 from hbb2obb_gui.dataset.frames.links import Likeness, Link
+from hbb2obb_gui.dataset.image_header import image_header
 from hbb2obb_gui.dataset.images import read_grey
 
 Grey = NDArray[Any]
@@ -21,6 +23,7 @@ Points = NDArray[np.complex128]  # As x + iy, in a view's pixels.
 Motion = tuple[complex, complex]
 
 _AREA = 60_000  # Of a view, in pixels. All lengths below are in those pixels.
+_MOST_PIXELS = 40_000_000  # No video has more, and only a JPEG can be decoded smaller.
 _STILL: Motion = 1, 0
 _STILL_WITHIN, _SWAY, _FAR, _VERY_FAR = 0.12, 1.5, 8, 50
 _CELLS = 8  # A view is judged in this many rows and columns.
@@ -95,7 +98,9 @@ class View:
 
 def view_of(path: Path) -> View | None:
     try:
-        return View(path)
+        header = image_header(path)
+        is_mosaic = header.format != "JPEG" and math.prod(header.size) > _MOST_PIXELS
+        return None if is_mosaic else View(path)
     except InputError:
         return None
 

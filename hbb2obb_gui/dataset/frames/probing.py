@@ -102,9 +102,9 @@ class Probes:
         ends = np.array([(span.start - 1, span.stop) for span in spans], np.intp).reshape(-1, 2)
         is_linked = self.likeness[ends] >= self._least
         may_be_frames = is_linked | self._is_edge[ends]
-        has_moved = (is_linked & ~np.isin(self.likeness[ends], UNMOVED)).any(axis=1)
-        unsettled = [spans[at] for at in np.flatnonzero(may_be_frames.sum(axis=1) == 1)]
-        inner = np.flatnonzero(may_be_frames.all(axis=1))
+        has_moved = (is_linked & ~np.isin(self.likeness[ends], UNMOVED)).sum(axis=1) > 0
+        unsettled = [spans[at] for at in np.flatnonzero(may_be_frames.sum(axis=1) == 1).tolist()]
+        inner = np.flatnonzero(may_be_frames.all(axis=1)).tolist()
         pairs = [(self.images[spans[at].start], self.images[spans[at].stop]) for at in inner]
         for at, (across, _) in zip(inner, self._links.between(pairs, only_fixed=True), strict=True):
             span = spans[at]
