@@ -70,6 +70,19 @@ def test_turns_stops_and_objects_that_come_and_go_are_no_faults(tmp_path):
         assert review.findings() == []
 
 
+def test_a_time_lapse_of_other_objects_in_each_frame_has_no_faults(tmp_path):
+    random = np.random.default_rng(0)
+    rows = np.column_stack(
+        [random.integers(0, 2, 900), random.uniform(50, 550, (900, 2)), random.uniform(50, 80, (900, 2))]
+    )
+    objects = [
+        dict(enumerate(f"{row[0]:.0f} {' '.join(map(str, row[1:]))}".split() for row in each))
+        for each in np.split(rows, 30)
+    ]
+    with write_clip(tmp_path, 30, objects) as review:
+        assert [each for each in review.findings() if each.kind != "duplicate" and each.priority > 0.15] == []
+
+
 def test_an_object_that_is_hidden_for_thirty_frames_is_one_question(tmp_path):
     with write_clip(tmp_path, 60, [walker([*range(15), *range(45, 60)])]) as review:
         series = review.series(review.next())
@@ -147,7 +160,7 @@ def test_a_deleted_box_is_not_asked_for_again(tmp_path):
 
 @pytest.mark.parametrize("swapped", [range(12, 30), range(12, 13), range(12, 20)])
 def test_two_ids_that_swap_are_one_finding(tmp_path, swapped):
-    objects = walker(range(30)), walker(range(30), y=120, speed=-6, start=190)
+    objects = walker(range(30)), walker(range(30), y=120, speed=-6, start=200)
     with_ids = [
         {frame: [*row, 7 + (number + (frame in swapped)) % 2] for frame, row in each.items()}
         for number, each in enumerate(objects)

@@ -31,6 +31,8 @@ from hbb2obb_gui.findings.tracks.sightings import NONE, Chains, Sightings
 
 SHORT_GAP = 5  # In frames. Through a longer one the object may well be hidden.
 STEADY_LENGTH = 5  # A track of so many boxes is no accident.
+_NEARBY = 8  # In frames.
+_ORDERLY_BEND = 0.2
 _LEAST_JUMP = 0.1  # In sizes of the box.
 _JUMP_IOU, _JUMP_PIXELS = 0.75, 2.5  # A jump overlaps its place on the path less, and is farther from it.
 _LONGEST_FLICKER = 30
@@ -62,11 +64,36 @@ def find_faults(seen: Sightings, linked: Linked, size: Size) -> Iterator[Faults]
     at_border = np.minimum(corners[:, :2], size - corners[:, 2:]).min(axis=1) < 2
     is_off, on_path = _leave_out_spikes(seen, linked.chains, at_border)
     classes, flickers = _flickers(seen, linked.chains)
-    yield flickers
-    yield _swaps(seen, linked)
-    yield _jumps(seen, linked.chains, on_path, is_off, at_border, size)
-    yield _gaps(seen, linked, on_path, classes, size)
-    yield _gaps_at_ends(seen, linked, on_path, classes, size)
+    disorder = _disorder(seen, linked.chains, on_path)
+    for faults in (
+        flickers,
+        _swaps(seen, linked),
+        _jumps(seen, linked.chains, on_path, is_off, at_border, size),
+        _gaps(seen, linked, on_path, classes, size),
+        _gaps_at_ends(seen, linked, on_path, classes, size),
+    ):
+        is_jump = faults.fault is Fault.JUMP
+        is_by_id = (linked.ids[faults.box] != NO_TRACK) & (not is_jump)
+        log_odds = faults.log_odds - np.where(is_by_id, 0, disorder[faults.frame])
+        yield _chosen(
+            faults._replace(log_odds=log_odds), log_odds > (_LEAST_FOR_A_JUMP if is_jump else _LEAST_LOG_ODDS)
+        )
+
+
+def _disorder(seen: Sightings, chains: Chains, on_path: Chains) -> Floats:
+    """Per frame, the log-odds against any fault. Where few boxes keep to a path, the links are mere chance.
+
+    That is so in a time-lapse, and where a quick camera's frames are far apart.
+    """
+    every, frames = np.arange(len(seen)), len(seen.stretch.times)
+    counts = (seen.frame > seen.frame[0]) & (seen.frame < seen.frame[-1])
+    before, after = on_path.before[:-1], on_path.after[:-1]
+    is_orderly = (before != NONE) & (after != NONE) & (_bend(seen, before, every, after) < _ORDERLY_BEND)
+    orderly, total = (
+        np.convolve(np.bincount(seen.frame, each, frames), np.ones(2 * _NEARBY + 1))[_NEARBY:-_NEARBY] + 2
+        for each in (is_orderly, counts)
+    )
+    return np.interp(orderly / total, (0.25, 0.48), (6, 0))
 
 
 def _at_their_straightest(seen: Sightings, chains: Chains) -> Sightings:
@@ -167,7 +194,6 @@ def _jumps(
     suggestions = _placed(seen, first, second, seen.frame[box], expected, size, like=box)
     is_plain = iou(suggestions.corners, clip(seen.boxes[box].corners, size)) < _JUMP_IOU
     is_plain &= (off * seen.size[box] > _JUMP_PIXELS) & (area(suggestions.corners) > 0)
-    is_plain &= log_odds > _LEAST_FOR_A_JUMP
     return _chosen(Faults(Fault.JUMP, seen.frame[box], box, suggestions, log_odds), is_plain)
 
 
@@ -184,8 +210,6 @@ def _gaps(seen: Sightings, linked: Linked, on_path: Chains, classes: Indices, si
     has_id = (linked.ids[end] != NO_TRACK) & (linked.ids[end] == linked.ids[start])
     log_odds = 3 - 1.1 * np.log(missing) - np.where(has_id, 0, 4 * misfit(seen, on_path, last, next_))
     log_odds -= np.where(has_id, 0, np.interp(chains.lengths[end], (2, 5), (2.5, 0)))
-    # Where objects come and go, as in a time-lapse, a gap is nothing unusual.
-    log_odds -= np.interp(len(end) / (len(seen) + 20), (0.1, 0.3), (0, 3))
 
     gap, frame = ranges(seen.frame[end] + 1, missing)
     expected = seen.on_path(last[gap], next_[gap], seen.stretch.times[frame])
@@ -249,7 +273,9 @@ def _flickers(seen: Sightings, chains: Chains) -> tuple[Indices, Faults]:
     log_odds = 0.5 + lead - 0.8 * np.log(run_length[box]) - np.where(sides[run[box]] < 2, 1.2, 0)
     suggestions = seen.boxes[box].with_classes(classes[usual[box]])
     suggestions = replace(suggestions, scores=np.full(len(box), np.nan))
-    flickers = _chosen(Faults(Fault.FLICKER, seen.frame[box], box, suggestions, log_odds), True)
+    flickers = _chosen(
+        Faults(Fault.FLICKER, seen.frame[box], box, suggestions, log_odds), log_odds > _LEAST_LOG_ODDS
+    )
     mended = classes.copy()
     mended[flickers.box] = flickers.suggestions.classes
     return mended, flickers
@@ -297,7 +323,5 @@ def _placed(
     return Boxes.of(shaped)
 
 
-def _chosen(faults: Faults, wanted: Mask | bool) -> Faults:
-    """Those that are wanted, and likely enough to be worth a question."""
-    kept = wanted & (faults.log_odds > _LEAST_LOG_ODDS)
-    return Faults._make(each if isinstance(each, int) else each[kept] for each in faults)
+def _chosen(faults: Faults, wanted: Mask) -> Faults:
+    return Faults._make(each if isinstance(each, int) else each[wanted] for each in faults)
