@@ -22,6 +22,7 @@ from hbb2obb_gui.review.index.entries import BOX, ENTRY, FLAGGED, UNDECIDED
 from hbb2obb_gui.review.index.index import FindingIndex
 from hbb2obb_gui.review.index.table import DEAD, select
 from hbb2obb_gui.review.review import Review
+from hbb2obb_gui.review.tracks.series import voted_class
 from hbb2obb_gui.store.records import Verdict
 
 ALL, ONLY_FLAGGED, BOXES = -1, -2, -3  # A choice's `what` is one of these, or a Kind.
@@ -293,6 +294,7 @@ class GalleryItems:
         rows = index.findings(UNDECIDED, FLAGGED)
         rows = select(rows, rows["image"] != DEAD)  # Another thread may have been changing the index.
         if not rows["leads"].all():
+            _lead_with_voted_classes(rows)
             rest = select(rows, ~rows["leads"] & ((rows["verdict"] == FLAGGED) == (what == ONLY_FLAGGED)))
             self._rest = select(rest, np.argsort(rest["series"]) if what != BOXES else np.zeros(0, np.intp))
             rows = select(rows, rows["leads"])
@@ -332,6 +334,17 @@ class GalleryItems:
 def coverage(index: FindingIndex) -> tuple[int, int]:
     """The number of images that the scan has read, and of those with detections."""
     return index.totals["indexed"], index.totals["detected"]
+
+
+def _lead_with_voted_classes(rows: Rows) -> None:
+    """A series' crop has to show the class that accepting it adds."""
+    places = np.flatnonzero(rows["series"])
+    places = places[np.lexsort((rows["verdict"][places], rows["series"][places]))]
+    for series in np.split(places, np.flatnonzero(rows["leads"][places])[1:]):
+        if np.ptp(classes := rows["class_id"][series]):
+            pair = np.array([series[0], series[(classes == voted_class(rows[series])).argmax()]])
+            rows[pair] = rows[pair[::-1]]
+            rows["leads"][series] = series == series[0]
 
 
 def _boxes_of(rows: Rows) -> Boxes:

@@ -100,11 +100,13 @@ def smoothed(clip: Clip, boxes: Mapping[int, Box]) -> dict[int, Box]:
 def smooth_path(clip: Clip, frames: Sequence[int], rows: Floats) -> Floats:
     """Rows of `Frame` without their wobble: a local regression on time, of the neighbours as seen from each.
 
-    No one window suits both a walker at 30 frames a second and a car at 3, so each column takes the one
-    that does best in generalised cross-validation.
+    No one window suits both a walker at 30 frames a second and a car at 3, and the camera may move with the
+    object. So each column takes the window and the view that do best in generalised cross-validation.
     """
-    times, values = clip.times[list(frames)], _neighbours(clip, frames, rows)
-    values[..., 2:4] = np.log(values[..., 2:4].clip(1e-3))
+    steps = np.array([clip.poses(range(a, b + 1))[-1] for a, b in pairwise(frames)])
+    times = clip.times[list(frames)]
+    views = np.array([_neighbours(rows, each) for each in (steps, np.tile(STILL, (len(steps), 1)))])
+    views[..., 2:4] = np.log(views[..., 2:4].clip(1e-3))
     near = np.arange(len(rows))[:, None] + np.arange(-_REACH, _REACH + 1)
     apart = np.where((near >= 0) & (near < len(rows)), times.take(near, mode="clip") - times[:, None], 1e3)
     units = np.column_stack([rows[:, 2:4].clip(1), np.ones((len(rows), 3))])
@@ -114,18 +116,17 @@ def smooth_path(clip: Clip, frames: Sequence[int], rows: Floats) -> Floats:
         weighted = (terms * np.exp(-0.5 * (apart[..., None] / spread) ** 2)).transpose(0, 2, 1)
         ridge = np.diag([0] + degree * [1e-6])  # For a box with too few neighbours.
         weights = np.linalg.solve(weighted @ terms + ridge, weighted)[:, 0]
-        fits.append(np.einsum("nk,nkc->nc", weights, values))
-        misfit = (((fits[-1] - values[:, _REACH]) / units) ** 2).mean(axis=0)
-        freedom = 1 - weights[:, _REACH].mean()
-        errors.append(misfit / freedom**2 if freedom > 1e-3 else misfit + np.inf)
+        fitted, freedom = np.einsum("nk,vnkc->vnc", weights, views), 1 - weights[:, _REACH].mean()
+        misfits = (((fitted - views[:, :, _REACH]) / units) ** 2).mean(axis=1)
+        fits += list(fitted)
+        errors += list(misfits / freedom**2 if freedom > 1e-3 else misfits + np.inf)
     path = np.array(fits)[np.argmin(errors, axis=0), :, np.arange(5)].T
     path[:, 2:4] = np.exp(path[:, 2:4])
     return np.asarray(path)
 
 
-def _neighbours(clip: Clip, frames: Sequence[int], rows: Floats) -> Floats:
+def _neighbours(rows: Floats, steps: Motions) -> Floats:
     """Per row, the rows around it, carried into its frame. Those beyond the ends mean nothing."""
-    steps = np.array([clip.poses(range(a, b + 1))[-1] for a, b in pairwise(frames)])
     sides = []
     for way, motions in ((1, np.vstack([STILL, steps])), (-1, np.vstack([inverted(steps), STILL]))):
         moved = [rows]

@@ -127,7 +127,8 @@ def with_one_id(review: "Review", keyframes: Sequence[Finding], placed: Sequence
     if not review.documents.get(keyframes[0].image).labels.holds_tracks:
         return list(placed)
     lone = [each for each in keyframes if _is_lone(review, each.image, boxes[each])]
-    ids = [boxes[each].track for each in sorted(keyframes, key=lone.__contains__)]
+    in_order = sorted(keyframes, key=lambda each: (each in lone, _place(review, each.image).frame))
+    ids = [boxes[each].track for each in in_order]
     track = next((each for each in ids if each != NO_TRACK), NO_TRACK)
     joining = [
         Placed(each.image, boxes[each], each) for each in lone if track not in (boxes[each].track, NO_TRACK)

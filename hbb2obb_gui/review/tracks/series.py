@@ -1,7 +1,7 @@
 """What accepting a series of extras adds: their boxes without the wobble, and boxes for its short gaps."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ from hbb2obb_gui.core.boxes import NO_TRACK, Box, same_shape
 from hbb2obb_gui.core.clips import Clip
 from hbb2obb_gui.core.geometry import iou
 from hbb2obb_gui.findings.context import NONE
-from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.findings.tracks.paths import filled_in, smoothed
 from hbb2obb_gui.review.compared_image import ComparedImage
@@ -67,7 +67,7 @@ def additions(
         if not (first := place_of(series[0].image)):
             continue
         found = {place.frame: each for each in series if (place := place_of(each.image))}
-        boxes, by_hand, votes = dict[int, Box](), set[int](), Counter[int]()
+        boxes, by_hand = dict[int, Box](), set[int]()
         for frame, target in found.items():
             compared = compare(target.image)
             if (at := target.index_in(compared)) is None or compared.document.locked:
@@ -76,8 +76,6 @@ def additions(
             boxes[frame] = box._replace(track=NO_TRACK) if is_detection else box
             if not same_shape(box, compared.comparison.subjects.at(at).as_new(compared.document.labels.form)):
                 by_hand.add(frame)
-            # The class of a labelled track outweighs any detections.
-            votes[box.class_id] += round(100 * (target.confidence or 1)) if is_detection else 100 * len(found)
         if not boxes:
             continue
         boxes |= {at: box for at, box in smoothed(first.clip, boxes).items() if at not in by_hand}
@@ -87,11 +85,19 @@ def additions(
                 image = first.clip.images[frame]
                 if image not in without and _may_fill(review, compare(image), box):
                     boxes[frame] = box
-        one_class = votes.most_common(1)[0][0] if class_id is None else class_id
+        one_class = voted_class([each.row for each in series]) if class_id is None else class_id
         yield [
             Placed(first.clip.images[frame], boxes[frame]._replace(class_id=one_class), found.get(frame))
             for frame in sorted(boxes)
         ]
+
+
+def voted_class(findings: Iterable[Rows]) -> int:
+    """The one class of a series, by confidence. A labelled track's outweighs any detections."""
+    votes = defaultdict[int, float](float)
+    for row in findings:
+        votes[int(row["class_id"])] += np.nan_to_num(row["confidence"], nan=1) if row["detected"] else 1e6
+    return max(sorted(votes), key=votes.__getitem__)
 
 
 def takes_boxes(document: Document) -> bool:
