@@ -46,7 +46,8 @@ def link(seen: Sightings) -> Linked:
     chains = chains.with_links(*one_to_one(first[is_free], second[is_free], -cost[is_free])[:2])
     for steps in _ROUNDS:
         chains = _bridge(seen, chains, steps, 1)
-    chains = _take_in_strays(seen, chains)
+        if steps in _ROUNDS[1::2]:  # Once before the far steps, which would take a stray for a track's end.
+            chains = _take_in_strays(seen, chains)
     ids = _trusted_ids(seen, chains)
     if (ids == NO_TRACK).all():
         return Linked(chains, np.zeros((0, 2), np.intp), ids)
