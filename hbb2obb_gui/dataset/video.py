@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PIL import Image
+
 from hbb2obb_gui.core.errors import InputError, reason_of
 from hbb2obb_gui.core.progress import Progress
 
 if TYPE_CHECKING:
     from av.container import InputContainer
-    from PIL.Image import Image
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
@@ -55,7 +56,7 @@ def count_frames(path: Path, progress: Progress) -> int:
         return count
 
 
-def frames_of(path: Path, every: int) -> Generator["Image | None"]:
+def frames_of(path: Path, every: int) -> Generator[Image.Image | None, None, None]:
     """One for each frame: the first and every `every`th after it, and None for those between."""
     with _opened(path) as video:
         video.streams.video[0].thread_type = "SLICE"  # Threads that take a frame each can hide an error.
@@ -63,8 +64,8 @@ def frames_of(path: Path, every: int) -> Generator["Image | None"]:
         for count, frame in enumerate(video.decode(video=0), 1):
             if frame.is_corrupt:
                 raise InputError(f"{path} is damaged at frame {count:,}. {_CURE}")
-            is_wanted = (count - 1) % every == 0
-            yield frame.to_image().rotate(round(frame.rotation / 90) * 90, expand=True) if is_wanted else None
+            picture = None if (count - 1) % every else Image.fromarray(frame.to_ndarray(format="rgb24"))
+            yield picture and picture.rotate(round(frame.rotation / 90) * 90, expand=True)
         if not count:
             raise InputError(f"{path} has no frames that can be decoded. {_CURE}")
 

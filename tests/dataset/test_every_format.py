@@ -71,10 +71,8 @@ def test_review_import_and_export_give_the_same_boxes_classes_and_splits(tmp_pat
         name, text = SAMPLES[format.key](image, EXPECTED[image])
         files |= {f"{split}/images/{image}": None, f"{split}/{name}": text}
     root = write_files(tmp_path / "data", files)
-    commands = [
-        ["import"],
-        *(["export", "--format", key] for key in export_formats() if key != "mot"),
-    ]  # That renames.
+    keys = sorted(export_formats().keys() - {"mot"})  # That one renames the images.
+    commands = [["import"], *(["export", "--format", key] for key in keys)]
     for command, *more in commands:
         assert cli(command, root, *more, "--out", tmp_path / [command, *more][-1])[0] == 0
     for folder in (root, *(tmp_path / each[-1] for each in commands)):

@@ -157,6 +157,12 @@ def test_an_export_keeps_ids_and_regions_where_the_format_can(tmp_path):
     assert ids_by_image(tmp_path / "kept") == [[1, 5], [1], [1, 5]]
 
 
+@pytest.mark.parametrize("row", [b"1,1,9,9,30,80,1,1,0.25\n", b"1,1,9,9,30,80,1,4.48,5.50,0\n"])
+def test_a_deleted_row_comes_back_whole_into_a_file_that_was_read_again(row):
+    before, after = (Mot().open(each, Context("gt.txt")) for each in (row, b"2" + row[1:]))
+    assert after.with_parts([Part("1", before.part("1"))])[0].to_bytes() == row + b"2" + row[1:]
+
+
 def test_a_frame_that_came_later_never_overwrites_its_rows(tmp_path):
     file = Mot().open(BY_ID.encode(), Context("gt.txt"))
     with pytest.raises(InputError, match="Open the dataset again"):

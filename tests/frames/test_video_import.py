@@ -9,9 +9,11 @@ from PIL import Image
 from hbb2obb_gui.core.errors import Cancelled, InputError
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.dataset import open_dataset
+from hbb2obb_gui.review.opening import Request
 from hbb2obb_gui.tasks.exchange import importing
 from hbb2obb_gui.tasks.options import ImportOptions
 from hbb2obb_gui.ui.dialogs.exchange import ImportDialog
+from hbb2obb_gui.ui.shell.opener import open_or_recognise
 from tests.exchange.helpers import import_dataset
 from tests.support import write_files
 
@@ -54,11 +56,11 @@ COCO = {
     "categories": [{"id": 1, "name": "Van"}],
 }
 LABELS = {
-    "gt.txt": {"gt.txt": each_frame("{next},7,{x1},8,16,16,1,1,1\n"), "labels.txt": "Van\n"},
+    "clip.txt": {"clip.txt": each_frame("{next},7,{x1},8,16,16,1,1,1\n"), "labels.txt": "Van\n"},
     "0000.txt": {"0000.txt": each_frame("{n} 7 Van 0 0 -1 {x1} 8 {x2} 24 1 1 1 1 1 1 1\n")},
     "cvat.xml": {"cvat.xml": f'<annotations><track id="7" label="Van">{BOXES}</track></annotations>'},
     "coco.json": {"coco.json": json.dumps(COCO)},
-    "yolo": {f"yolo/labels/frame_{n:06}.txt": f"0 {8 * n + 8} 16 16 16 7\n" for n in FRAMES}
+    "yolo": {f"yolo/labels/train/frame_{n:06}.txt": f"0 {8 * n + 8} 16 16 16 7\n" for n in FRAMES}
     | {"yolo/obj.names": "Van\n"},
 }
 
@@ -115,6 +117,11 @@ def test_opening_a_video_says_to_import_it(tmp_path, way):
         open_dataset(tmp_path / way)
 
 
+def test_the_window_offers_to_import_a_video(tmp_path):
+    video = write_video(tmp_path / "clip.mp4")
+    assert open_or_recognise(Request(video)) == (video, "video")
+
+
 def test_the_dialog_imports_a_video(qtbot, tmp_path):
     qtbot.addWidget(dialog := ImportDialog(None, write_video(tmp_path / "clip.mp4")))
     dialog.show()
@@ -123,3 +130,10 @@ def test_the_dialog_imports_a_video(qtbot, tmp_path):
     dialog.accept_button.click()
     qtbot.waitUntil(dialog.open_button.isVisible, timeout=20_000)
     assert len(list(open_dataset(tmp_path / "clip-frames").iter_images())) == 2
+
+
+def test_mots_flags_and_visibility_are_kept(tmp_path):
+    rows = "1,3,-4,8,16,16,1,1,0.25\n1,4,60,8,16,16,0,7,1\n"
+    labels = write_files(tmp_path / "in", {"gt.txt": rows}) / "gt.txt"
+    import_dataset(write_video(tmp_path / "clip.mp4"), tmp_path / "out", labels=labels)
+    assert (tmp_path / "out/gt/gt.txt").read_text() == rows

@@ -40,6 +40,7 @@ class Details(NamedTuple):
     skeleton: Skeleton | None = None  # That of the box's keypoints, as its own source has it.
     area: float = math.nan  # Of an object with a mask or keypoints, as COCO states it.
     view: str = ""  # VOC's <pose>, such as Left.
+    visibility: float = 1  # MOT's: the share of the object that can be seen.
 
 
 NO_DETAILS = Details()
@@ -110,7 +111,7 @@ def annotation_of(
 
 def track_in(fields: Mapping[str, Any]) -> tuple[FieldPath, int]:
     """The field that may be a track id, also among CVAT's `attributes`, and its value."""
-    found = [((key,), value) for key, value in fields.items() if _track_rank(key) < math.inf]
+    found: list[tuple[FieldPath, Any]] = [((k,), v) for k, v in fields.items() if _track_rank(k) < math.inf]
     if isinstance(inner := fields.get("attributes"), dict):
         found += ((("attributes", key), each) for key, each in inner.items() if _track_rank(key) < math.inf)
     found = [each for each in found if not math.isnan(number(each[1]))]

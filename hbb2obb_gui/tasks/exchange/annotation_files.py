@@ -29,7 +29,12 @@ from hbb2obb_gui.dataset.formats.annotation import NO_DETAILS, Details
 from hbb2obb_gui.dataset.formats.base import EditableFormat, Format, ImageEntry, Input
 from hbb2obb_gui.dataset.formats.collection import NO_AREA, Notes, class_key
 from hbb2obb_gui.dataset.formats.columns import BoxForm
-from hbb2obb_gui.dataset.formats.registry import annotation_suffixes, import_formats, imported_format
+from hbb2obb_gui.dataset.formats.registry import (
+    annotation_suffixes,
+    import_formats,
+    imported_format,
+    shared_format,
+)
 from hbb2obb_gui.dataset.image_index import ImageIndex, StatedIn
 from hbb2obb_gui.dataset.names.choice import REGION_NAMES, ClassNames, choose_names, names_files_in
 from hbb2obb_gui.dataset.names.plain import without_gaps
@@ -171,7 +176,7 @@ def _format_of(file: Path) -> Format:
         for each in import_formats().values()
         if each.is_default_for_suffix and each.has_suffix(file.name)
     )
-    if format := imported_format(file) or next(by_suffix, None):
+    if format := imported_format(file) or next(by_suffix, None) or shared_format(file):
         return format
     raise InputError(
         f"{file} is in no format that is imported.", remedy("If it is in one, choose that with {}.", _FORMAT)

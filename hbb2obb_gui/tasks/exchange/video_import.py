@@ -14,7 +14,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.progress import Progress, Unit
 from hbb2obb_gui.core.words import counted
-from hbb2obb_gui.dataset.folders import Listing, is_folder, stem
+from hbb2obb_gui.dataset.folders import is_folder, stem, walk
 from hbb2obb_gui.dataset.formats.base import Input
 from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, Notes, write_new
 from hbb2obb_gui.dataset.formats.mot.frames import number_in_name
@@ -62,7 +62,7 @@ def import_video(options: ImportOptions, progress: Progress) -> Summary:
         for name, file in kept.items():  # They stay as they are, with any ids.
             shutil.copyfile(file, folder / "labels" / f"{name}.txt")
         if rows:
-            _copy_names(rows[0].parent, folder)
+            _copy_names(rows[0].parent, labels or rows[0].parent, folder)
     return Summary(
         counted(len(frames), "frame") + (f", {len(kept):,} with labels" if rows else ""), notes.lines()
     )
@@ -152,8 +152,8 @@ def _write_frames(options: ImportOptions, count: int, folder: Path, progress: Pr
 def _yolo_files(top: Path) -> list[Path]:
     """Those in the folder or in its only folder of them. Empty if the labels are in another format."""
     found = []
-    for folder in (top, *map(top.joinpath, Listing(top).folders)):
-        files = [folder / name for name in Listing(folder).texts if number_in_name(stem(name)) is not None]
+    for folder, listing in walk(top):
+        files = [folder / name for name in listing.texts if number_in_name(stem(name)) is not None]
         tried = [file for file in files if file.stat().st_size][:_TRIED_FILES]
         if any(map(YOLO.holds_labels, tried)) and not any(map(imported_format, tried)):
             found.append([file for file in files if not is_names_file(file.name)])
@@ -164,8 +164,9 @@ def _yolo_files(top: Path) -> list[Path]:
     return found[0] if found else []
 
 
-def _copy_names(labels: Path, out: Path) -> None:
+def _copy_names(labels: Path, top: Path, out: Path) -> None:
     """A data.yaml isn't copied, since its paths would lead to other images."""
-    names = choose_names([], [*names_files_in(labels), *names_files_in(labels.parent)], labels)
+    homes = (each for each in (labels, *labels.parents) if each.is_relative_to(top.parent))
+    names = choose_names([], [file for each in homes for file in names_files_in(each)], labels)
     if names.by_id:
         write_new(out / "classes.yaml", "".join(f"{line}\n" for line in yaml_lines(names.by_id)))

@@ -67,13 +67,8 @@ class ImportDialog(JobDialog):
         text = self.fields["source"].text()
         source = absolute(Path(text))
         if name == "source":
-            for own, is_for_video in {
-                "labels": True,
-                "every": True,
-                "images": False,
-                "keep_tracks": False,
-            }.items():
-                self.form.setRowVisible(self.fields[own], is_for_video == is_video(source))
+            for own in ("labels", "every", "images", "keep_tracks"):
+                self.form.setRowVisible(self.fields[own], (own in ("labels", "every")) == is_video(source))
             self.grow()
         if text and name != "out":
             name = source.stem if source.suffix.lower() in SOURCE_SUFFIXES else source.name

@@ -16,7 +16,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_TRACK, Box
 from hbb2obb_gui.core.progress import Progress, tracked
 from hbb2obb_gui.dataset.folders import fold, naturally_sorted
-from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, NO_DETAILS, TRACK, Annotation, Details
+from hbb2obb_gui.dataset.formats.annotation import IS_CROWD, TRACK, Annotation, Details
 from hbb2obb_gui.dataset.formats.base import Contents, Context, ImageEntry, Input, WriteOptions
 from hbb2obb_gui.dataset.formats.collection import (
     LOST_MASK,
@@ -31,7 +31,7 @@ from hbb2obb_gui.dataset.formats.collection import (
 from hbb2obb_gui.dataset.formats.columns import BoxForm
 from hbb2obb_gui.dataset.formats.mot.file import REMEMBERED_ROWS, MotFile
 from hbb2obb_gui.dataset.formats.mot.frames import frame_numbers, frames_folder
-from hbb2obb_gui.dataset.formats.mot.rows import FLAG, FRAME, ID, NEW_OBJECT, Cells
+from hbb2obb_gui.dataset.formats.mot.rows import FLAG, FRAME, ID, NEW_OBJECT, VISIBILITY, Cells
 from hbb2obb_gui.dataset.formats.numbers import LARGEST, number, spelt
 from hbb2obb_gui.dataset.formats.records import ONLY_CLASS, SCORE, RecordLabels, part_of
 from hbb2obb_gui.dataset.formats.shared import SharedFormat
@@ -44,7 +44,7 @@ _SNIFFED_BYTES, _SNIFFED_ROWS = 4096, 20
 _TRUTH = re.compile(r"(?<![a-z])gt(?![a-z])|ground.?truth|^annotations/")
 _FRAMES, _RENAMED = "img1", "Images named after their frame"
 _QUICK = msgspec.json.Decoder(tuple[str | None, list[float], Any, dict[str, float], Any], strict=False)
-_IGNORED = Details({IS_CROWD: True})
+_IGNORED = {IS_CROWD: True}
 
 
 class MotLabels(RecordLabels):
@@ -117,7 +117,7 @@ class Mot(SharedFormat):
                 labels = self.parse(part_of(record.line for record in records.pop(key)), file.context)
                 yield file.images[key]._replace(annotations=self._entry_of(labels, given).annotations)
 
-        names = without_gaps(file.usual_names).values() if max(file.usual_names, default=0) < 10_000 else ()
+        names = without_gaps(file.dialect.names).values() if max(file.usual_names, default=0) < 10_000 else ()
         return Contents(
             entries(), {str(at + file.dialect.first_class): class_key(n) for at, n in enumerate(names)}
         )
@@ -160,7 +160,7 @@ def _usual_annotation(line: str) -> Annotation | None:
         if name != "" and min(width, height) >= 0 and abs(x) + abs(y) + width + height < LARGEST:
             bounds = np.array((x + width / 2, y + height / 2, width, height))
             box = Box(0, bounds, fields.get(SCORE, math.nan), None, track_id(fields.get(TRACK, NO_TRACK)))
-            details = _IGNORED if fields.get(IS_CROWD) else NO_DETAILS
+            details = Details(_IGNORED if IS_CROWD in fields else {}, visibility=fields.get(VISIBILITY, 1))
             return Annotation(name or ONLY_CLASS, box, details=details, track_field=(TRACK,))
     return None
 
@@ -204,4 +204,5 @@ def _rows(frame: int, item: LabelledImage, unused: Iterator[int], collection: Co
             box = box._replace(track=next(unused))
         taken.add(box.track)
         numbers = (spelt(each, "0") for each in BoxForm.LEFT_TOP.numbers(box.bounds.tolist()))
-        yield f"{frame},{box.track},{','.join(numbers)},{int(not is_ignored)},{box.class_id + 1},1\n"
+        cells = frame, box.track, *numbers, int(not is_ignored), box.class_id + 1, f"{details.visibility:g}"
+        yield ",".join(map(str, cells)) + "\n"

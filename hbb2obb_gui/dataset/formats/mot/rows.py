@@ -15,6 +15,7 @@ from hbb2obb_gui.dataset.formats.records import NO_CLASSES, ONLY_CLASS, SCORE, R
 from hbb2obb_gui.dataset.formats.rows import VisDrone
 
 FRAME, ID, LEFT, FLAG, CLASS = 0, 1, 2, 6, 7  # Columns.
+VISIBILITY = "visibility"
 NEW_OBJECT = Record(ONLY_CLASS, ["0.0"] * 4, [BoxForm.LEFT_TOP.name], {TRACK: "1"}, None)
 _CHALLENGE_NAMES = (
     *("pedestrian", "person on vehicle", "car", "bicycle", "motorbike", "non motorized vehicle"),
@@ -75,6 +76,9 @@ class Dialect:
             and path.stem != "gt"
             and all(set(end[2:]) <= set("012") for end in ends)
         )
+        # By column. A line has them too, so that a deleted row can come back whole.
+        self._further = {at: f"field {at + 1}" for at in range(CLASS + self.has_classes, 10)}
+        self._further |= {} if is_long else {CLASS + 1: VISIBILITY}
         self.first_class = 0 if self.has_classes and 0 in classes and not self.is_visdrone else 1
         counted = {self._class_id(end[1:2]) for end in ends if not end or number(end[0]) != 0}
         every = {self._class_id(end[1:2]) for end in ends} | {0}
@@ -94,16 +98,20 @@ class Dialect:
     def record(self, cells: Sequence[str], *, scored: bool = False) -> Record:
         flag, stated = "".join(cells[FLAG : FLAG + 1]), cells[CLASS : CLASS + 1]
         class_id, fields = self._class_id(stated), {TRACK: "".join(cells[ID : ID + 1])}
+        fields |= {key: cells[at] for at, key in self._further.items() if at < len(cells)}
         if scored:
             fields[SCORE] = flag
         elif number(flag) == 0 or class_id in self._ignored or (self.is_visdrone and list(stated) == ["0"]):
             fields[IS_CROWD] = "1"
         numbers = [*cells[LEFT:FLAG], *[""] * 4][:4]
+        if not scored and number(flag) > 1:  # A stray comma has shifted its cells.
+            numbers[0] = ""
         return Record(str(class_id) if self.has_classes else None, numbers, NEW_OBJECT.forms, fields, {})
 
     def changes(self, old: Record | None, new: Record) -> dict[int, str]:
         """By column."""
         values = {ID: new.fields.get(TRACK, "-1")} | dict(enumerate(new.numbers, LEFT))
+        values |= {at: new.fields[key] for at, key in self._further.items() if key in new.fields}
         if not self.has_classes and new.name not in (None, ONLY_CLASS):
             raise InputError(NO_CLASSES)
         if self.has_classes and (not old or old.name != new.name):

@@ -114,9 +114,9 @@ class _Origin(Struct, frozen=True, dict=True):
         sixths = self.table.numbers[:, 5].tolist()
         if any(sixth < 0 or sixth > 1 for sixth in sixths):
             return True
-        is_whole = 0 in sixths or 1 in sixths
         if any(0 < sixth < 1 for sixth in sixths):
             return False
+        is_whole = 0 in sixths or 1 in sixths
         return self.style.sixth_is_other or (is_whole and not self.task.columns and self.has_tracks)
 
     @cached_property
@@ -266,7 +266,7 @@ class YoloLabels(Labels):
 
     @property
     def _fields(self) -> Callable[[str], Fields]:
-        return partial(row_fields, self._origin.task, self._origin.sixth_is_other)
+        return partial(row_fields, self._origin.task, self._origin.sixth_is_other or self.holds_tracks)
 
     def _row(self, line: str) -> Row:
         return read_row(line, self._origin.task.columns)
@@ -430,7 +430,7 @@ class YoloLabels(Labels):
 
     def scored_line(self, line: str, score: float) -> str:
         box = self.box_of(line, (1, 1))
-        if box is None or self._origin.sixth_is_other or box.score < 0 or box.score > 1:
+        if box is None or self._origin.sixth_is_other or self.holds_tracks or box.score < 0 or box.score > 1:
             return line
         last = field_spans(line)[-1]
         notation = Notation.of([line])._replace(score_decimals=SCORE_DECIMALS)
