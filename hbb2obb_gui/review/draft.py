@@ -351,11 +351,11 @@ class Draft:
         labels, size = self._labels, self._document.size
         if self._is_trial and box.track == NO_TRACK:
             box = box._replace(track=_TRIAL_TRACK)
-        line = labels.new_line(box, size)
-        if like and (keys := like.keys_of(Role.PLAIN) - {CLASS}):
-            line = labels.with_fields(line, like, keys, size)
-            if labels.holds_tracks and box.track != NO_TRACK:
-                line = labels.changed_line(line, size, track=box.track)
+        if like and box.form in (Form.UPRIGHT, Form.ORIENTED) and not like.keys_of(Role.ATTACHED):
+            line = labels.copied_line(like, box, size)
+            line = labels.changed_line(line, size, track=None if box.track == NO_TRACK else box.track)
+        else:  # A mask or keypoints would be invented.
+            line = labels.new_line(box, size)
         self._new_lines.append(line)
         written = self._box_of(line)
         self._added.append(_about(written, None, Verdict.EDIT))

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from statistics import mode
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,7 +48,7 @@ from hbb2obb_gui.review.steps import (
 from hbb2obb_gui.review.tracks.editing import located, swapped_back, with_one_id
 from hbb2obb_gui.review.tracks.ids import IdGiver
 from hbb2obb_gui.review.tracks.places import region_change, region_removal, still_dismissal
-from hbb2obb_gui.review.tracks.series import Placed, additions, by_series
+from hbb2obb_gui.review.tracks.series import Placed, additions, by_series, voted_class
 from hbb2obb_gui.review.undo import UndoStack, inverse
 from hbb2obb_gui.review.watcher import FileWatcher
 from hbb2obb_gui.store import Store, guest_store
@@ -199,16 +198,15 @@ class Review:
         """An extra is added with that class, and a series of them as by `accept`."""
         name, first = self.class_name(class_id), targets[0]
         step = self._planned(Step(targets, setting_class(class_id)), progress, without)
-        adds_one = first.box_in(self.as_seen(first.image)) is None and (
-            len(targets) == 1 or self._is_series(targets)
-        )
+        is_extra = first.box_in(self.as_seen(first.image)) is None
 
         def describe(applied: int, refused: int) -> str:
-            if adds_one and applied:
-                return (
-                    f"Added {name}" if len(targets) == 1 else f"Added {name} in {counted(applied, 'frame')}"
-                )
-            return f"Set {self._named(targets, applied)} to {name}" if applied else wording.NOT_ADDED
+            if not applied:
+                return wording.NOT_ADDED
+            if is_extra and self._is_series(targets):
+                return f"Added {name} in {counted(applied, 'frame')}"
+            is_one_extra = is_extra and len(targets) == 1
+            return f"Added {name}" if is_one_extra else f"Set {self._named(targets, applied)} to {name}"
 
         return self.decide(step, describe, progress)
 
@@ -219,7 +217,7 @@ class Review:
 
     def add(self, image: str, box: Box) -> str:
         lacking = wording.lacking(box, self.as_seen(image).document.labels.form)
-        box = box._replace(track=IdGiver(self).give({image: box._replace(track=NO_TRACK)}))
+        box = IdGiver(self).numbered([Placed(image, box._replace(track=NO_TRACK))])[0].box
         return self.edit(
             image, lambda draft: draft.draw(box), f"Drew {self.class_name(box.class_id)}{lacking}"
         )
@@ -280,7 +278,8 @@ class Review:
     ) -> str:
         """Act on findings or boxes. It is refused if its effects are no longer the `expected` ones."""
         step = self._planned(step, progress)
-        parts, drafts = self._with_ids(step).by_image(), list[tuple[Draft, Mask]]()
+        parts = step._replace(objects=list(map(IdGiver(self).numbered, step.objects or ()))).by_image()
+        drafts = list[tuple[Draft, Mask]]()
         applied, refusals, effects = 0, list[InputError](), Effects()
         for image in tracked(list(parts), "Deciding", progress):
             compared = step.seen.get(image) or self.as_seen(image)
@@ -317,10 +316,8 @@ class Review:
         """What each step would do. It changes nothing, and any thread may call it."""
         planned = {name: self._planned(step, progress) for name, step in steps.items()}
         parts = {name: step.by_image() for name, step in planned.items()}
-        seen, effects = (
-            ChainMap(*(dict(step.seen) for step in planned.values())),
-            {name: Effects() for name in steps},
-        )
+        seen = ChainMap(*(dict(step.seen) for step in planned.values()))
+        effects = {name: Effects() for name in steps}
         for image in tracked(list(dict.fromkeys(chain(*parts.values()))), "Counting", progress):
             compared = seen.get(image) or self.as_seen(image)
             for name, part in ((name, each[image]) for name, each in parts.items() if image in each):
@@ -386,15 +383,7 @@ class Review:
 
         targets, retracked = swapped_back(self, step.targets) if step.act is ACCEPT else (step.targets, [])
         added = additions(self, see, targets, step.act.class_id, without)
-        return Step(targets, step.act, [*added, *retracked], seen=seen)
-
-    def _with_ids(self, step: Step) -> Step:
-        giver, objects = IdGiver(self), []
-        for boxes in step.objects or ():
-            new = {each.image: each.box for each in boxes if not each.moves}
-            track = giver.give(new) if new else boxes[0].box.track
-            objects.append([each._replace(box=each.box._replace(track=track)) for each in boxes])
-        return step._replace(objects=objects)
+        return Step(targets, step.act, [*added, retracked], seen=seen)
 
     def _check_new_labels(self, image: str) -> None:
         """None are begun beside labels that aren't read, unless the annotator has named their folder."""
@@ -481,14 +470,10 @@ class Review:
             told = f"{'Accepted' if accept else 'Rejected'} {counted(decided, noun)}"
             told += f", and filled {counted(fills, 'gap')}" if fills else ""
             if self._is_series(targets):
-                class_id = (
-                    placed[0].box.class_id if placed and not placed[0].moves else _commonest_class(targets)
-                )
-                typical = [each for each in targets if each.class_id == class_id][:1]
-                if found := self._only_finding(typical):
-                    told = (
-                        f"{wording.effect(*found, accept, self.class_name)[1]} in {counted(applied, 'frame')}"
-                    )
+                class_id = voted_class(each.row for each in targets)
+                if found := self._only_finding([each for each in targets if each.class_id == class_id][:1]):
+                    told = wording.effect(*found, accept, self.class_name)[1]
+                    told += f" in {counted(applied, 'frame')}"
             doubles = step.size - applied - refused
             return f"{told}; {doubles:,} more would have doubled a box" if doubles else told
 
@@ -507,19 +492,14 @@ class Review:
     def _in_frames(self, targets: Sequence[Finding], count: int | None = None) -> str:
         """Such as `Car in 19 frames`, for a series or a track. Otherwise empty."""
         places = {self.comparer.sequences.place(each.image) for each in targets}
-        is_one_a_frame = len(places) == len(targets) > 1 and len({each and each.clip for each in places}) == 1
-        if not (
-            is_one_a_frame and (len({each.class_id for each in targets}) == 1 or self._is_series(targets))
-        ):
-            return ""
-        return f"{self.class_name(_commonest_class(targets))} in {counted(count or len(targets), 'frame')}"
+        clips, classes = {each and each.clip for each in places}, {each.class_id for each in targets}
+        if len(places) == len(targets) > len(clips) == 1 and (len(classes) == 1 or self._is_series(targets)):
+            name = self.class_name(voted_class(each.row for each in targets))
+            return f"{name} in {counted(count or len(targets), 'frame')}"
+        return ""
 
     def _named(self, targets: Sequence[Finding], count: int | None = None) -> str:
         """One box by its class, and several by the number that were changed."""
         if len(targets) == 1:
             return self.class_name(targets[0].class_id)
         return self._in_frames(targets, count) or counted(count or len(targets), "box", "boxes")
-
-
-def _commonest_class(targets: Sequence[Finding]) -> int:
-    return mode(each.class_id for each in targets)

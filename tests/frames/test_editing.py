@@ -201,9 +201,10 @@ def test_interpolating_refuses_what_is_not_one_object_in_one_clip(tmp_path):
 @pytest.mark.parametrize("end", ["hidden", "labelled"])
 def test_following_stops_where_the_object_is_hidden_or_has_a_box(tmp_path, end):
     hidden = {name(11): picture(11, False)} if end == "hidden" else {}
-    root = make(tmp_path, labelled=() if hidden else range(11, FRAMES), **hidden)
+    root = make(tmp_path, labelled=() if hidden else range(11, FRAMES), ids=True, **hidden)
     with opened(root) as review:
         assert review.follow(draw(review, 0)) == 10
+    assert {each[5] for each in saved_cars(root).values()} == {8 if hidden else 3}
     assert fit(saved_cars(root)) > 0.85
 
 

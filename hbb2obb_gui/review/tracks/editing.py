@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, same_place
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, Form, same_place
 from hbb2obb_gui.core.clips import Clip, FramePlace
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, area, clip, iou, to_centres, to_corners
@@ -16,10 +16,10 @@ from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.findings.finding import Finding, box_ids, finding_rows
 from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind
 from hbb2obb_gui.findings.tracks.paths import filled_in, moved_to
-from hbb2obb_gui.review.tracks.ids import NEAR_IOU
+from hbb2obb_gui.review.tracks.ids import IdGiver
 from hbb2obb_gui.review.tracks.pixels import follow
 from hbb2obb_gui.review.tracks.series import Placed as Placed
-from hbb2obb_gui.review.tracks.series import additions, takes_boxes
+from hbb2obb_gui.review.tracks.series import NEAR_IOU, additions, takes_boxes
 from hbb2obb_gui.store.records import Decision, Verdict, of_type
 
 if TYPE_CHECKING:
@@ -122,26 +122,34 @@ def other_keyframe(review: "Review", box: Finding) -> Finding | None:
 
 
 def with_one_id(review: "Review", keyframes: Sequence[Finding], placed: Sequence[Placed]) -> list[Placed]:
-    """They take the id of the keyframes' track. So does a keyframe that was drawn with an id of its own."""
-    boxes = {each: located(review, each)[1] for each in keyframes}
-    if not review.documents.get(keyframes[0].image).labels.holds_tracks:
+    """New boxes take the id of the keyframes' track. So does a keyframe that was drawn with an id of its own."""
+    if not (labels := review.documents.get(keyframes[0].image).labels).holds_tracks:
         return list(placed)
-    lone = [each for each in keyframes if _is_lone(review, each.image, boxes[each])]
-    in_order = sorted(keyframes, key=lambda each: (each in lone, _place(review, each.image).frame))
-    ids = [boxes[each].track for each in in_order]
-    track = next((each for each in ids if each != NO_TRACK), NO_TRACK)
-    joining = [
-        Placed(each.image, boxes[each], each) for each in lone if track not in (boxes[each].track, NO_TRACK)
+    in_order = sorted(keyframes, key=lambda each: _place(review, each.image).frame)
+    keys = [Placed(each.image, located(review, each)[1], each) for each in in_order]
+    lone = {each.image: each.box for each in keys if _is_lone(review, each.image, each.box)}
+    new = {each.image: each.box for each in placed if not each.moves}
+    ids = [each.box.track for each in keys if each.image not in lone] or [
+        IdGiver(review).continued(lone | new)
     ]
-    return [each._replace(box=each.box._replace(track=track)) for each in (*placed, *joining)]
+    known = [each for each in (*ids, *(box.track for box in lone.values())) if each != NO_TRACK]
+    track = known[0] if known else labels.unused_track()
+    joining = [each for each in keys if each.image in lone and each.box.track != track]
+    return [
+        # A box that only moves keeps its id.
+        each._replace(
+            box=each.box._replace(track=NO_TRACK if each.moves and each.image not in lone else track)
+        )
+        for each in (*placed, *joining)
+    ]
 
 
-def swapped_back(review: "Review", targets: Sequence[Finding]) -> tuple[list[Finding], list[list[Placed]]]:
+def swapped_back(review: "Review", targets: Sequence[Finding]) -> tuple[list[Finding], list[Placed]]:
     """The targets that one step can accept, and each later box that takes its id back with those.
 
     Mending a swap changes what a later one of the same id means, so that one has to be asked anew.
     """
-    follower, objects = review.comparer.follower, list[list[Placed]]()
+    follower, placed = review.comparer.follower, list[Placed]()
     swaps = [
         each for each in targets if Kind.of(each.row["kind"]).accept is Accept.RETRACK and not each.is_box
     ]
@@ -159,8 +167,8 @@ def swapped_back(review: "Review", targets: Sequence[Finding]) -> tuple[list[Fin
             for number, box in enumerate(follower.boxes(image)):
                 if box.track in ids:
                     other = box._replace(track=sum(ids) - box.track)
-                    objects.append([Placed(image, other, _target(review, image, number))])
-    return [each for each in targets if each not in put_off], objects
+                    placed.append(Placed(image, other, _target(review, image, number)))
+    return [each for each in targets if each not in put_off], placed
 
 
 def _is_lone(review: "Review", image: str, box: Box) -> bool:
@@ -235,6 +243,8 @@ def _by_pixels(review: "Review", video: Clip, path: Mapping[int, Box], progress:
             weights += weight[::way]
     off = 1 - iou(to_corners(total / weights), to_corners(straight)).mean()
     bent = straight + (total / weights - straight) * off**2 / (off**2 + _WOBBLE**2)
+    if path[frames.start].form is Form.ORIENTED:  # Its bounds change as it turns, and its sides don't.
+        bent[:, 2:] = straight[:, 2:]
     return {frame: moved_to(path[frame], bent[frame - frames.start]) for frame in frames[1:-1]}
 
 

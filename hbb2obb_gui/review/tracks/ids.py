@@ -1,17 +1,17 @@
 """The track ids of new boxes, in labels that hold ids."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from hbb2obb_gui.core.boxes import NO_TRACK, Box
 from hbb2obb_gui.core.clips import Clip, carried, inverted
 from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, iou, to_corners
+from hbb2obb_gui.review.tracks.series import NEAR_IOU, Placed
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.review import Review
 
 REACH = 5  # A box may continue a track that has a box within so many frames.
-NEAR_IOU = 0.3  # From here on, a box may be that of an object of its class which is expected there.
 
 
 class IdGiver:
@@ -21,23 +21,29 @@ class IdGiver:
         self._review = review
         self._given = set[tuple[str, int]]()
 
-    def give(self, boxes: Mapping[str, Box]) -> int:
-        """For one object's new boxes, by image: their own id, that of a track they continue, or a new one."""
-        labels = self._review.documents.get(next(iter(boxes))).labels
-        if not labels.holds_tracks:
-            return NO_TRACK
+    def numbered(self, placed: Sequence[Placed]) -> list[Placed]:
+        """One object's new boxes get their own id, that of a track which they continue, or else a new one."""
+        boxes = {each.image: each.box for each in placed if not each.moves}
+        if not boxes or not (labels := self._review.documents.get(next(iter(boxes))).labels).holds_tracks:
+            return list(placed)
         own = [box.track for box in boxes.values() if box.track != NO_TRACK]
-        wanted = dict.fromkeys(own or [track for _, track in sorted(self._continued(boxes), reverse=True)])
-        free = (each for each in wanted if not any(self._has(image, each) for image in boxes))
-        if (track := next(free, NO_TRACK)) == NO_TRACK:
+        if (track := self._first_free(own, boxes) if own else self.continued(boxes)) == NO_TRACK:
             track = labels.unused_track()
         self._given.update((image, track) for image in boxes)
-        return track
+        return [each if each.moves else each._replace(box=each.box._replace(track=track)) for each in placed]
+
+    def continued(self, boxes: Mapping[str, Box]) -> int:
+        """The id of the labelled track that these boxes, by image, continue. NO_TRACK if there is none."""
+        return self._first_free([track for _, track in sorted(self._leads(boxes), reverse=True)], boxes)
+
+    def _first_free(self, tracks: list[int], images: Mapping[str, Box]) -> int:
+        free = (each for each in dict.fromkeys(tracks) if not any(self._has(image, each) for image in images))
+        return next(free, NO_TRACK)
 
     def _has(self, image: str, track: int) -> bool:
         return (image, track) in self._given or track in self._review.comparer.follower.boxes(image).track_ids
 
-    def _continued(self, boxes: Mapping[str, Box]) -> Iterator[tuple[float, int]]:
+    def _leads(self, boxes: Mapping[str, Box]) -> Iterator[tuple[float, int]]:
         """The tracks that lead to either end of a run of these boxes, each with how well it does."""
         for image, box in boxes.items():
             if place := self._review.comparer.sequences.place(image):

@@ -16,12 +16,12 @@ from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.findings.tracks.paths import filled_in, smoothed
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import Document
-from hbb2obb_gui.review.tracks.ids import NEAR_IOU
 from hbb2obb_gui.store.records import LeftOut
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.review import Review
 
+NEAR_IOU = 0.3  # From here on, a box may be that of an object which is expected there.
 LONGEST_FILLED = 4  # A longer gap, in frames, may be a time in which the object was hidden.
 _FARTHEST_FILLED = 0.5  # A step from frame to frame, in sizes of the box. Beyond it the path is a guess.
 
