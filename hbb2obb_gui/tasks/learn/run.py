@@ -113,7 +113,7 @@ def learn_dataset(request: Request, options: LearnOptions, progress: Progress) -
         dataset, store = as_reviewed(review), review.store
         if store.folder is None:
             raise ReviewError("There is nowhere to keep the results. Make the dataset's folder writable.")
-        sequences = judge_sequences(review, list_images(review, progress), progress)
+        sequences = judge_sequences(review, list_images(review, time_budget.progress), time_budget.progress)
         with _scratch_folder(dataset.root) as folder:
             run = _Run(dataset, sequences, options, time_budget, folder)
             plan, training_set = run.prepare()
