@@ -6,11 +6,13 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from hbb2obb_gui.findings.ranking.ranker import Ranker
 from tests.every_kind import DATASET
 from tests.support import REPOSITORY, SHARED, WINDOWS, write_files
 
@@ -53,6 +55,21 @@ def nothing_leaks():
         thread.join(max(0, deadline - time.monotonic()))
     assert [thread for thread in started if thread.is_alive()] == []
     assert [each.cmdline() for each in set(psutil.Process().children(recursive=True)) - children] == []
+
+
+@pytest.fixture(scope="session", autouse=True)
+def train_each_ranker_once():
+    """Thousands of reviews train on the same few boxes. A ranker depends on nothing else, and is frozen."""
+    train, rankers = Ranker.train, {}
+
+    def remembered(outcomes, rules):
+        key = outcomes.dtype, outcomes.tobytes(), rules
+        if key not in rankers:
+            rankers[key] = train(outcomes, rules)
+        return rankers[key]
+
+    with mock.patch.object(Ranker, "train", remembered):
+        yield
 
 
 @pytest.fixture(scope="session")

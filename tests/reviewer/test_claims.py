@@ -107,7 +107,7 @@ def test_saving_removes_a_training_cache_and_nothing_else(tmp_path):
 
 @NEEDS_TORCH
 def test_a_checkpoint_runs_at_the_size_that_it_was_trained_at(shared_copy, songdo_weights):
-    with open_review(shared_copy("songdo"), model=songdo_weights) as review:
+    with open_review(shared_copy("songdo"), model=songdo_weights, runtime="torch") as review:
         assert review.report()["totals"]["matched"] == 200
         assert ("conflict", 0) not in [
             (each.kind, each.class_id) for each in review.findings("images/04433.jpg")

@@ -55,7 +55,8 @@ def test_an_audit_counts_what_was_changed_in_its_sample(tmp_path):
 
 
 @pytest.mark.parametrize(("scattered", "ruined"), [(0.0005, 0), (0.05, 0), (0, 0.02), (0.01, 0.03)])
-def test_the_interval_covers_planted_errors(scattered, ruined):
+def test_the_interval_covers_planted_errors(scattered, ruined, monkeypatch):
+    monkeypatch.setattr("hbb2obb_gui.tasks.team.audit._DRAWS", 800)  # Fewer make the ends noisier, not wider.
     random = np.random.default_rng(0)
     objects = random.geometric(1 / 12, 1_000)
     errors = random.binomial(objects, np.where(random.random(1_000) < ruined, 0.9, scattered))

@@ -4,6 +4,7 @@ from PySide6.QtGui import QFontDatabase
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.core.jobs import wait_for_threads
+from tests.window import polling
 from tests.window.annotator import Annotator
 
 
@@ -13,6 +14,10 @@ def launch(qtbot, tmp_path, monkeypatch, quick_children):
     for name in ("XDG_CONFIG_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(name, str(tmp_path / "config"))
     monkeypatch.chdir(tmp_path)
+    # These pauses keep a large dataset's window responsive. A test would only sit them out.
+    monkeypatch.setattr("hbb2obb_gui.ui.review.controller.INDEX_SHOWN_EVERY_MS", 20)
+    monkeypatch.setattr("hbb2obb_gui.ui.shell.workspace.FIRST_PAINT_MS", 10)
+    monkeypatch.setattr("hbb2obb_gui.ui.shell.workspace.BETWEEN_PARTS_MS", 1)
     annotators = []
 
     def start(*arguments, wait=True):
@@ -27,6 +32,13 @@ def launch(qtbot, tmp_path, monkeypatch, quick_children):
         annotator.vanish()
     assert wait_for_threads(60)
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+
+@pytest.fixture
+def quick_polling(monkeypatch):
+    """For a test that waits for the window to notice another program's change."""
+    monkeypatch.setattr("hbb2obb_gui.ui.review.indexing.keep_indexing", polling.keep_indexing)
+    monkeypatch.setattr("hbb2obb_gui.ui.review.saving.WATCH_EVERY_MS", 100)
 
 
 @pytest.fixture

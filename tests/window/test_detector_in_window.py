@@ -1,6 +1,8 @@
 """From a real model to saved bytes, and the window without one."""
 
+import shutil
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -16,9 +18,14 @@ from tests.support import NEEDS_TORCH, make_link, snapshot, write_files, write_i
 from tests.window.annotator import LEFT, NO_KEY
 
 
+@pytest.fixture(scope="module")
+def painted(tmp_path_factory):
+    return make_demo_dataset(tmp_path_factory.mktemp("demo"), images=3)
+
+
 @pytest.fixture
-def demo(tmp_path):
-    return make_demo_dataset(tmp_path / "demo", images=3)
+def demo(painted, tmp_path):
+    return replace(painted, root=shutil.copytree(painted.root, tmp_path / "demo"))
 
 
 def options(demo):

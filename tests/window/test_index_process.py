@@ -3,12 +3,15 @@
 import shutil
 
 import psutil
+import pytest
 from filelock import FileLock
 
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.paths import STORE_FOLDER
 from tests.every_kind import B
 from tests.support import NEEDS_TORCH, REMOVES_OPEN_FILES, write_files, write_image
+
+pytestmark = pytest.mark.usefixtures("quick_polling")
 
 
 def test_a_change_to_an_image_that_is_not_on_screen_reaches_the_queue(me, data):
@@ -84,7 +87,7 @@ def test_leaving_an_image_does_not_wait_for_another_writer(me, data):
 
 @NEEDS_TORCH
 def test_a_model_goes_over_images_again_whose_files_were_touched(launch):
-    me = launch("--demo")
+    me = launch("--demo", "--runtime", "torch")
     me.until(lambda: me.index.totals["detected"] == len(me.index.images), 120)
     me.controller.review.dataset.image_path(me.index.images[-1]).chmod(0o600)
     me.until(lambda: me.index.detections_lost and me.index.totals["detected"] == len(me.index.images))
