@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication
 from pytestqt.qt_compat import qt_api
 from pytestqt.qtbot import QtBot
 
+from hbb2obb_gui.tasks.demo import CLIP_FRAMES
 from scripts.demo.dataset import make_demo_dataset
 from tests.window.annotator import Annotator
 
@@ -63,6 +64,11 @@ def main(scratch):
     me.activate()
     me.press("D", "D", "]", "]", "]", "]", "V")
     take(me, "frames")
+    me.press("Esc", "[", "[", "[", "[")
+    me.controller.run(me.cursor.open, f"images/{CLIP_FRAMES[3]}.jpg")
+    me.until(lambda: me.cursor.strip and me.page.filmstrip.is_seen)
+    me.press(".", ".", "Y", ",", ",")
+    take(me, "series")
     me.quit()
 
 
