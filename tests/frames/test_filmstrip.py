@@ -99,7 +99,7 @@ def test_one_key_adds_an_object_to_every_frame_and_one_undo_asks_again(me):
     press(me)
     strip, shown = me.cursor.strip, me.page.filmstrip.shown
     assert "Enter: add this Car in 24 frames" in me.hint and "X: dismiss it in 23 frames" in me.hint
-    assert me.page.filmstrip.texts()[0] == f"Frame 1 of 24 · showing {len(shown)} of 24 · 1 filled in"
+    assert me.page.filmstrip.text() == f"Frame 1 of 24 · showing {len(shown)} of 24 · 1 filled in"
     assert {0, ODD, FRAMES - 1} <= set(shown) and strip.shots[UNDETECTED].target is None
     press(me, ".")
     assert me.cursor.image == name(shown[1])
@@ -111,11 +111,11 @@ def test_one_key_adds_an_object_to_every_frame_and_one_undo_asks_again(me):
 
 
 def test_frames_that_are_taken_out_or_cut_off_are_asked_later(me):
-    press(me, "D", "D", "J", "D", "J", "J", *["D"] * 7, "Shift+J")
+    press(me, "D", "D", "Y", "D", "Y", "Y", *["D"] * 7, "Shift+Y")
     assert "add this Car in 9 frames" in me.hint
-    press(me, "Shift+J")
+    press(me, "Shift+Y")
     assert "add this Car in 14 frames" in me.hint
-    press(me, "Shift+J", "Shift+J")
+    press(me, "Shift+Y", "Shift+Y")
     strip = me.page.filmstrip
     QTest.mouseClick(strip, LEFT, pos=strip.cell(0).center())
     press(me, "1")
@@ -160,7 +160,7 @@ def test_two_boxes_and_two_keys_fill_the_frames_between(alone):
         press(me, ",", drop)
         assert (me.cursor.strip, me.cursor.image, frames_with(me, CAR)) == (None, name(19), [0, 19])
         press(me, "Shift+I")
-    press(me, "A", "J", "Return")
+    press(me, "A", "Y", "Return")
     assert frames_with(me, CAR) == [*range(18), 19]
     assert iou(boxes(me, 9).corners[1], to_corners(car(9))) > 0.9
     press(me, "Ctrl+Z")
@@ -185,7 +185,7 @@ def test_a_box_is_followed_and_a_track_is_reclassed_and_deleted_whole(alone):
     assert "delete the box in 24 frames" in me.hint
     press(me, "0")
     assert frames_with(me, VAN) == []
-    press(me, "Ctrl+Z", "J", "Delete")
+    press(me, "Ctrl+Z", "Y", "Delete")
     assert len(frames_with(me, VAN)) == 1
 
 

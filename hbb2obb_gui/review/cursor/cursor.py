@@ -265,8 +265,10 @@ class Cursor:
 
     def stop_playing(self) -> None:
         if self.is_playing:
-            self.is_playing = False
-            self.focus(self.view, self.keeps_view)
+            self.is_playing, view = False, self.view
+            self._upkeep.put_off(self.image)
+            is_busy = self.strip or view.in_hand or view.proposal
+            self.focus(view if is_busy else view.at(view.first_waiting), self.keeps_view)
 
     def next_undecided(self) -> None:
         if self.series:
@@ -428,7 +430,12 @@ class Cursor:
         if image != self.image:
             if self._outdated:
                 self._upkeep.look_again([self.image])
+            was_waiting = image in self._upkeep.waiting
             self.view, self._outdated = self._entering(image), False
+            if self.is_playing:
+                self.view = self.view.let_go()
+                if not was_waiting:  # Indexing each frame that passes would halve the speed.
+                    del self._upkeep.waiting[image]
             self.note(Event.OPENED)
             self.rest()
 

@@ -108,12 +108,11 @@ class Strip(Struct, frozen=True, eq=False, dict=True):
         length = len(self.shots)
         if length <= count:
             return list(range(length))
-        even = np.linspace(0, length - 1, count - count // 3).round().astype(int).tolist()
+        places = np.linspace(0, length - 1, count - count // 3).round().astype(int).tolist()
         oddness = np.zeros(length) if self.oddness is None else self.oddness.copy()
-        oddness[even] = -np.inf
-        for _ in range(count // 3):
-            even.append(place := int(oddness.argmax()))
-            near = length // count // 2
-            oddness[max(0, place - near) : place + near + 1] -= 1e6  # Its neighbours are odd in the same way.
-            oddness[place] = -np.inf
-        return sorted(even)
+        near = length // count // 4  # Such neighbours of a crop would show nothing new.
+        for number in range(count):
+            if number == len(places):
+                places.append(int(oddness.argmax()))
+            oddness[max(0, places[number] - near) : places[number] + near + 1] = -np.inf
+        return sorted(places)

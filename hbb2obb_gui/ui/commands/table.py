@@ -128,8 +128,8 @@ MENUS: dict[str, tuple[Command, ...]] = {
     "Timeline": (
         Command("previous_crop", "Previous crop of the filmstrip", (",",), _T.REPEATS),
         Command("next_crop", "Next crop of the filmstrip", (".",), _T.REPEATS),
-        Command("take_out", "Take this frame out, or put it back", ("J",)),
-        Command("cut", "Cut here; again, keep the other side", ("Shift+J",)),
+        Command("take_out", "Take this frame out, or put it back", ("Y",)),
+        Command("cut", "Cut here; again, keep the other side", ("Shift+Y",)),
         Command("accept_alone", "Accept in this frame alone", ("Alt+Return",), _T.DECIDES | _T.NEW_SECTION),
         Command("reject_alone", "Reject in this frame alone", ("Alt+X",), _T.DECIDES),
         Command("flag_alone", "Flag in this frame alone", ("Alt+S",), _T.DECIDES),

@@ -18,7 +18,8 @@ from hbb2obb_gui.findings.kinds import DETECTION, MATCHED, Kind
 from hbb2obb_gui.review.cursor.examining import examined
 from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.ui.jobs import QtJob
-from hbb2obb_gui.ui.panels.rows import LEFT, RIGHT
+from hbb2obb_gui.ui.panels.hint_line import cap_size, paint_key
+from hbb2obb_gui.ui.panels.rows import LEFT
 from hbb2obb_gui.ui.remedies import for_window
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.style import colours, solid_pen
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 _MARGIN, _GAP, _LINE = 8, 4, 6
 _SIDES = 44, 96  # Of a crop: the least and the most.
-_SHARE_OF_WINDOW = 0.1  # Of its height, for a crop.
+_SHARE_OF_WINDOW = 0.09  # Of its height, for a crop.
 _OTHERWISE = advice(
     "The images are taken for the frames of a video.", "If they aren't, say so with {}.", Option("frames")
 )
@@ -89,25 +90,23 @@ class Filmstrip(QWidget):
         strip = self._cursor.strip
         return not strip or (strip is self._strip and strip.accepted is not None and self._has_been_drawn)
 
-    def texts(self) -> tuple[str, str]:
-        """Where the frame is in its clip, and what the strip holds; then how to work it."""
-        place, strip, key = self._cursor.place, self._strip, self._controller.dispatcher.keymap.shown
-        if not place:
-            return "A still", ""
-        where = f"Frame {place.frame + 1:,} of {len(place.clip):,}"
+    def text(self) -> str:
+        """Where the frame is in its clip, and what the strip holds."""
+        place, strip = self._cursor.place, self._strip
+        where = (
+            f"Frame {place.frame + 1:,} of {len(place.clip):,}"
+            if place
+            else "This image is taken for a still"
+        )
         if not strip:
-            return where, f"Hold {key('next_image')} to play"
+            return where
         filled = sum(not each.target and self._is_in(each) for each in strip.shots)
         counts = {
             f"showing {len(self.shown)} of {len(strip.shots):,}": 0 < len(self.shown) < len(strip.shots),
             f"{filled:,} filled in": filled and strip.purpose is Purpose.SERIES,
             f"{len(strip.shots) - len(strip.kept):,} out": len(strip.kept) < len(strip.shots),
         }
-        keys = f"{key('previous_crop')} and {key('next_crop')} step"
-        keys += f" · {key('take_out')}: out or in · {key('cut')}: cut"
-        if strip.purpose is not Purpose.PREVIEW:
-            keys += f" · {key('accept_alone').rpartition('+')[0]}: this frame alone"
-        return " · ".join([where, *(text for text, applies in counts.items() if applies)]), keys
+        return " · ".join([where, *(text for text, applies in counts.items() if applies)])
 
     def step(self, direction: int) -> None:
         """To the next or previous of the crops."""
@@ -120,7 +119,7 @@ class Filmstrip(QWidget):
 
     def cell(self, number: int) -> QRect:
         side = self._side
-        return QRect(_MARGIN + number * (side + _GAP), self.fontMetrics().height() + 2 * _GAP, side, side)
+        return QRect(_MARGIN + number * (side + _GAP), self.fontMetrics().height() + 2 * _GAP + 2, side, side)
 
     def fit_to_window(self) -> None:
         self.setFixedHeight(self.cell(0).bottom() + _LINE + 2 * _GAP)
@@ -162,29 +161,23 @@ class Filmstrip(QWidget):
         self._controller.run(self._cursor.stop_playing)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        strip, place, theme, (where, keys) = self._strip, self._cursor.place, colours(), self.texts()
+        strip, place, theme, text = self._strip, self._cursor.place, colours(), self.text()
         top = QRect(_MARGIN + 2, _GAP, self.width() - 2 * _MARGIN - 2, self.fontMetrics().height())
         with QPainter(self) as painter:
             painter.setPen(QColor(theme.text if strip else theme.muted))
-            painter.drawText(top, LEFT, where)
-            room = top.width() - self.fontMetrics().horizontalAdvance(where) - 2 * _MARGIN
-            painter.setPen(QColor(theme.muted))
-            painter.drawText(
-                top, RIGHT, self.fontMetrics().elidedText(keys, Qt.TextElideMode.ElideRight, room)
-            )
+            painter.drawText(top, LEFT, text)
             if strip:
+                self._paint_keys(painter, top.adjusted(self.fontMetrics().horizontalAdvance(text), 0, 0, 0))
                 self._paint_crops(painter, strip)
-                self._paint_line(
-                    painter, np.array(list(map(self._is_in, strip.shots))), strip.places[strip.image]
-                )
-            elif place:
-                area = self.cell(0).adjusted(2, 0, top.width() - self._side, 0)
-                painter.drawText(
-                    area, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, for_window(_OTHERWISE)
-                )
-                if self._controller.index.is_listed:
-                    undecided = self._controller.index.summaries["undecided"][self._numbers_of(place.clip)]
-                    self._paint_line(painter, undecided > 0, place.frame)
+                is_in = np.array(list(map(self._is_in, strip.shots)))
+                self._paint_line(painter, is_in, strip.places[strip.image])
+            elif place and self._controller.index.is_listed:
+                playing = self._controller.dispatcher.keymap.shown("next_image")
+                text = f"Hold {playing} to play. {for_window(_OTHERWISE)}"
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(QRect(top.left(), self.cell(0).top(), top.width(), self._side), flags, text)
+                undecided = self._controller.index.summaries["undecided"][self._numbers_of(place.clip)]
+                self._paint_line(painter, undecided > 0, place.frame)
 
     @cached_property
     def _loader(self) -> "CropLoader":
@@ -237,7 +230,7 @@ class Filmstrip(QWidget):
             self.shown, here = strip.sample(self._room), strip.places[strip.image]
             self.shown[int(np.abs(np.subtract(self.shown, here)).argmin())] = here
             self._loader.want(self._crops, self.shown, self._side, self.devicePixelRatioF())
-        self.setAccessibleDescription(self.texts()[0])
+        self.setAccessibleDescription(self.text())
         self.update()
 
     def _is_examining(self, strip: Strip) -> bool:
@@ -246,6 +239,34 @@ class Filmstrip(QWidget):
     def _take(self, result: Strip) -> None:
         if (strip := self._cursor.strip) and self._is_examining(strip):
             self._controller.run(self._cursor.take_examined, result)
+
+    def _paint_keys(self, painter: QPainter, room: QRect) -> None:
+        """As many as fit, the least needed last."""
+        key, metrics = self._controller.dispatcher.keymap.shown, self.fontMetrics()
+        offers = [([key("take_out")], "out or in"), ([key("cut")], "cut")]
+        if self._strip and self._strip.purpose is not Purpose.PREVIEW:
+            offers.append(
+                ([key("accept_alone").rpartition("+")[0] or key("accept_alone")], "this frame alone")
+            )
+        offers.append(([key("previous_crop"), key("next_crop")], "step"))
+        widths = [
+            sum(cap_size(metrics, each)[0] + _GAP for each in keys)
+            + metrics.horizontalAdvance(text)
+            + 3 * _GAP
+            for keys, text in offers
+        ]
+        while widths and sum(widths) > room.width():
+            widths.pop()
+        x = float(room.right() - sum(widths))
+        for keys, text in offers[: len(widths)]:
+            x += 3 * _GAP
+            for each in keys:
+                x = paint_key(painter, x, room.center().y() + 1, each) + _GAP - 0.5
+            painter.setPen(QColor(colours().muted))
+            painter.drawText(QRectF(x, room.top(), room.width(), room.height()), LEFT, text)
+            x += metrics.horizontalAdvance(text)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
     def _paint_crops(self, painter: QPainter, strip: Strip) -> None:
         theme, crops = colours(), [self._loader.get(place) for place in self.shown]

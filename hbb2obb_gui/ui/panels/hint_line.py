@@ -31,7 +31,7 @@ def applying(offers: Mapping[Hint, object]) -> list[Hint]:
     return [hint for hint, applies in offers.items() if applies]
 
 
-def _cap_size(metrics: QFontMetrics, key: str) -> tuple[int, int]:
+def cap_size(metrics: QFontMetrics, key: str) -> tuple[int, int]:
     height = metrics.height() + 3
     return max(height, metrics.horizontalAdvance(key) + 12), height
 
@@ -42,7 +42,7 @@ def _button_height(metrics: QFontMetrics) -> int:
 
 def paint_key(painter: QPainter, x: float, middle: float, key: str) -> float:
     """A key cap. Gives its right edge."""
-    (width, height), theme = _cap_size(painter.fontMetrics(), key), colours()
+    (width, height), theme = cap_size(painter.fontMetrics(), key), colours()
     cap = QRectF(x + 0.5, round(middle - height / 2) + 0.5, width, height)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(QColor(theme.line))
@@ -72,7 +72,7 @@ class HintButton(QPushButton):
 
     def sizeHint(self) -> QSize:
         metrics = self.fontMetrics()
-        cap, _ = _cap_size(metrics, self.key)
+        cap, _ = cap_size(metrics, self.key)
         width = cap + metrics.horizontalAdvance(self.hint.text) + 17
         if not self.hint.counts:
             width = min(width, 64 * metrics.averageCharWidth())

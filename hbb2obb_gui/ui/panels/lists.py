@@ -56,7 +56,7 @@ class FindingRows(_CursorRows):
         if isinstance(entry, Decision):
             return *wording.about_fix(self._view, entry, names), True
         state = wording.state(compared, entry)
-        remark = state or chance(self._view.ranks.estimates[entry])
+        remark = state or ("" if self._cursor.is_playing else chance(self._view.ranks.estimates[entry]))
         return compared.kind_of(entry), wording.caption(compared, entry, names), remark, bool(state)
 
     def _go_to(self, row: int) -> None:

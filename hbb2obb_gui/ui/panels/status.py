@@ -72,7 +72,8 @@ class Status(QWidget):
             parts.append(questions)
         if totals["detected"] or comparer.appearances.key:
             is_whole = index.is_complete and totals["detected"] in (0, totals["readable"])
-            parts.append(f"{span(*index.errors_left, 'error')} {'in the queue' if is_whole else 'so far'}")
+            where = "in their frames" if comparer.sequences.clips else "in the queue"
+            parts.append(f"{span(*index.errors_left, 'error')} {where if is_whole else 'so far'}")
             if self._controller.cursor.compared.comparison.fits:
                 parts[-1] += ", not counting fits"
             if index.ranker.agreement.is_weak and not index.ranker.annotator:

@@ -356,6 +356,8 @@ class ReviewPage(QSplitter):
 
     def _show_hints(self) -> None:
         cursor, view, has_corner = self._cursor, self._cursor.view, self.canvas.begun is not None
+        if cursor.is_playing and not cursor.strip:
+            return self.hint_line.show_hints("Playing", [])
         extras, findings = view.waiting_extras, cursor.findings_to_decide()
         several = (view.selection, findings) if len(view.selection) > 1 else ((), [])
         # A refresh that changes nothing keeps its comparison, and so the counts.
