@@ -94,7 +94,7 @@ def draw(me, bounds):
 def test_one_key_adds_an_object_to_every_frame_and_one_undo_asks_again(me):
     me.page.filmstrip._has_been_drawn, size = False, me.canvas.size()
     me.press("Return")
-    assert frames_with(me, CAR) == [] and "isn't drawn yet" in me.said
+    assert frames_with(me, CAR) == [] and "isn't ready" in me.said
     me.page.filmstrip.update()
     press(me)
     strip, shown = me.cursor.strip, me.page.filmstrip.shown
@@ -232,8 +232,9 @@ def test_with_no_detector_the_queue_offers_what_the_tracks_show(alone, clip):
     press(me, "L")
     me.until(lambda: "3 questions" in me.window.workspace.status.queue.text())
     for _ in range(3):
-        asked[me.kind.key] = me.hint
+        asked[me.kind.key] = f"{me.hint} {me.page.filmstrip.text()}"
         press(me, "Return")
     assert "add this Van in 2 frames" in asked["gap"] and "change to Van" in asked["flicker"]
+    assert "Frame 19 of 24 · the frames around" in asked["jump"]
     assert "detect" not in "".join(asked.values()) and frames_with(me, VAN) == list(range(FRAMES))
     assert iou(boxes(me, 18).corners[0], to_corners(van(18))) > 0.9

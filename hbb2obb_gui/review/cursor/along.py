@@ -1,14 +1,20 @@
-"""Open a strip on the selected box: its whole track, or the boxes that would continue it."""
+"""From a hand-drawn box to other frames: its neighbours, its track, or the boxes that would continue it."""
 
+import numpy as np
+
+from hbb2obb_gui.core.boxes import NO_TRACK
 from hbb2obb_gui.core.clips import Clip
 from hbb2obb_gui.core.errors import InputError
+from hbb2obb_gui.core.geometry import iou
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.findings.kinds import Accept
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.tracks import editing
+from hbb2obb_gui.review.tracks.ids import NEAR_IOU
 
 
 def clip_here(cursor: Cursor) -> Clip:
@@ -39,6 +45,29 @@ def toggle_track(cursor: Cursor) -> None:
             cursor.show_strip(Strip.of(Purpose.TRACK, track, box))
         else:
             cursor.say("No other frame has a box of this object")
+
+
+def around(cursor: Cursor, reach: int) -> tuple[Shot, ...]:
+    """The current finding's box, among those of its object in so many frames on each side."""
+    view, place = cursor.view, cursor.place
+    if not place or view.current is None or not view.target or (shape := view.shape_of(view.current)) < 0:
+        return ()
+    own, is_off_path = (
+        view.shapes.of([shape]).at(0),
+        cursor.compared.kind_of(view.current).accept is Accept.MOVE,
+    )
+    shots = {place.frame: Shot(cursor.image, own, view.target)}
+    for way in (-1, 1):
+        last = (view.counterpart() if is_off_path else None) or own
+        for frame in range(
+            place.frame + way, np.clip(place.frame + way * (reach + 1), -1, len(place.clip)), way
+        ):
+            boxes = cursor.review.comparer.follower.boxes(place.clip.images[frame])
+            fit = iou(boxes.corners, last.corners) if own.track == NO_TRACK else boxes.track_ids == own.track
+            if fit.max(initial=0) >= NEAR_IOU:
+                last = boxes.at(int(fit.argmax()))
+                shots[frame] = Shot(place.clip.images[frame], last)
+    return tuple(shots[frame] for frame in sorted(shots)) if len(shots) > 1 else ()
 
 
 def between(review: Review, box: Finding, progress: Progress) -> Strip | str:

@@ -16,7 +16,7 @@ from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.tracks.editing import as_added
 
-ALWAYS_SHOWN_WHOLE = 6  # The narrowest filmstrip has room for so many crops.
+FEWEST_COMPARED = 6  # Among no more frames than this, none stands out.
 PIXELS_COMPARED = 20_000_000  # Decoding more would keep the annotator waiting.
 _THUMBNAIL = 8
 
@@ -40,7 +40,7 @@ def examined(review: Review, strip: Strip, progress: Progress) -> Strip:
 def _oddness(review: Review, strip: Strip, progress: Progress) -> Floats:
     """By size, path and confidence; and by pixels, for as many frames as can be decoded in a moment."""
     boxes = Boxes.of([shot.box for shot in strip.shots])
-    if len(boxes) <= ALWAYS_SHOWN_WHOLE:
+    if len(boxes) <= FEWEST_COMPARED:
         return np.zeros(len(boxes))
     sides = np.maximum(boxes.sides, 1)
     swerves = np.pad(np.diff(boxes.centres, 2, axis=0), ((1, 1), (0, 0))) / sides
@@ -48,7 +48,7 @@ def _oddness(review: Review, strip: Strip, progress: Progress) -> Floats:
     oddness = _distances(np.log(sides)) + _distances(swerves) + _distances(np.array(doubts)[:, None])
     width, height = review.documents.get(strip.home.image).size
     count = PIXELS_COMPARED // max(width * height, 1)
-    if count <= ALWAYS_SHOWN_WHOLE:
+    if count <= FEWEST_COMPARED:
         return oddness
     thumbnails = {}
     for place in replace(strip, oddness=oddness).sample(count):

@@ -1,8 +1,9 @@
 """Under the canvas: the crops of the cursor's strip, over a line with all the frames of it or of the clip."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QPoint, QRect, QRectF, Qt, Signal
@@ -15,6 +16,7 @@ from hbb2obb_gui.core.geometry import Indices, Mask, Size
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.findings.crops import Window, window_around
 from hbb2obb_gui.findings.kinds import DETECTION, MATCHED, Kind
+from hbb2obb_gui.review.cursor.along import around
 from hbb2obb_gui.review.cursor.examining import examined
 from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.ui.jobs import QtJob
@@ -29,23 +31,29 @@ if TYPE_CHECKING:
 
 _MARGIN, _GAP, _LINE = 8, 4, 6
 _SIDES = 44, 96  # Of a crop: the least and the most.
+_THIN_UNDER = 72  # A smaller crop gets lines of half the width, which would otherwise hide its object.
 _SHARE_OF_WINDOW = 0.09  # Of its height, for a crop.
+_MOUSE = "Click a crop to take its frame out or in. Shift+click cuts there. Drag along the line to look."
 _OTHERWISE = advice(
-    "The images are taken for the frames of a video.", "If they aren't, say so with {}.", Option("frames")
+    "The images are taken for the frames of a video.",
+    "If not, set {} in File → Dataset options.",
+    Option("frames"),
 )
 
 
-class _Crops(NamedTuple):
+@dataclass(eq=False)
+class _Crops:
     """Shots as the gallery's loader takes them."""
 
-    shots: Sequence[Shot]
+    shots: Sequence[Shot] = ()
+    untargeted: Kind = DETECTION  # How a box is drawn that no key acts on yet.
 
     def image(self, place: int) -> str:
         return self.shots[place].image
 
     def kind(self, place: int) -> Kind:
         target = self.shots[place].target or self.shots[place].replaces
-        return DETECTION if not target else MATCHED if target.is_box else Kind.named(target.kind)
+        return self.untargeted if not target else MATCHED if target.is_box else Kind.named(target.kind)
 
     def drawn(self, place: int) -> tuple[Box, Box | None, Boxes]:
         _, box, target, replaces = self.shots[place]
@@ -56,12 +64,12 @@ class _Crops(NamedTuple):
     def window(self, place: int, size: Size) -> Window:
         return window_around([each.bounds for each in self.drawn(place)[:2] if each], size)
 
-    def __eq__(self, other: object) -> bool:
-        return self is other
-
 
 class Filmstrip(QWidget):
-    """It keeps its room once the dataset has a clip, so that the canvas stays still."""
+    """It keeps its room once the dataset has a clip, so that the canvas stays still.
+
+    For a finding that is in no series, it shows the object in the frames around, which no key acts on.
+    """
 
     menu_wanted = Signal(QPoint)
 
@@ -69,7 +77,8 @@ class Filmstrip(QWidget):
         super().__init__()
         self._controller, self._cursor = controller, controller.cursor
         self._strip: Strip | None = None
-        self._crops = _Crops(())
+        self._crops = _Crops()
+        self._around_for: object = None
         self._examined: tuple[object, object] = None, None  # The shots and the frames out that the job has.
         self._has_been_drawn = False
         self.shown: list[int] = []  # The places whose crops it shows.
@@ -77,9 +86,6 @@ class Filmstrip(QWidget):
         self._job = QtJob(self)
         self._job.failed.connect(controller.say)
         self.setAccessibleName("Filmstrip")
-        self.setToolTip(
-            "Click a crop to take its frame out or in. Shift+click cuts there. The line shows a frame."
-        )
         self.hide()
         controller.changed.connect(self._show)
         controller.indexed.connect(self._show)
@@ -99,7 +105,7 @@ class Filmstrip(QWidget):
             else "This image is taken for a still"
         )
         if not strip:
-            return where
+            return f"{where} · the frames around are only for comparison" if self.shown else where
         filled = sum(not each.target and self._is_in(each) for each in strip.shots)
         counts = {
             f"showing {len(self.shown)} of {len(strip.shots):,}": 0 < len(self.shown) < len(strip.shots),
@@ -168,16 +174,17 @@ class Filmstrip(QWidget):
             painter.drawText(top, LEFT, text)
             if strip:
                 self._paint_keys(painter, top.adjusted(self.fontMetrics().horizontalAdvance(text), 0, 0, 0))
-                self._paint_crops(painter, strip)
                 is_in = np.array(list(map(self._is_in, strip.shots)))
                 self._paint_line(painter, is_in, strip.places[strip.image])
             elif place and self._controller.index.is_listed:
                 playing = self._controller.dispatcher.keymap.shown("next_image")
                 text = f"Hold {playing} to play. {for_window(_OTHERWISE)}"
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(QRect(top.left(), self.cell(0).top(), top.width(), self._side), flags, text)
+                area = QRect(top.left(), self.cell(0).top(), top.width(), self._side)
+                painter.drawText(area, flags, "" if self.shown else text)
                 undecided = self._controller.index.summaries["undecided"][self._numbers_of(place.clip)]
                 self._paint_line(painter, undecided > 0, place.frame)
+            self._paint_crops(painter)
 
     @cached_property
     def _loader(self) -> "CropLoader":
@@ -198,7 +205,11 @@ class Filmstrip(QWidget):
 
     @property
     def _line(self) -> QRect:
-        width = self.cell(len(self.shown) - 1).right() + 1 if self.shown else self.width() - _MARGIN
+        width = (
+            self.cell(len(self.shown) - 1).right() + 1
+            if self._strip and self.shown
+            else self.width() - _MARGIN
+        )
         return QRect(_MARGIN, self.cell(0).bottom() + _GAP + 2, width - _MARGIN, _LINE)
 
     def _numbers(self, clip: Clip) -> Indices:
@@ -206,11 +217,9 @@ class Filmstrip(QWidget):
 
     def _is_in(self, shot: Shot) -> bool:
         """A gap is filled only between frames that are in."""
-        strip = self._strip
-        assert strip
-        return shot.image not in strip.out and bool(
-            shot.target or strip.accepted is None or shot.image in strip.accepted
-        )
+        if not (strip := self._strip) or shot.image in strip.out:
+            return not strip
+        return bool(shot.target or strip.accepted is None or shot.image in strip.accepted)
 
     def _show(self) -> None:
         review, strip = self._controller.review, self._cursor.strip
@@ -219,19 +228,31 @@ class Filmstrip(QWidget):
             self.setVisible(self.isHidden())
         self._strip, self.shown = strip, []
         if strip and strip.shots is not self._crops.shots:
-            self._crops, self._has_been_drawn = _Crops(strip.shots), False
-            self._loader.forget()
+            self._replace_crops(_Crops(strip.shots), None)
         if not strip:
             self._job.stop()
+            view = self._cursor.view
+            subject = view.compared.comparison, view.current, self._room
+            if subject != self._around_for:
+                self._replace_crops(_Crops(around(self._cursor, (self._room - 1) // 2), MATCHED), subject)
+            self.shown = list(range(len(self._crops.shots)))
         elif strip.accepted is None and not (self._job.is_running and self._is_examining(strip)):
             self._examined = strip.shots, strip.out
             self._job.start(lambda progress: examined(review, strip, progress), self._take)
         if strip and strip.oddness is not None:
             self.shown, here = strip.sample(self._room), strip.places[strip.image]
             self.shown[int(np.abs(np.subtract(self.shown, here)).argmin())] = here
-            self._loader.want(self._crops, self.shown, self._side, self.devicePixelRatioF())
+        if self.shown:
+            scale = 2 if self._side < _THIN_UNDER else 1
+            self._loader.want(self._crops, self.shown, scale * self._side, self.devicePixelRatioF() / scale)
         self.setAccessibleDescription(self.text())
+        self.setToolTip(_MOUSE if strip else for_window(_OTHERWISE))
         self.update()
+
+    def _replace_crops(self, crops: _Crops, around_for: object) -> None:
+        if self._crops.shots:
+            self._loader.forget()
+        self._crops, self._around_for, self._has_been_drawn = crops, around_for, False
 
     def _is_examining(self, strip: Strip) -> bool:
         return self._examined[0] is strip.shots and self._examined[1] == strip.out
@@ -268,18 +289,19 @@ class Filmstrip(QWidget):
         painter.setBrush(Qt.BrushStyle.NoBrush)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
-    def _paint_crops(self, painter: QPainter, strip: Strip) -> None:
+    def _paint_crops(self, painter: QPainter) -> None:
+        strip = self._strip
         theme, crops = colours(), [self._loader.get(place) for place in self.shown]
         font, clip = painter.font(), self._cursor.review.comparer.sequences
         font.setPixelSize(11)
         painter.setFont(font)
         for number, (place, crop) in enumerate(zip(self.shown, crops, strict=True)):
-            cell, shot = self.cell(number), strip.shots[place]
+            cell, shot = self.cell(number), self._crops.shots[place]
             painter.fillRect(cell, QColor(theme.raised))
             if crop is not None:
                 painter.drawImage(cell, crop)
-            mark = "yours" if strip.is_keyframe(shot) else ""
-            if strip.purpose is Purpose.SERIES and not shot.target:
+            mark = "yours" if strip and strip.is_keyframe(shot) else ""
+            if strip and strip.purpose is Purpose.SERIES and not shot.target:
                 mark = "filled"
             if not self._is_in(shot):
                 veil, mark = QColor(theme.window), "out"
@@ -290,10 +312,10 @@ class Filmstrip(QWidget):
             frame = clip.place(shot.image)
             _badge(painter, cell, f"{frame.frame + 1}" if frame else "", at_top=False)
             _badge(painter, cell, mark, at_top=True)
-            if shot.image == strip.image:
+            if shot.image == self._cursor.image:
                 painter.setPen(solid_pen(QColor(theme.accent), 3))
                 painter.drawRect(QRectF(cell).adjusted(-0.5, -0.5, 0.5, 0.5))
-        if crops and all(each is not None for each in crops) and not self._has_been_drawn:
+        if strip and crops and all(each is not None for each in crops) and not self._has_been_drawn:
             self._has_been_drawn = True
             self._cursor.rest()
 

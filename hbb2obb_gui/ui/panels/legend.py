@@ -54,16 +54,22 @@ class Legend(QWidget):
         super().__init__()
         self._controller = controller
         self.entries = {kinds[0]: LegendEntry(kinds) for kinds in _lines()}
-        grid, cell = _grid(self, across=14, down=0), 0
+        self._grid, self._cells = _grid(self, across=14, down=0), 0
         for kind, entry in self.entries.items():
-            width = 2 if kind.gloss else 1
-            grid.addWidget(entry, *divmod(cell, 2), 1, width)
-            cell += width
+            entry.setParent(self)
+            entry.hide()
             entry.toggled.connect(self._filter)
-            if not kind.always_in_legend:
-                entry.hide()
+            if kind.always_in_legend:
+                self._add(entry)
         self.setAccessibleName("Legend")
         controller.changed.connect(self._count)
+
+    def _add(self, entry: LegendEntry) -> None:
+        """It is never hidden again, so that the lines don't jump about."""
+        width = 2 if entry.kinds[0].gloss else 1
+        self._grid.addWidget(entry, *divmod(self._cells, 2), 1, width)
+        self._cells += width
+        entry.show()
 
     def _count(self) -> None:
         view = self._controller.cursor.view
@@ -74,8 +80,8 @@ class Legend(QWidget):
         counts = np.bincount(np.concatenate([kinds, plain]), minlength=max(BY_CODE) + 1).tolist()
         present = set(found.kind.tolist())
         for entry in self.entries.values():
-            if present.intersection(entry.kinds):  # Never hidden again, so that the lines don't jump about.
-                entry.show()
+            if entry.isHidden() and present.intersection(entry.kinds):
+                self._add(entry)
             entry.show_count(sum(counts[kind] for kind in entry.kinds), found.annotator)
 
     def _filter(self) -> None:

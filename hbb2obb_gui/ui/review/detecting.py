@@ -62,7 +62,7 @@ class Detecting(QObject):
         if not review.settings.has_detector:
             has_fits = controller.cursor.compared.comparison.fits
             if not (review.comparer.appearances.is_wanted or has_fits) and review.dataset.has_labels:
-                text = "With no detector, only plain faults are found, such as duplicates and empty boxes."
+                text = "With no detector, only plain faults are found, such as duplicates, or gaps in tracks."
                 self._banners.post(_DETECTOR, text, "info", self._by_appearance())
             self._show_status()
             self.settled.emit()

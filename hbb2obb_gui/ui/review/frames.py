@@ -28,7 +28,7 @@ class FrameKeys(QObject):
     def __init__(self, controller: Controller, canvas: Canvas) -> None:
         super().__init__(controller)
         self._controller, self._cursor, self._canvas = controller, controller.cursor, canvas
-        self._played_at = 0.0
+        self._played_at, self._was_late = 0.0, False
         self._stopped = QTimer(self, singleShot=True, interval=STOPPED_AFTER_MS)
         self._stopped.timeout.connect(controller.handler(self._cursor.stop_playing))
         self.following = QtJob(self)
@@ -67,13 +67,14 @@ class FrameKeys(QObject):
             self._controller.run(editor.draw, corners, None, outline)
 
     def _step(self, direction: int) -> None:
-        """The key's repeats set the pace. Those that come too quickly are dropped, so it stops at once."""
+        """The key's repeats set the pace. Those that pile up are dropped, so that it stops with the key."""
         controller, cursor = self._controller, self._cursor
+        is_late = time.monotonic() < self._played_at + QUEUED_WITHIN_SECONDS
         if not (controller.dispatcher.is_repeating and cursor.place):
             controller.run(cursor.step_image, direction)
-        elif time.monotonic() > self._played_at + QUEUED_WITHIN_SECONDS:
+        elif not (is_late and self._was_late):
             controller.run(cursor.play, direction)
-            self._played_at = time.monotonic()
+            self._played_at, self._was_late = time.monotonic(), is_late
             self._stopped.start()
 
     def _change_strip(self, change: Callable[[Strip], Strip]) -> None:

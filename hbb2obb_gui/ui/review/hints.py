@@ -2,6 +2,7 @@
 
 from hbb2obb_gui.core.boxes import Form
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.findings.kinds import Accept
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.strip import Purpose
@@ -146,7 +147,8 @@ def box_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:
     if compared.document.locked:
         return []
     what = "the box"
-    if not view.selection and view.current is not None and compared.kind_of(view.current).has_twin:
+    kind = None if view.selection or view.current is None else compared.kind_of(view.current)
+    if kind is not None and kind.has_twin and kind.accept is Accept.KEEP:
         what = "the later box"
     shapes, is_editing = view.shapes.of(view.in_hand), bool(view.selection or view.oriented_fits)
     can_reshape = is_editing and not any(box.form is Form.POLYGON for box in shapes[:50])

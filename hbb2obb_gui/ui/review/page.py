@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QWidget
 
 from hbb2obb_gui.core.boxes import Boxes, Form
 from hbb2obb_gui.core.clips import Clip
-from hbb2obb_gui.findings.kinds import MATCHED
+from hbb2obb_gui.findings.kinds import MATCHED, Accept
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor import proposals
 from hbb2obb_gui.review.cursor.editor import steps_on_many
@@ -150,7 +150,7 @@ class ReviewPage(QSplitter):
         if self.canvas.drawing and (self._cursor.strip or not takes_proposal):
             return command.name == "pick_class" or command.name.startswith("class_")
         if command.name in ALONG and not self.filmstrip.is_seen:
-            self._controller.say("One moment: the filmstrip isn't drawn yet")
+            self._controller.say("One moment: the filmstrip isn't ready")
             return False
         return not self._cursor.is_resting
 
@@ -223,6 +223,8 @@ class ReviewPage(QSplitter):
             kind, caption = cursor.compared.kind_of(finding), wording.caption(cursor.compared, finding, names)
         if len(view.in_hand) == 1 and not view.recalled:
             caption = with_id(caption, view.shapes.of(view.in_hand).at(0).track) if caption else ""
+        if kind.accept is Accept.RETRACK and (twin := view.counterpart()):
+            caption = with_id(f"{caption} and", twin.track)
         scene = Scene(
             shapes=view.shapes,
             selection=view.selection,
