@@ -3,12 +3,15 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from hbb2obb_gui.core.geometry import iou, to_corners
+from hbb2obb_gui.review.cursor.strip import Purpose, Strip
 from tests.support import write_files
 from tests.window.annotator import LEFT
 from tests.window.conftest import launch  # noqa: F401
@@ -155,7 +158,7 @@ def test_two_boxes_and_two_keys_fill_the_frames_between(alone):
     press(me, *["D"] * 19)
     draw(me, car(19))
     press(me, "Shift+I")
-    assert "take this Car in 18 frames" in me.hint
+    assert "add this Car in 18 frames" in me.hint
     for drop in ("X", "Esc"):
         press(me, ",", drop)
         assert (me.cursor.strip, me.cursor.image, frames_with(me, CAR)) == (None, name(19), [0, 19])
@@ -221,6 +224,24 @@ def test_a_held_key_plays_the_clip_at_the_same_zoom_and_stops_at_its_end(me):
     me.until(lambda: hold(Qt.Key.Key_D) == "The clip ends here")
     me.until(lambda: hold(Qt.Key.Key_A) == "The clip begins here")
     assert seen == set(map(name, range(FRAMES))) and me.cursor._queue.trail == trail
+
+
+def test_an_extra_that_is_nudged_keeps_its_series_and_its_place(me):
+    press(me, "D", "Y", "D")
+    me.look()
+    me.click(*car(2)[:2])
+    press(me, "Down", "Down")
+    assert "add this Car in 23 frames" in me.hint
+    press(me, "Return")
+    assert 1 not in frames_with(me, CAR) and boxes(me, 2).bounds[1][1] == car(2)[1] + 2
+
+
+@given(st.lists(st.floats(0, 9), min_size=2, max_size=300), st.integers(3, 20))
+def test_a_sample_has_both_ends_and_no_frame_twice(oddness, count):
+    strip = Strip(Purpose.SERIES, (None,) * len(oddness), None, "", oddness=np.array(oddness))
+    sample = strip.sample(count)
+    assert sample == sorted(set(sample)) and len(sample) == min(count, len(oddness))
+    assert (sample[0], sample[-1]) == (0, len(oddness) - 1)
 
 
 def test_with_no_detector_the_queue_offers_what_the_tracks_show(alone, clip):

@@ -36,17 +36,6 @@ def box_in_hand(cursor: Cursor) -> Finding | None:
     return None
 
 
-def toggle_track(cursor: Cursor) -> None:
-    if cursor.strip and cursor.strip.purpose is Purpose.TRACK:
-        cursor.show_strip(None)
-    elif box := box_in_hand(cursor):
-        track = editing.whole_track(cursor.review, box)
-        if len(track) > 1:
-            cursor.show_strip(Strip.of(Purpose.TRACK, track, box))
-        else:
-            cursor.say("No other frame has a box of this object")
-
-
 def around(cursor: Cursor, reach: int) -> tuple[Shot, ...]:
     """The current finding's box, among those of its object in so many frames on each side."""
     view, place = cursor.view, cursor.place
@@ -71,7 +60,7 @@ def around(cursor: Cursor, reach: int) -> tuple[Shot, ...]:
 
 
 def between(review: Review, box: Finding, progress: Progress) -> Strip | str:
-    """A preview, or why there is none. Like `followed`, it decodes frames, and any thread may call it."""
+    """A preview, or why there is none. Like the next two, it reads many files, in any thread."""
     if not (other := editing.other_keyframe(review, box)):
         return "Draw or fix this object's box in another frame first"
     placed = editing.between(review, box, other, progress)
@@ -81,6 +70,13 @@ def between(review: Review, box: Finding, progress: Progress) -> Strip | str:
 def followed(review: Review, box: Finding, progress: Progress) -> Strip | str:
     placed = editing.followed(review, box, progress)
     return _preview(review, [box], placed, "Followed") or "In the next frame, it is lost or has a box already"
+
+
+def whole_track(review: Review, box: Finding, progress: Progress) -> Strip | str:
+    track = editing.whole_track(review, box)
+    return (
+        Strip.of(Purpose.TRACK, track, box) if len(track) > 1 else "No other frame has a box of this object"
+    )
 
 
 def _preview(review: Review, keys: list[Finding], placed: list[editing.Placed], title: str) -> Strip | None:

@@ -177,10 +177,8 @@ class Cursor:
     def resume(self, earlier: Strip, target: Finding) -> None:
         """Ask what is left of a series at this finding, without the frames that were taken out."""
         self.strip = None
-        self._index_image()
         self.open(target.image, target)
-        if strip := self.series:
-            self.strip = replace(strip.without(earlier.out), home=earlier.home)
+        self._ask_anew(earlier)
 
     def rest(self) -> None:
         """Something new is on screen: ignore deciding keys for a moment, so that it is seen first."""
@@ -304,7 +302,7 @@ class Cursor:
 
     def set_likely(self, likely: bool) -> None:
         self.in_queue = self._awaits_queue = likely
-        self.set_filters(weak=likely)
+        self.set_filters(weak=likely, skipped=frozenset())
         if likely:
             self.note(Event.QUEUE_ENTERED)
         self._enter_queue()
@@ -333,8 +331,8 @@ class Cursor:
         if shown is not self.compared:
             self.view = self._updated(shown)
         series, self.strip = self.series, None  # The step may have changed any of its frames.
-        if series and series.shot.target and series.is_on(self.view):
-            self.resume(series, series.shot.target)
+        if series and series.is_on(self.view):
+            self._ask_anew(series)
         self.note(Event.COMMITTED | Event.CHANGED | Event.INDEXED)
 
     def picture_arrived(self) -> None:
@@ -463,6 +461,13 @@ class Cursor:
             self.strip = Strip.of(Purpose.SERIES, series, target)
             self.note(Event.CHANGED)
             self.rest()
+
+    def _ask_anew(self, earlier: Strip) -> None:
+        self.strip = None
+        self._index_image()
+        self._follow_strip()
+        if strip := self.series:
+            self.strip = replace(strip.without(earlier.out), home=earlier.home)
 
     def _skip(self, series: Strip) -> None:
         targets = [shot.target for shot in series.shots if shot.target]

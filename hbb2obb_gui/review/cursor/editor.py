@@ -299,8 +299,8 @@ class Editor:
     def _commit_along(self, strip: Strip | None, act: Callable[..., str]) -> None:
         """It is done from the strip's home, where the review goes on and to which an undo returns."""
         self._stop_if_outdated()
-        if strip:
-            self.cursor.show_frame(strip.home.image if strip.home.image in strip.places else strip.image)
+        if strip and strip.home.image in strip.places:
+            self.cursor.show_frame(strip.home.image)
         if self.commit(lambda progress: act(progress=progress), len(strip.kept) if strip else 1) and strip:
             self._decided[_name_of(self._review.steps.done[-1])] = strip
         if strip and strip.home.image != self.cursor.image:

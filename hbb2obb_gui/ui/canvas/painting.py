@@ -47,6 +47,7 @@ class Scene(NamedTuple):
     caption: str = ""
     class_name: Callable[[int], str] = str
     class_colour: Callable[[int], str] = lambda class_id: "white"
+    has_one_class: bool = False  # A track's id then says all, and a short tag hides less.
     by_class: bool = False
     tags: bool = True
     earlier_places: Boxes = NO_BOXES
@@ -165,14 +166,16 @@ class BoxPainter:
         area = np.minimum(np.multiply(image, self._view.scale), self._view.screen).prod()
         longest = tracks.max(initial=NO_TRACK)
 
+        def text_of(class_id: int, track: int) -> str:
+            is_bare = scene.has_one_class and track != NO_TRACK
+            return with_id("" if is_bare else scene.class_name(class_id), track).lstrip()
+
         def size_of(class_id: int) -> Size:
-            return self._tag_size(with_id(scene.class_name(class_id), longest))
+            return self._tag_size(text_of(class_id, longest))
 
         @cache
         def tag_of(class_id: int, track: int) -> QImage:
-            return self._tag_image(
-                with_id(scene.class_name(class_id), track), QColor(scene.class_colour(class_id))
-            )
+            return self._tag_image(text_of(class_id, track), QColor(scene.class_colour(class_id)))
 
         for at in tagged_boxes(corners, classes, is_finding, size_of, area, longest != NO_TRACK).tolist():
             self._place(tag_of(int(classes[at]), int(tracks[at])), corners[at].tolist())

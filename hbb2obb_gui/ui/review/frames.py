@@ -40,7 +40,7 @@ class FrameKeys(QObject):
         canvas.region_pointed.connect(partial(controller.dispatcher.guarded, self._remove_region))
 
     def handlers(self) -> Handlers:
-        cursor, do = self._cursor, self._controller.handler
+        do = self._controller.handler
         return {
             "next_image": partial(self._step, 1),
             "previous_image": partial(self._step, -1),
@@ -48,7 +48,7 @@ class FrameKeys(QObject):
             "cut": partial(self._change_strip, Strip.cut),
             "interpolate": do(self._preview, along.between),
             "follow_box": do(self._preview, along.followed),
-            "whole_track": do(along.toggle_track, cursor),
+            "whole_track": do(self._preview, along.whole_track),
             "ignore_region": self._begin_region,
         }
 

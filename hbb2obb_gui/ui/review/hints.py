@@ -70,7 +70,9 @@ def strip_hints(controller: Controller, forecast: BulkForecast) -> Offer:
     if strip.purpose is Purpose.TRACK:
         return f"The whole track of this {name} is selected", [Hint("escape", "this box alone"), *edits]
     if strip.purpose is Purpose.PREVIEW:
-        taking = answer_hints(f"take this {name} {accepted}", "drop them", counts=True)
+        verbs = {"move" if each.replaces else "add" for each in strip.kept if not each.target}
+        accept = f"{' or '.join(sorted(verbs))} this {name} {accepted}"
+        taking = [Hint("accept", accept, counts=True), Hint("reject", "drop them", "escape")]
         return f"{strip.title}: look along the filmstrip", taking
     if view.current is None:
         meaning, accept, reject = "Nothing is found in this frame: its box fills the gap", "", "dismiss it"

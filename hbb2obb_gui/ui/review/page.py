@@ -141,7 +141,7 @@ class ReviewPage(QSplitter):
             self._controller.run(self._cursor.stop_playing)
         if Trait.DECIDES not in command.traits:
             return True
-        if self.frame_keys.following.is_running and command.name == "accept":
+        if self.frame_keys.following.is_running:  # The key is meant for the strip, which is late.
             return False
         if self.snapping.is_busy and command.name == "accept":  # Meant for the proposal, which is late.
             return False
@@ -235,6 +235,7 @@ class ReviewPage(QSplitter):
             caption=caption,
             class_name=names,
             class_colour=self._controller.class_colours.colour,
+            has_one_class=len(cursor.review.dataset.names.by_id) == 1,
             by_class=actions["by_class"].isChecked(),
             tags=actions["tags"].isChecked(),
             earlier_places=view.earlier_places,
