@@ -177,6 +177,7 @@ class Cursor:
     def resume(self, earlier: Strip, target: Finding) -> None:
         """Ask what is left of a series at this finding, without the frames that were taken out."""
         self.strip = None
+        self._index_image()  # A step has just changed it.
         self.open(target.image, target)
         self._ask_anew(earlier)
 

@@ -113,8 +113,10 @@ class _BannerJob(QtJob):
 
 def start_learning(controller: Controller, use_learnt: Callable[[], None], options: LearnOptions) -> None:
     def show_progress(step: Step) -> None:
-        left = duration(step.seconds_left or 0)
-        job.tell(f"Learning from these labels: {step.share:.0%}, about {left} left. {step.stage}")
+        left = (
+            "" if step.share is None else f": {step.share:.0%}, about {duration(step.seconds_left or 0)} left"
+        )
+        job.tell(f"Learning from these labels{left}. {step.stage}")
 
     def finish(summary: LearningSummary) -> None:
         use_learnt()

@@ -66,7 +66,7 @@ class _Crops:
 
 
 class Filmstrip(QWidget):
-    """It keeps its room once the dataset has a clip, so that the canvas stays still.
+    """It keeps its room in every frame, with a strip or without, so that the canvas stays still.
 
     For a finding that is in no series, it shows the object in the frames around, which no key acts on.
     """
@@ -87,6 +87,7 @@ class Filmstrip(QWidget):
         self._job.failed.connect(controller.say)
         self.setAccessibleName("Filmstrip")
         self.hide()
+        controller.opened.connect(self._take_room)
         controller.changed.connect(self._show)
         controller.indexed.connect(self._show)
 
@@ -99,11 +100,7 @@ class Filmstrip(QWidget):
     def text(self) -> str:
         """Where the frame is in its clip, and what the strip holds."""
         place, strip = self._cursor.place, self._strip
-        where = (
-            f"Frame {place.frame + 1:,} of {len(place.clip):,}"
-            if place
-            else "This image is taken for a still"
-        )
+        where = f"Frame {place.frame + 1:,} of {len(place.clip):,}" if place else ""
         if not strip:
             return f"{where} · the frames around are only for comparison" if self.shown else where
         filled = sum(not each.target and self._is_in(each) for each in strip.shots)
@@ -221,11 +218,18 @@ class Filmstrip(QWidget):
             return not strip
         return bool(shot.target or strip.accepted is None or shot.image in strip.accepted)
 
+    def _take_room(self) -> None:
+        """The canvas changes its size only together with its picture."""
+        controller, is_wanted = self._controller, self._cursor.place is not None
+        if self.isHidden() == is_wanted and controller.picture is not None and not controller.is_mid_edit():
+            self.fit_to_window()
+            self.setVisible(is_wanted)
+            if layout := (parent := self.parentWidget()) and parent.layout():
+                layout.activate()
+
     def _show(self) -> None:
         review, strip = self._controller.review, self._cursor.strip
-        if self.isHidden() == bool(review.comparer.sequences.clips) and not self._controller.is_mid_edit():
-            self.fit_to_window()
-            self.setVisible(self.isHidden())
+        self._take_room()
         self._strip, self.shown = strip, []
         if strip and strip.shots is not self._crops.shots:
             self._replace_crops(_Crops(strip.shots), None)
