@@ -100,9 +100,10 @@ class _Service:
             self._must_restart |= self._take_sequences(0)
             if self._must_restart:
                 return
-            images, self._arrived = list(self._arrived), {}
-            for batch in in_batches(images):
-                self._send(serial, indexer, batch)
+            if self._ranker:  # The sequences are sent before there is one.
+                images, self._arrived = list(self._arrived), {}
+                for batch in in_batches(images):
+                    self._send(serial, indexer, batch)
             if time.monotonic() >= until:
                 return
 
