@@ -62,9 +62,10 @@ class Probes:
         places = places[~self._is_edge[places]]
         self._probe(places.tolist())
         hits = places[self.linked[places]]
-        if len(hits) < 0.7 * len(places):  # Among stills, most hits are two shots of one subject.
-            self._probe(at for hit in hits.tolist() for at in (hit - 1, hit + 1) if at >= 0)
-            places = places[~self.linked[places] | self.linked[places - 1] | self.linked[places + 1]]
+        if len(hits) < 0.7 * len(places):  # Among stills, most hits are a few shots of one subject.
+            self._probe(at for hit in hits.tolist() for at in (hit - 2, hit + 2) if 0 <= at < count)
+            is_linked = np.pad(self.linked, 2)
+            places = places[~self.linked[places] | is_linked[places] | is_linked[places + 4]]
         found = np.cumsum([0, *self.linked[places]])
         firsts, lasts = np.searchsorted(places, [(run[0], run[-1]) for run in self.runs]).T
         # A run with no probe of its own goes by those beside it.
