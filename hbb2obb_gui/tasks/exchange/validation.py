@@ -80,14 +80,15 @@ def _choose(levels: Scenes, counts: Indices, share: float) -> Mask:
 
 
 def _cut(levels: Scenes, count: int) -> Indices:
-    """The scenes, with each long one cut into `count` stretches in name order, and each short one undone."""
+    """The scenes, each cut into `count` stretches in name order, or as many as it has distinct images."""
     groups = levels.near_identical.copy()
-    for scene in np.flatnonzero(np.bincount(levels.scenes) >= _SHORTEST_VIDEO):
+    for scene in np.flatnonzero(np.bincount(levels.scenes) > min(count, _SHORTEST_VIDEO - 1)):
         images = np.flatnonzero(levels.scenes == scene)
-        _, firsts, picture = np.unique(levels.pictures[images], return_index=True, return_inverse=True)
-        if len(firsts) >= _SHORTEST_VIDEO:
-            stretch = stretches(np.isin(np.arange(len(images)), firsts), count)
-            groups[images] = groups.max() + 1 + stretch[firsts[picture]]  # Copies follow the first of them.
+        is_long = len(np.unique(levels.pictures[images])) >= _SHORTEST_VIDEO
+        inseparable = (levels.pictures if is_long else levels.near_identical)[images]
+        _, firsts, picture = np.unique(inseparable, return_index=True, return_inverse=True)
+        stretch = stretches(np.isin(np.arange(len(images)), firsts), count)
+        groups[images] = groups.max() + 1 + stretch[firsts[picture]]  # Copies follow the first of them.
     return groups
 
 
