@@ -9,7 +9,16 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, Form, same_place
 from hbb2obb_gui.core.clips import Clip, FramePlace
 from hbb2obb_gui.core.errors import InputError
-from hbb2obb_gui.core.geometry import SAME_OBJECT_IOU, Floats, area, clip, iou, to_centres, to_corners
+from hbb2obb_gui.core.geometry import (
+    SAME_OBJECT_IOU,
+    Floats,
+    area,
+    clip,
+    iou,
+    match_greedily,
+    to_centres,
+    to_corners,
+)
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.images import Image, read_image
@@ -18,8 +27,8 @@ from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind
 from hbb2obb_gui.findings.tracks.paths import filled_in, moved_to
 from hbb2obb_gui.review.tracks.ids import IdGiver
 from hbb2obb_gui.review.tracks.pixels import follow
-from hbb2obb_gui.review.tracks.series import Placed as Placed
 from hbb2obb_gui.review.tracks.series import NEAR_IOU, additions, takes_boxes
+from hbb2obb_gui.review.tracks.series import Placed as Placed
 from hbb2obb_gui.store.records import Decision, Verdict, of_type
 
 if TYPE_CHECKING:
@@ -29,7 +38,7 @@ MOST_BETWEEN, MOST_FOLLOWED = 500, 100  # In frames.
 _TRACK_END_WITHIN = 50
 _ARRIVES_IOU = 0.15  # With the other keyframe. Under this, the pixels have led elsewhere.
 _WOBBLE = 0.15  # Pixels that leave the straight path by this much IoU count for half.
-_IN_PLACE_IOU = 0.95
+_ON_PATH_IOU, _IN_PLACE_IOU = 0.15, 0.95
 _LEAST_INSIDE = 0.8  # Of the share of the first box that lies inside the image.
 
 
@@ -122,7 +131,7 @@ def other_keyframe(review: "Review", box: Finding) -> Finding | None:
 
 
 def with_one_id(review: "Review", keyframes: Sequence[Finding], placed: Sequence[Placed]) -> list[Placed]:
-    """New boxes take the id of the keyframes' track. So does a keyframe that was drawn with an id of its own."""
+    """New boxes take the id of the keyframes' track. So does a keyframe whose id no other box has."""
     if not (labels := review.documents.get(keyframes[0].image).labels).holds_tracks:
         return list(placed)
     in_order = sorted(keyframes, key=lambda each: _place(review, each.image).frame)
@@ -211,7 +220,9 @@ def _track_ends(review: "Review", place: FramePlace, box: Box) -> Iterator[tuple
         frames = range(frame + way, np.clip(frame + way * (_TRACK_END_WITHIN + 1), -1, len(video)), way)
         for nearer, other in pairwise(frames):
             boxes, next_boxes = (follower.boxes(video.images[each]) for each in (other, nearer))
-            goes_on = iou(boxes.corners[:, None], next_boxes.corners[None]).max(axis=1, initial=0) >= NEAR_IOU
+            goes_on = np.isin(
+                range(len(boxes)), match_greedily(boxes.corners, next_boxes.corners, NEAR_IOU)[0]
+            )
             sizes = np.sqrt(boxes.sides.prod(axis=1).clip(1) / max(box.bounds[2:].prod(), 1))
             way_off = np.hypot(*(boxes.centres - box.bounds[:2]).T) / max(box.bounds[2:].max(), 1)
             cost = way_off / (1 + abs(other - frame) / 4) + np.abs(np.log(sizes))
@@ -234,10 +245,10 @@ def _by_pixels(review: "Review", video: Clip, path: Mapping[int, Box], progress:
     total, weights = 1e-6 * straight, np.full_like(share, 1e-6)
     for way in (1, -1):
         first, last = straight[::way][[0, -1]]
-        seen = np.array([first, *(each.bounds for each in follow(read, video, frames[::way], first))])
-        seen = to_centres(clip(to_corners(seen), size))
+        steps = list(follow(read, video, frames[::way], first))
+        seen = to_centres(clip(to_corners([first, *(each.bounds for each in steps)]), size))
         arrival = float(iou(to_corners(seen[-1]), to_corners(last)))
-        if len(seen) == len(frames) and arrival >= _ARRIVES_IOU:
+        if len(seen) == len(frames) and arrival >= _ARRIVES_IOU and any(each.is_sure for each in steps):
             weight = arrival**2 * (1.01 - share)
             total += (weight * (seen + share * (last - seen[-1])))[::way]
             weights += weight[::way]
@@ -250,33 +261,26 @@ def _by_pixels(review: "Review", video: Clip, path: Mapping[int, Box], progress:
 
 def _own_boxes(review: "Review", path: Mapping[str, Box], keys: Sequence[tuple[str, int]]) -> dict[str, int]:
     """By frame of the path, the box that its object has there. Another object may cross the path."""
-    follower, own = review.comparer.follower, dict[str, int]()
-    key_ids = {follower.boxes(image).at(at).track for image, at in keys} - {NO_TRACK}
-    verdicts = dict[tuple[str, int], bool]()
-
-    def is_own(image: str, at: int) -> bool:
-        """A track is, if it keeps to the path and has no other box in a keyframe."""
-        if (image, at) not in verdicts:
-            track = {image: at} | dict(follower.track_of(image, at))
-            overlaps = [
-                iou(follower.boxes(each).at(track[each]).corners, path[each].corners)
-                for each in track
-                if each in path
-            ]
-            in_keys = [track[each] == key for each, key in keys if each in track]
-            is_it = all(in_keys) and (len(in_keys) == len(keys) or np.median(overlaps) >= NEAR_IOU / 2)
-            verdicts.update(dict.fromkeys(track.items(), bool(is_it)))
-        return verdicts[image, at]
-
+    follower, by_id, by_place = review.comparer.follower, dict[str, int](), dict[str, int]()
+    key_ids = [track for image, at in keys if (track := follower.boxes(image).at(at).track) != NO_TRACK]
+    near = list(keys)
     for image, box in path.items():
         boxes = follower.boxes(image)
         overlap = iou(boxes.corners, box.corners)
-        near = overlap >= np.where(boxes.classes == box.class_id, NEAR_IOU / 2, SAME_OBJECT_IOU)
-        by_id = [at for at, track in enumerate(boxes.track_ids.tolist()) if track in key_ids]
-        by_place = (at for at in np.argsort(-overlap).tolist() if near[at] and is_own(image, at))
-        if (found := by_id[0] if by_id else next(by_place, None)) is not None:
-            own[image] = found
-    return own
+        is_near = overlap >= np.where(boxes.classes == box.class_id, _ON_PATH_IOU, SAME_OBJECT_IOU)
+        near += [(image, at) for at in np.argsort(-overlap).tolist() if is_near[at]]
+        by_id |= {image: at for at in np.flatnonzero(np.isin(boxes.track_ids, key_ids)).tolist()}
+    judged = set[tuple[str, int]]()
+    for image, at in (each for each in near if each not in judged):
+        track = dict(follower.track_of(image, at))
+        judged.update(track.items())
+        # A track is the object's if it has no other box in a keyframe, and joins the two or keeps to the path.
+        in_keys = [track[each] == key for each, key in keys if each in track]
+        track = {each: number for each, number in track.items() if each in path}
+        overlaps = [iou(follower.boxes(each).corners[track[each]], path[each].corners) for each in track]
+        if track and all(in_keys) and (len(in_keys) == len(keys) or np.median(overlaps) >= _ON_PATH_IOU):
+            by_place = track | by_place
+    return by_place | by_id
 
 
 def _reader(review: "Review", progress: Progress, total: int) -> Callable[[str], Image]:

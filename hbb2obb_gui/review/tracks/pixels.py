@@ -35,6 +35,8 @@ def follow(read: Callable[[str], Image], clip: Clip, frames: range, bounds: Floa
 
     try:
         first = recent = _looks(read(clip.images[frames[0]]), bounds, 1)
+        if first.std(axis=(0, 1)).max() < 1:  # A blank box is like everything.
+            return
         speed = np.zeros(4)
         for before, frame in pairwise(frames):
             pixels, time = read(clip.images[frame]), abs(clip.times[frame] - clip.times[before])

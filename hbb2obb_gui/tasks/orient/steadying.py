@@ -1,7 +1,7 @@
 """Keep the fits of one object steady from frame to frame. Each frame's mask alone is a little different."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 
 import numpy as np
 
@@ -33,13 +33,9 @@ def steadied(
                 frames, candidates, _steady(block.clip, frames, candidates), strict=True
             ):
                 if frame in block.frames:
-                    overlaps = polygon_iou(
-                        *np.broadcast_arrays([steady.points], [each.points for each in own])
-                    )
-                    found[track[frame]] = (
-                        steady,
-                        *(each for each, iou in zip(own, overlaps, strict=True) if iou < _SAME_IOU),
-                    )
+                    points = np.array([each.points for each in own])
+                    differs = polygon_iou(points, np.broadcast_to(steady.points, points.shape)) < _SAME_IOU
+                    found[track[frame]] = steady, *compress(own, differs)
     return found
 
 
