@@ -269,12 +269,13 @@ def _own_boxes(review: "Review", path: Mapping[str, Box], keys: Sequence[tuple[s
         overlap = iou(boxes.corners, box.corners)
         is_near = overlap >= np.where(boxes.classes == box.class_id, _ON_PATH_IOU, SAME_OBJECT_IOU)
         near += [(image, at) for at in np.argsort(-overlap).tolist() if is_near[at]]
-        by_id |= {image: at for at in np.flatnonzero(np.isin(boxes.track_ids, key_ids)).tolist()}
+        if (has_id := np.isin(boxes.track_ids, key_ids)).any():
+            by_id[image] = int(has_id.argmax())
     judged = set[tuple[str, int]]()
     for image, at in (each for each in near if each not in judged):
         track = dict(follower.track_of(image, at))
         judged.update(track.items())
-        # A track is the object's if it has no other box in a keyframe, and joins the two or keeps to the path.
+        # The object's track has no other box in a keyframe, and joins the two or keeps to the path.
         in_keys = [track[each] == key for each, key in keys if each in track]
         track = {each: number for each, number in track.items() if each in path}
         overlaps = [iou(follower.boxes(each).corners[track[each]], path[each].corners) for each in track]
