@@ -20,7 +20,7 @@ _IMAGE, _ORPHANS = "this image", "orphans"
 
 
 class Notices(QObject):
-    def __init__(self, controller: Controller, opener: Opener) -> None:
+    def __init__(self, controller: Controller, opener: Opener, is_demo: bool) -> None:
         super().__init__(controller)
         self._controller, self._banners, self._opener = controller, controller.banners, opener
         self._shown: list[Message] = []
@@ -29,7 +29,8 @@ class Notices(QObject):
         self._has_looked = False
         controller.changed.connect(self._show_image_problems)
         controller.indexed.connect(self._look_for_orphans)
-        controller.indexed.connect(self._show_unread_labels)
+        if not is_demo:  # A tip tells of its second set of labels.
+            controller.indexed.connect(self._show_unread_labels)
         controller.queue_entered.connect(self._show_orphans)
         controller.listed.connect(self._show_dataset_notices)
         self._show_dataset_notices()

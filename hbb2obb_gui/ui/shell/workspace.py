@@ -55,7 +55,7 @@ class Workspace(QStackedWidget):
         self.page = ReviewPage(controller)
         self._shown: _Page = self.page
         self._before_gallery: _Page = self.page  # Esc leads back there.
-        self.saving, self.notices = Saving(controller), Notices(controller, opener)
+        self.saving, self.notices = Saving(controller), Notices(controller, opener, opened.is_scratch)
         self.detecting, self.appearance = Detecting(controller, self.status), Appearance(controller)
         self.dialogs = DatasetDialogs(controller, self.detecting, opener)
         self._to_start = [
