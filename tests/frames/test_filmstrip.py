@@ -236,6 +236,20 @@ def test_an_extra_that_is_nudged_keeps_its_series_and_its_place(me):
     assert 1 not in frames_with(me, CAR) and boxes(me, 2).bounds[1][1] == car(2)[1] + 2
 
 
+def test_delete_takes_a_stray_box_out_of_all_its_frames(launch, clip):  # noqa: F811
+    for frame in range(FRAMES):
+        stray = row(CAR, (250, 60, 30, 30)) if frame < 5 else ""
+        (clip / f"labels_hbb/{frame:03}.txt").write_text(row(VAN, van(frame)) + row(CAR, car(frame)) + stray)
+    me = launch(clip, "--predictions", clip / "predictions")
+    me.until(lambda: me.cursor.strip)
+    press(me, "Alt+Delete")
+    assert [len(boxes(me, frame)) for frame in range(6)] == [2, 3, 3, 3, 3, 2]
+    press(me, "N")
+    assert "Delete: delete the box in 4 frames" in me.hint
+    press(me, "Delete")
+    assert {len(boxes(me, frame)) for frame in range(FRAMES)} == {2}
+
+
 @given(st.lists(st.floats(0, 9), min_size=2, max_size=300), st.integers(3, 20))
 def test_a_sample_has_both_ends_and_no_frame_twice(oddness, count):
     strip = Strip(Purpose.SERIES, (None,) * len(oddness), None, "", oddness=np.array(oddness))

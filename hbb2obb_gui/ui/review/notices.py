@@ -26,10 +26,10 @@ class Notices(QObject):
         self._shown: list[Message] = []
         self._orphans: list[str] = []
         self._told: set[str] = set()
-        self._has_looked = False
+        self._has_looked = is_demo  # A tip tells of the demo's second set of labels.
         controller.changed.connect(self._show_image_problems)
         controller.indexed.connect(self._look_for_orphans)
-        if not is_demo:  # A tip tells of its second set of labels.
+        if not is_demo:
             controller.indexed.connect(self._show_unread_labels)
         controller.queue_entered.connect(self._show_orphans)
         controller.listed.connect(self._show_dataset_notices)
