@@ -1,21 +1,12 @@
 """What the store remembers for each of a dataset's label folders: its decisions, and its classes' ids."""
 
-import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection
 
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
 from hbb2obb_gui.review.renames.samples import LABEL_SAMPLES
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.ids import id_at
 from hbb2obb_gui.store.renumberings import steps_of
-from hbb2obb_gui.store.settings import (
-    CLASS_IDS,
-    LAST_OPENED,
-    NAMES_OF_DECISIONS,
-    NAMES_OF_EDITS,
-    ORIENTED_FROM,
-    RENAMED_LABEL_SETS,
-)
+from hbb2obb_gui.store.settings import CLASS_IDS, NAMES_OF_EDITS, ORIENTED_FROM, RENAMED_LABEL_SETS
 
 
 def label_sets_in_store(store: Store) -> set[str]:
@@ -30,32 +21,6 @@ def name_today(store: Store, label_set: str, since: str) -> str:
         if renamed_at > since:
             label_set = new_names.get(label_set, label_set)
     return label_set
-
-
-def renamed_settings(
-    store: Store, new_names: Mapping[str, str], new_path: Callable[[str], str]
-) -> dict[str, object]:
-    """This module's settings, once label sets have these new names, and folders these new paths."""
-    oriented, class_ids = {}, dict[str, object]()
-    for folder, source in ORIENTED_FROM.get(store).items():
-        source = new_names.get(source or USUAL_LABELS, source)
-        oriented[new_path(folder)] = "" if source == USUAL_LABELS else source
-    for slot, ids in CLASS_IDS.get(store).items():
-        label_set, _, has_names_file = slot.rpartition(":")
-        class_ids.setdefault(f"{new_names.get(label_set, label_set)}:{has_names_file}", ids)
-    renamed = RENAMED_LABEL_SETS.get(store)
-    if new_names:
-        renamed.append((id_at(time.time_ns() // 1000, ""), dict(new_names)))
-    noted, last = NAMES_OF_DECISIONS.get(store), LAST_OPENED.get(store)
-    staying = {name: each for name, each in noted.items() if name not in new_names}
-    moved = {new: noted[old] for old, new in new_names.items() if old in noted}
-    return {
-        ORIENTED_FROM.name: oriented,
-        CLASS_IDS.name: class_ids,
-        RENAMED_LABEL_SETS.name: renamed,
-        LAST_OPENED.name: new_names.get(last, last),
-        NAMES_OF_DECISIONS.name: staying | moved,
-    }
 
 
 def upright_source(dataset: Dataset, store: Store) -> str | None:

@@ -1,12 +1,11 @@
 """The store keeps how the labels' numbers were read, since an edit may remove the very box that told."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
 
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.store import Store
-from hbb2obb_gui.store.settings import COLUMNS, READINGS, TAKEN_TRACKS, Readings
+from hbb2obb_gui.store.settings import READINGS, TAKEN_TRACKS, Readings
 
 
 def recall_readings(dataset: Dataset, store: Store) -> None:
@@ -24,28 +23,6 @@ def remember_readings(dataset: Dataset, store: Store) -> None:
     others = stored[dataset.label_set]["images"] if dataset.label_set in stored else {}
     found = Readings(files=dataset.readings.stored, images=others | dataset.readings.settled)
     READINGS.set(store, stored | {dataset.label_set: found})
-
-
-def renamed_readings(
-    store: Store,
-    new_names: Mapping[str, str],
-    new_file: Callable[[str], str],
-    new_image: Callable[[str], str],
-) -> dict[str, object]:
-    """The settings, once label sets have these new names, and files and images these new paths."""
-    readings = {
-        label_set: Readings(
-            files={file and new_file(file): each for file, each in stored["files"].items()},
-            images={new_image(image): each for image, each in stored["images"].items()},
-        )
-        for label_set, stored in READINGS.get(store).items()
-    }
-
-    def renamed(by_label_set: Mapping[str, object]) -> dict[str, object]:
-        staying = {name: each for name, each in by_label_set.items() if name not in new_names}
-        return staying | {new: by_label_set[old] for old, new in new_names.items() if old in by_label_set}
-
-    return {READINGS.name: renamed(readings), COLUMNS.name: renamed(COLUMNS.get(store))}
 
 
 def _placed_as_written(dataset: Dataset, store: Store) -> list[str]:

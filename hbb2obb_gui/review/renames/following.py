@@ -15,14 +15,14 @@ from pathlib import Path
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.words import listed
 from hbb2obb_gui.dataset.dataset import USUAL_LABELS, Dataset
-from hbb2obb_gui.review.label_sets import known_label_sets, renamed_settings
-from hbb2obb_gui.review.readings import renamed_readings
+from hbb2obb_gui.review.label_sets import known_label_sets
 from hbb2obb_gui.review.renames.by_content import ContentMatcher, samples_from_history, samples_of_unwritten
 from hbb2obb_gui.review.renames.moves import Moves, exists, find_labels, find_moved_images, folder_like
 from hbb2obb_gui.review.renames.samples import LABEL_SAMPLES, SampledFile, by_folder, is_open, label_file_of
+from hbb2obb_gui.review.renames.settings import renamed_settings
 from hbb2obb_gui.store import Store
 from hbb2obb_gui.store.renaming import rename_in_rows, rename_label_sets
-from hbb2obb_gui.store.settings import HBB_DIR, MAP_PATH, POSITION, write_settings
+from hbb2obb_gui.store.settings import write_settings
 
 _REPLACED = " (replaced)"  # Ends the stored path of a deleted folder whose name another has taken.
 
@@ -43,11 +43,8 @@ def follow_renames(dataset: Dataset, store: Store, open_labels: Callable[[Path],
 def _apply(search: "_Search", store: Store) -> None:
     """Give the store's rows and settings their new paths and label sets, in one transaction."""
     new_file, new_image = cache(search.files.new_path), cache(search.images.new_path)
-    settings = renamed_settings(store, search.whole_sets, new_file) | {LABEL_SAMPLES.name: search.samples}
-    settings |= renamed_readings(store, search.whole_sets, new_file, new_image)
-    for setting, new_path in ((HBB_DIR, new_file), (MAP_PATH, new_file), (POSITION, new_image)):
-        if path := setting.get(store):
-            settings[setting.name] = new_path(path)
+    settings = renamed_settings(store, search.whole_sets, new_file, new_image)
+    settings[LABEL_SAMPLES.name] = search.samples
 
     def transaction(connection: sqlite3.Connection) -> None:
         rename_in_rows(connection, new_file, new_image, search.new_label_set)
