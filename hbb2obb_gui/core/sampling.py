@@ -1,5 +1,6 @@
 """Samples that are the same on every run."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -8,4 +9,4 @@ _T = TypeVar("_T")
 
 def spread(items: Sequence[_T], count: int) -> list[_T]:
     """At most `count` of them, from all over the list."""
-    return list(items[:: len(items) // count + 1])
+    return list(items[:: math.ceil(len(items) / count) or 1])

@@ -9,6 +9,7 @@ import numpy as np
 
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.review.index.entries import BOX
 from hbb2obb_gui.review.index.indexer import IMAGES_AT_ONCE, Indexer
@@ -144,8 +145,7 @@ def _read(review: Review, image: str, own_sides: bool) -> tuple[Rows, Rows]:
 
 def _has_oriented_boxes(review: Review) -> bool:
     index = review.index
-    labelled = np.flatnonzero(index.summaries["boxes"])
-    sample = labelled[:: len(labelled) // _SAMPLED_IMAGES + 1]
+    sample = spread(np.flatnonzero(index.summaries["boxes"]).tolist(), _SAMPLED_IMAGES)
     return any(review.documents.get(index.images[each]).boxes.oriented.any() for each in sample)
 
 

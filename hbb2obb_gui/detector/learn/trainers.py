@@ -18,6 +18,7 @@ from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.jobs import ChildDied, ChildProcess, Job
 from hbb2obb_gui.core.messages import Option, remedy
 from hbb2obb_gui.core.progress import SILENT, Progress, Step
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.engine import Engine
 from hbb2obb_gui.detector.environment import import_torch, import_ultralytics
@@ -194,7 +195,7 @@ class _Fold:
         """How long the held-out images will take, from a trial on a few."""
         held_out, engine = self._plan.held_out(self._number), self._engine()
         began, done = time.monotonic(), 0
-        for _ in self._detect(engine, held_out[:: math.ceil(len(held_out) / _TIMED_IMAGES)]):
+        for _ in self._detect(engine, spread(held_out, _TIMED_IMAGES)):
             done += 1
             if time.monotonic() - began > _TIMING_SECONDS:
                 break

@@ -17,6 +17,7 @@ from hbb2obb_gui.core.geometry import match_greedily
 from hbb2obb_gui.core.jobs import Job
 from hbb2obb_gui.core.messages import Option, advice
 from hbb2obb_gui.core.progress import SILENT, Progress
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.dataset.images import Image, read_image
 from hbb2obb_gui.detector.environment import import_openvino
@@ -171,7 +172,7 @@ def _speedup(exact: OpenVinoRuntime, fast: OpenVinoRuntime, frame: Letterboxed) 
 
 def _samples(calibration: Calibration) -> Iterator[Image]:
     """What the network would see of some evenly spread images, in a seeded random order."""
-    paths, tile = calibration.images[:: math.ceil(len(calibration.images) / MOST_IMAGES)], calibration.tile
+    paths, tile = spread(calibration.images, MOST_IMAGES), calibration.tile
     rng = np.random.default_rng(0)
     for path in rng.permutation(list(map(str, paths))):
         try:

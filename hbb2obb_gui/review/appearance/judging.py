@@ -11,11 +11,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import Boxes
 from hbb2obb_gui.core.errors import InputError, ReviewError
 from hbb2obb_gui.core.geometry import Floats, Indices, Size, intersection, to_corners
-from hbb2obb_gui.core.messages import (
-    Option,
-    advice,
-    joined,
-)
+from hbb2obb_gui.core.messages import Option, advice, joined
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.detector.weights.downloads import DownloadNeeded

@@ -10,6 +10,7 @@ from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.messages import Message, Place
 from hbb2obb_gui.core.progress import Progress
+from hbb2obb_gui.core.sampling import spread
 from hbb2obb_gui.dataset.dataset import Dataset
 from hbb2obb_gui.dataset.images import read_image
 from hbb2obb_gui.dataset.scenes import (
@@ -69,7 +70,7 @@ def _leaks(
         trained.setdefault(groups[number], []).append(number)
     for number, split in enumerate(splits):
         if split not in (None, "train") and (others := trained.get(groups[number])):
-            others = others[:: len(others) // _MOST_SEARCHED + 1]
+            others = spread(others, _MOST_SEARCHED)
             likeness = fingerprints[others] @ fingerprints[number]
             if likeness.max() >= NEAR_IDENTICAL:
                 twin = images[others[likeness.argmax()]]
