@@ -123,7 +123,8 @@ def test_a_conversion_yields_the_cpu_and_ends_with_a_killed_parent(demo_weights,
         [sys.executable, "-c", LAUNCH, unseen_copy(demo_weights, tmp_path)], env=environment
     ) as parent:
         (child,) = wait_until(lambda: conversions_of(parent))
-        wait_until(lambda: child.nice() >= 5)
+        # Its second thread starts once it has been told what to clean up.
+        wait_until(lambda: child.nice() >= 5 and child.num_threads() > 1)
         parent.kill()
 
     def has_ended():
