@@ -14,7 +14,7 @@ from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.tracks import editing
-from hbb2obb_gui.review.tracks.ids import NEAR_IOU
+from hbb2obb_gui.review.tracks.series import NEAR_IOU
 
 
 def clip_here(cursor: Cursor) -> Clip:
