@@ -133,7 +133,7 @@ def head_of_the_queue(planted, root, ids):
 
 
 def looks(planted, root, **options):
-    """How many looks mend half of the errors that have a finding, and how many findings differ in a series."""
+    """The looks that mend half of the errors that have a finding, and the share of odd ones in series."""
     planted.write(root)
     options = planted.truth.options | options
     with open_review(root, predictions=root / "predictions", **options) as review:

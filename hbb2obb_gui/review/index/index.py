@@ -187,15 +187,23 @@ class FindingIndex:
             else:
                 self._problems.pop(image, None)
 
-    def put_compared(self, compared: ComparedImage) -> None:
-        ranks, sides = self.rank(compared), [(compared.document, compared.detected)]
-        entries = Entries.unpack([compared.image], pack(sides, compared.comparison, {0: compared}))
-        live = np.delete(ranks.log_odds, compared.unlisted)
-        # Only a report shows the priority of a finding that has been fixed, and it has an index of its own.
-        for name in ("series", "persistence"):
-            entries.findings[name] = _by_id(self._rows_of(compared.image), entries.findings["id"], name)
-        self._put(entries.ranked(np.pad(live, (0, len(entries.findings) - len(live))), self.ranker))
-        self.answers.update(compared.image, compared.document.decisions)
+    def put_compared(self, *compared: ComparedImage) -> None:
+        records = [pack([(each.document, each.detected)], each.comparison, {0: each})[0] for each in compared]
+        entries = Entries.unpack([each.image for each in compared], records)
+        rows = entries.findings
+        for number, each in enumerate(compared):
+            own, known = (
+                rows[slice(*rows["image"].searchsorted([number, number + 1]))],
+                self._rows_of(each.image),
+            )
+            for name in ("series", "persistence"):
+                own[name] = _by_id(known, own["id"], name)
+            self.answers.update(each.image, each.document.decisions)
+        if len(compared) == 1:  # The canvas has these log-odds already. Only a report ranks what is fixed.
+            live = np.delete(self.rank(compared[0]).log_odds, compared[0].unlisted)
+            self._put(entries.ranked(np.pad(live, (0, len(rows) - len(live))), self.ranker))
+        else:
+            self._put(entries.ranked(self.ranker.log_odds(rows["evidence"]), self.ranker))
 
     def rank(self, compared: ComparedImage) -> Ranks:
         return Ranks(compared, self.ranker, self._rows_of(compared.image))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # A new place to ignore is applied at once to so many frames on each side. The filling loop gets to the rest.
 _FRAMES_REACHED = 1_000
+_PUT_AT_ONCE = 50
 
 
 class IndexUpkeep:
@@ -59,14 +60,18 @@ class IndexUpkeep:
         """A step has changed these images, or these label files with no image."""
         self._changed.update(images)
         self._reach_other_frames(images)
-        for done, image in enumerate(images):
-            progress("Updating", done, len(images))
-            if image in self._index.orphans:
-                self._index.orphans[image] = bool(self._review.documents.get(image).records)
-            elif self._is_shown(image):
-                self.put_off(image)
-            elif image in self._index.numbers:
-                self.put(image)
+        for start in range(0, len(images), _PUT_AT_ONCE):
+            progress("Updating", start, len(images))
+            compared = []
+            for image in images[start : start + _PUT_AT_ONCE]:
+                if image in self._index.orphans:
+                    self._index.orphans[image] = bool(self._review.documents.get(image).records)
+                elif self._is_shown(image):
+                    self.put_off(image)
+                elif image in self._index.numbers:
+                    compared.append(self._review.as_seen(image))
+            if compared:
+                self._index.put_compared(*compared)
 
     def detections_arrived(self, image: str) -> None:
         store = self._review.store
