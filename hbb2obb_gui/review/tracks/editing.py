@@ -262,7 +262,7 @@ def _by_pixels(review: "Review", video: Clip, path: Mapping[int, Box], progress:
 def _own_boxes(review: "Review", path: Mapping[str, Box], keys: Sequence[tuple[str, int]]) -> dict[str, int]:
     """By frame of the path, the box that its object has there. Another object may cross the path."""
     follower, by_id, by_place = review.comparer.follower, dict[str, int](), dict[str, int]()
-    key_ids = [track for image, at in keys if (track := follower.boxes(image).at(at).track) != NO_TRACK]
+    key_ids = list({follower.boxes(image).at(at).track for image, at in keys} - {NO_TRACK})
     near = list(keys)
     for image, box in path.items():
         boxes = follower.boxes(image)
