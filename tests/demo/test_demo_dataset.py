@@ -111,7 +111,7 @@ def test_the_tour_shows_what_its_tips_say(demo, tmp_path):
         assert excess[-2:] == pytest.approx([1, 1.75], abs=0.02)
         dispute, *_ = review.findings("images/junction_04.jpg")
         assert dispute.reason == "script A: Truck; script B: no box"
-        view = review._view_at(dispute)
+        view = review._view(dispute.image).at_target(dispute)
         assert view.matches and not view.matches_to_take
     with open_review(root, hbb_dir=ORIENTED_LABELS, predictions=tmp_path / "truth") as review:
         assert {(each.kind, len(each.points)) for each in review.boxes("images/junction_07.jpg")} == {
