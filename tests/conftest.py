@@ -41,6 +41,8 @@ def pytest_configure(config):
         (home / name).mkdir()
         os.environ[name] = str(home / name)
     os.environ["WIN_PD_OVERRIDE_LOCAL_APPDATA"] = str(home)  # platformdirs' one folder on Windows.
+    # xdist would leave the files with the fewest tests to the end, and those are the slowest.
+    config.option.loadscopereorder = False
 
 
 @pytest.fixture(autouse=True)

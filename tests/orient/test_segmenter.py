@@ -82,10 +82,10 @@ def test_the_real_model_orients_and_snaps_and_encodes_a_crop_once(tmp_path, cli)
     assert overlap(written[0], in_torch.candidates[0].frame) > 0.95
 
     unseen = np.array([[80, 70, 0, 30], [80, 70, 30, 0], [900, 900, 50, 50]], float)
-    assert Segmenter(sam_in_openvino(model, SILENT)).fit(pixels, unseen) == [Fit()] * 3
+    sam, encoded = sam_in_openvino(model, SILENT), []
+    assert Segmenter(sam).fit(pixels, unseen) == [Fit()] * 3
     assert cli("orient", root, "--out", root / "other", "--sam_model", model, "--device", "bogus")[0] == 2
 
-    sam, encoded = sam_in_openvino(model, SILENT), []
     counting = Sam(lambda crops: encoded.append(crops) or sam.encoder(crops), sam.decoder, 1)
     snapper = Segmenter(counting).snapper(pixels)
     for found in (snapper.in_box(bounds + np.array([4, 3, 16, 12])), snapper.at_point(bounds[:2])):

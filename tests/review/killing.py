@@ -126,11 +126,10 @@ def check(root, done, states, disks, seen):
         seen["had unsaved work"] += bool(recovered)
         session.save()
         history, names = session.store.history, set(map(session.documents.file_of, (A, B)))
-        assert (
-            on_disk() == wanted and {name for name, _ in snapshot(root).items() ^ disks[0].items()} <= names
-        )
+        files = snapshot(root)
+        assert on_disk() == wanted and {name for name, _ in files.items() ^ disks[0].items()} <= names
         originals = {file: history.content(key) for file, key in history.keys_at(ORIGINALS).items()}
-        assert all(originals.get(name, snapshot(root).get(name)) == disks[0].get(name) for name in names)
+        assert all(originals.get(name, files.get(name)) == disks[0].get(name) for name in names)
         assert not session.store.journal.unsaved()
 
 
