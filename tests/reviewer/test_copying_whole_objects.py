@@ -47,7 +47,8 @@ def test_coco_copies_keep_keypoints_masks_and_attributes_and_a_track_only_in_ano
     me = start_with(coco(**fields, attributes=attributes))
     me.do(("select", [0]), "copy", "duplicate", ("step_image", 1), "paste")
     original, *copies = saved(me, data, "annotations.json", "annotations")
-    assert (own_track := copies[0]["attributes"]["track_id"]) > 0
+    own_track = copies[0]["attributes"]["track_id"]
+    assert own_track > 0
     moved = {
         "bbox": [38, 38, 40, 40],
         "keypoints": [48, 48, 2, 0, 0, 0],
