@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
-from hbb2obb_gui.core.geometry import Floats, Indices, Mask, one_to_one
+from hbb2obb_gui.core.geometry import Floats, Indices, Mask, one_to_one, overlapping_pairs, to_corners
 from hbb2obb_gui.findings.context import NONE, Context, Found, is_among, joined
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.kinds import (
@@ -149,10 +149,14 @@ def _extras_at(context: Context, faults: _Faults) -> tuple[Indices, Indices]:
     """Pairs of a fault, and the place in `context.found` of the extra that lies on its suggestion."""
     extras = np.flatnonzero(context.found["kind"] == EXTRA)
     detection = context.found["detection"][extras]
-    images = faults.image, context.detection_image[detection]
-    fault, extra, _ = one_to_one(
-        *faults.suggestions.overlapping(context.detections[detection], _ON_PATH_IOU, images)
+    images, is_long = (faults.image, context.detection_image[detection]), faults.rows["is_long"]
+    # In a long gap, the object may have left the straight path.
+    around = faults.suggestions.bounds * np.where(is_long[:, None], (1, 1, 2, 2), 1)
+    fault, extra, overlap = overlapping_pairs(
+        to_corners(around), context.detections[detection].corners, 0, images
     )
+    is_near = overlap >= np.where(is_long[fault], _ON_PATH_IOU / 3, _ON_PATH_IOU)
+    fault, extra, _ = one_to_one(fault[is_near], extra[is_near], overlap[is_near])
     return fault, extras[extra]
 
 
