@@ -17,7 +17,6 @@ MEGABYTE = 1 << 20
 MAX_LABEL_BYTES = 64 * MEGABYTE
 _SNIFFED_BYTES = 32_768
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_PLAIN = re.compile(rb"[\w \t\r\n.,:'/\[\]-]*")  # ASCII that can't be part of an escape or a declaration.
 _MARK = "\ufeff"
 _NO_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
@@ -64,8 +63,6 @@ def decode(content: bytes, name: str, stated: str | None, *, guess: bool = True)
 
 
 def _guessed_codec(content: bytes) -> str:
-    if _PLAIN.fullmatch(content):  # As most names files are. chardet is slow to import and to run.
-        return "utf-8"
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
