@@ -6,7 +6,9 @@ import shutil
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import permutations, product
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -14,6 +16,7 @@ from ranking_data import print_table
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.core.geometry import area, clip, iou, to_centres, to_corners
+from hbb2obb_gui.findings.tracks import linking
 
 VIDEOS = ("pets09-s2l1", "kitti-track-0000")
 ADDING, RECLASSING = ("extra", "gap"), ("conflict", "flicker")
@@ -43,6 +46,21 @@ class Video:
         return cls(
             images, frame - 1, track, classes - 1, to_centres(corners[area(corners) > 0]), detections, {}
         )
+
+    @classmethod
+    def read_kitti(cls, file, scratch):
+        """One of the files in KITTI tracking's `label_02`, with blank frames, and so no camera motion."""
+        rows = np.array([line.split() for line in file.read_text().splitlines() if "DontCare" not in line])
+        frame, track = rows[:, :2].astype(int).T
+        images = [scratch / f"{number:06}.png" for number in range(frame.max() + 1)]
+        for image in images:
+            if not image.exists():
+                Image.new("1", (1242, 376)).save(image)
+        classes, bounds = (
+            np.unique(rows[:, 2], return_inverse=True)[1],
+            to_centres(rows[:, 6:10].astype(float)),
+        )
+        return cls(images, frame, track, classes, bounds, [""] * len(images), {"frames": "yes"})
 
     def every(self, step):
         kept = self.frame % step == 0
@@ -203,15 +221,69 @@ def measure(videos, seeds, only):
     )
 
 
+def cross(videos, seeds, root):
+    """Each video, with the linking's two main distances as they do best on the other."""
+    grid, shares = list(product((0.2, 0.3, 0.4), (0.45, 0.6, 0.8))), {}
+    for (name, video), (sure, near) in product(videos.items(), grid):
+        with mock.patch.multiple(linking, _SURE=sure, _NEAR=near):
+            shares[name, sure, near] = [
+                np.mean(
+                    [
+                        head_of_the_queue(by_box(video.every(step), np.random.default_rng(seed)), root, False)
+                        for seed in seeds
+                    ]
+                )
+                for step in (1, 3)
+            ]
+    rows = []
+    for name, other in permutations(videos):
+        best = max(grid, key=lambda each, other=other: sum(shares[other, *each]))
+        rows.append([name, str(best), *shares[name, *best]])
+    print_table(
+        "With settings chosen on the other video.", ["video", "sure, near", "all", "every third"], rows
+    )
+
+
+def held_out(files, seeds, scratch):
+    rows = []
+    for file, step in product(files, (1, 3)):
+        planted = by_box(Video.read_kitti(file, scratch).every(step), np.random.default_rng(seeds[0]))
+        shares = [head_of_the_queue(planted, scratch / "video", ids) for ids in (False, True)]
+        rows.append([step, planted.errors.sum(), *shares])
+    by_step = np.array(rows).reshape(-1, 2, 4).swapaxes(0, 1)
+    table = [
+        [
+            f"{each[0, 0]:.0f}",
+            f"{each[:, 1].sum():.0f}",
+            *np.average(each[:, 2:], 0, each[:, 1]),
+            each[:, 2].min(),
+        ]
+        for each in by_step
+    ]
+    print_table(
+        "Further KITTI sequences.", ["step", "errors", "in the head", "with ids", "worst sequence"], table
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
     parser.add_argument("--seeds", type=int, default=10, help="how many, from 1000")
-    parser.add_argument("--only", nargs="+", choices=("boxes", "tracks"), default=("boxes", "tracks"))
+    parser.add_argument(
+        "--only", nargs="+", choices=("boxes", "tracks", "cross"), default=("boxes", "tracks")
+    )
+    parser.add_argument("--kitti", nargs="+", type=Path, help="measure these label files instead")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     videos = {name: Video.read(args.shared / "data" / name) for name in VIDEOS}
-    measure(videos, range(1000, 1000 + args.seeds), args.only)
+    seeds = range(1000, 1000 + args.seeds)
+    with tempfile.TemporaryDirectory() as scratch:
+        if args.kitti:
+            held_out(args.kitti, seeds, Path(scratch))
+        elif "cross" in args.only:
+            cross(videos, seeds, Path(scratch) / "video")
+        else:
+            measure(videos, seeds, args.only)
 
 
 if __name__ == "__main__":

@@ -18,9 +18,7 @@ def make_tiles(root, images=24, spoiled=True):
         pixels = cv2.resize(random.integers(70, 190, (12, 12, 1), np.uint8).repeat(3, axis=2), (240, 240))
         rows = []
         for place, cell in enumerate(random.permutation(9)[:6]):
-            # Off the grid, or the tiles would pass for a fixed camera's frames.
-            x, y = (40 + np.array([80 * (cell % 3), 50 * (cell // 3)]) + random.integers(-8, 9, 2)).tolist()
-            class_id = place % 2
+            x, y, class_id = 40 + 80 * int(cell % 3), 40 + 50 * int(cell // 3), place % 2
             cv2.circle(pixels, (x, y), 15, ((60, 60, 220), (220, 90, 60))[class_id], -1)
             rows.append(f"{0 if spoiled and (name, place) == (WRONG, 1) else class_id} {x} {y} 30 30\n")
         rows += ["0 120 210 30 30\n"] * (spoiled and name == STRAY)

@@ -83,6 +83,20 @@ def test_a_time_lapse_of_other_objects_in_each_frame_has_no_faults(tmp_path):
         assert [each for each in review.findings() if each.kind != "duplicate" and each.priority > 0.15] == []
 
 
+def test_other_objects_in_the_same_places_are_no_faults(tmp_path):
+    random = np.random.default_rng(0)
+    bays = [
+        {
+            frame: [random.integers(2), 100 + 80 * bay, 300, 50, 90]
+            for frame in range(30)
+            if random.random() < 0.7
+        }
+        for bay in range(9)
+    ]
+    with write_clip(tmp_path, 30, bays) as review:
+        assert review.findings() == []
+
+
 def test_an_object_that_is_hidden_for_thirty_frames_is_one_question(tmp_path):
     with write_clip(tmp_path, 60, [walker([*range(15), *range(45, 60)])]) as review:
         series = review.series(review.next())

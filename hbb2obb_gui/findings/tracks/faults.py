@@ -93,7 +93,13 @@ def _disorder(seen: Sightings, chains: Chains, on_path: Chains) -> Floats:
         np.convolve(np.bincount(seen.frame, each, frames), np.ones(2 * _NEARBY + 1))[_NEARBY:-_NEARBY] + 2
         for each in (is_orderly, counts)
     )
-    return np.interp(orderly / total, (0.25, 0.48), (6, 0))
+    # In a car park or on a tray, other objects take the same places, so gaps and flickers are the rule.
+    first, second = chains.links
+    changes = (seen.frame[second] > seen.frame[first] + 1) + 0.5 * (
+        seen.boxes.classes[first] != seen.boxes.classes[second]
+    )
+    turnover = np.interp(changes.sum() / (len(seen) + 20), (0.15, 0.3), (0, 6))
+    return np.asarray(np.maximum(np.interp(orderly / total, (0.25, 0.48), (6, 0)), turnover))
 
 
 def _at_their_straightest(seen: Sightings, chains: Chains) -> Sightings:
