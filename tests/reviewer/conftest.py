@@ -6,7 +6,7 @@ import pytest
 
 from hbb2obb_gui.core.progress import SILENT
 from hbb2obb_gui.findings.kinds import Kind
-from hbb2obb_gui.review.cursor import proposals
+from hbb2obb_gui.review.cursor import meanwhile, proposals
 from hbb2obb_gui.review.cursor.clipboard import Clipboard
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
@@ -47,7 +47,7 @@ class Driver:
             self.events, messages = self.cursor.take_outcome()
             self.said = " ".join(messages)
             while self.review.upkeep.has_work:
-                self.cursor.work()
+                meanwhile.work(self.cursor)
 
     def set_thresholds(self, conf, merge_iou):
         self.review.comparer.set_thresholds(conf, merge_iou)
@@ -57,7 +57,7 @@ class Driver:
         for owner in (self, self.editor, self.clipboard, self.cursor):
             if hasattr(owner, name):
                 return getattr(owner, name)
-        return partial(getattr(proposals, name), self.cursor)
+        return partial(getattr(proposals, name, None) or getattr(meanwhile, name), self.cursor)
 
     @property
     def view(self):

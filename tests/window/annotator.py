@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 from hbb2obb_gui.cli.main import parse_command
 from hbb2obb_gui.cli.window import first_page
 from hbb2obb_gui.findings.kinds import Kind
-from hbb2obb_gui.review.cursor.cursor import REST_SECONDS
+from hbb2obb_gui.review.cursor.position import REST_SECONDS
 from hbb2obb_gui.ui.app import make_window
 
 LEFT, NO_KEY = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier

@@ -4,6 +4,7 @@ import pytest
 
 from hbb2obb_gui import open_review
 from hbb2obb_gui.findings.kinds import UNLIKE
+from hbb2obb_gui.review.cursor import meanwhile
 from tests.appearance.tiles import WRONG, make_tiles, use_colours
 from tests.support import write_files
 
@@ -63,7 +64,7 @@ def test_more_like_this_on_the_canvas_gathers_the_other_mistakes(judged, tmp_pat
 def test_enter_never_writes_another_class_than_the_crop_shows(judged, tmp_path):
     me, workspace = judged, judged.window.workspace
     (tmp_path / "tiles/classes.txt").write_text("red\nblue\ngreen\n")
-    me.controller.run(me.cursor.look_for_outside_changes)
+    me.controller.run(meanwhile.look_for_outside_changes, me.cursor)
     me.until(
         lambda: workspace.review.comparer.appearances.result.names >= {(2, "green")} and me.index.is_complete
     )

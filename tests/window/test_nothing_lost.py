@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QLabel, QRadioButton
 
 from hbb2obb_gui.core.paths import log_file
 from hbb2obb_gui.findings.kinds import CONFLICT
+from hbb2obb_gui.review.cursor import meanwhile
 from hbb2obb_gui.tasks.report.changes import label_changes
 from hbb2obb_gui.ui.app import ExceptionReporter
 from tests.every_kind import A_LINES, A, B
@@ -113,7 +114,7 @@ def test_both_sides_changes_are_kept_and_a_clash_is_asked(me, data):
 def test_an_undo_that_clashes_is_asked(me, data, choice, class_id):
     me.press("Tab", "1", "Ctrl+S")
     (data / "labels_hbb/a.txt").write_text("2 52 50 40 40\n" + "".join(A_LINES[1:]), newline="")
-    me.controller.run(me.controller.cursor.look_for_outside_changes)
+    me.controller.run(meanwhile.look_for_outside_changes, me.cursor)
 
     def answer(dialog):
         buttons = dialog.findChildren(QRadioButton)

@@ -18,6 +18,7 @@ from hbb2obb_gui.dataset.labels.objects import LabelObject, Role
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.compared_image import ComparedImage
+from hbb2obb_gui.review.cursor import meanwhile
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import Event, StaleView
 from hbb2obb_gui.review.cursor.strip import Purpose, Strip
@@ -322,7 +323,7 @@ class Editor:
         return self.commit(lambda progress: act())
 
     def _stop_if_outdated(self) -> None:
-        if self.cursor.follow_shared_files():
+        if meanwhile.follow_shared_files(self.cursor):
             raise StaleView
 
     def _run(self, task: Callable[[Progress], _Result], images: int) -> _Result:

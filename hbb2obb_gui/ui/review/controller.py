@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QWidget
 from hbb2obb_gui.core.progress import SILENT, Progress
 from hbb2obb_gui.dataset.labels.merge import Clash
 from hbb2obb_gui.review.class_colours import ClassColours
+from hbb2obb_gui.review.cursor import meanwhile
 from hbb2obb_gui.review.cursor.clipboard import Clipboard
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
@@ -140,7 +141,7 @@ class Controller(QObject):
         if Event.STORE_REPLACED in events:
             self.indexing.restart()
         if events & (Event.COMMITTED | Event.OPENED) == Event.COMMITTED:  # The next key may read the index.
-            self.run(self.cursor.work)
+            self.run(meanwhile.work, self.cursor)
         if Event.FOCUSED in events:
             self.look_ahead()
         self._unannounced |= events & (Event.LISTED | Event.INDEXED)
@@ -179,7 +180,7 @@ class Controller(QObject):
 
     def detections_arrived(self, image: str) -> None:
         self.indexing.detections_arrived(image)
-        self.run(self.cursor.detections_arrived, image)
+        self.run(meanwhile.detections_arrived, self.cursor, image)
 
     def rules_changed(self) -> None:
         """Compare again, after a change to the classes or the detector."""

@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from hbb2obb_gui.core.jobs import ChildProcess
 from hbb2obb_gui.core.messages import Message, joined
+from hbb2obb_gui.review.cursor import meanwhile
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.index.build import ONE_THREAD
 from hbb2obb_gui.review.index.index import News
@@ -78,9 +79,9 @@ class Indexing(QObject):
         until = time.monotonic() + WORK_SECONDS
         while not (self.is_idle or self.is_held) and time.monotonic() < until:
             if self._review.upkeep.has_work:
-                self._run(self._cursor.work)
+                self._run(meanwhile.work, self._cursor)
             elif (message := self._inbox.popleft())[0] in (0, self._serial):
-                self._run(self._cursor.take, message[1])
+                self._run(meanwhile.take, self._cursor, message[1])
         self.wake()
 
     def _try_again(self, cause: Message) -> None:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog
 from hbb2obb_gui.core.errors import ReviewError, reason_of
 from hbb2obb_gui.core.messages import joined
 from hbb2obb_gui.core.words import counted
+from hbb2obb_gui.review.cursor import meanwhile
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.store.locks import Busy
 from hbb2obb_gui.ui.remedies import for_window
@@ -61,7 +62,7 @@ class Saving(QObject):
         except ReviewError as error:
             self._failure = None if asked else self._failure
             self._failed(error.message)
-            self._controller.run(self._controller.cursor.saved, images)
+            self._controller.run(meanwhile.saved, self._controller.cursor, images)
         else:
             self._saved(images, written)
             if asked and not written:
@@ -79,7 +80,7 @@ class Saving(QObject):
             files = set(map(documents.file_of, images))
             controller.say(f"Saved {files.pop() if len(files) == 1 else counted(written, 'file')}")
         if images:
-            controller.run(controller.cursor.saved, images)
+            controller.run(meanwhile.saved, controller.cursor, images)
 
     def _failed(self, failure: str) -> None:
         if self._failure is None:
@@ -156,7 +157,7 @@ class Saving(QObject):
 
     def look_for_outside_changes(self) -> None:
         if not QApplication.activeModalWidget():
-            self._controller.run(self._controller.cursor.look_for_outside_changes)
+            self._controller.run(meanwhile.look_for_outside_changes, self._controller.cursor)
 
     def _write(self, but: str | None, asked: bool) -> int:
         review, may_ask = self._review, asked or self._failure is None
