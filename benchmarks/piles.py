@@ -20,6 +20,7 @@ from PIL import Image
 
 from hbb2obb_gui.core.boxes import Frame
 from hbb2obb_gui.core.progress import SILENT
+from hbb2obb_gui.review.cursor import meanwhile
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.editor import Editor
 from hbb2obb_gui.review.cursor.events import Inputs
@@ -81,7 +82,7 @@ def edit(folder):
         for name, step in zip(STEPS, (cursor.catch_up, accept_all, nudge), strict=True):
             step()
             while session.upkeep.has_work:
-                cursor.work()
+                meanwhile.work(cursor)
             yield name
             if cursor.compared.document.locked:
                 return
