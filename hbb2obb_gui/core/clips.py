@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hbb2obb_gui.core.geometry import Floats
+from hbb2obb_gui.core.geometry import Floats, Indices
 
 # Rows of (a, b), each a similarity transform: it takes the point z = x + iy, in pixels, to az + b.
 Motions = NDArray[np.complex128]
 STILL = np.array([1, 0], np.complex128)
+_LONG_BREAK = 100  # In usual steps, as between two videos of one camera.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,11 @@ class Clip:
 
     def __len__(self) -> int:
         return len(self.images)
+
+    @cached_property
+    def videos(self) -> Indices:
+        """For each frame, the number of long breaks before it. No object is followed across one."""
+        return np.cumsum(np.diff(self.times, prepend=self.times[0]) > _LONG_BREAK)
 
     def poses(self, frames: range) -> Motions:
         """The scene's motion from the first of these frames to each of them."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import Boxes, rounded
+from hbb2obb_gui.core.boxes import NO_BOXES, Boxes, same_place
 from hbb2obb_gui.core.geometry import (
     SAME_BOX_IOU,
     SAME_OBJECT_IOU,
@@ -124,15 +124,18 @@ def missed_boxes(context: Context) -> Iterator[Found]:
 
 @check
 def extras(context: Context) -> Iterator[Found]:
-    free = _free_detections(context) & ~context.in_region
+    free = _free_detections(context)
+    is_flagged, free = free & _flagged(context), free & ~context.in_region
     false_alarms, image = joined([each.false_alarms for each in context.images])
     if len(false_alarms):
         alarm, detection, _ = false_alarms.overlapping(
             context.detections, SAME_BOX_IOU, (image, context.detection_image)
         )
         free[detection[false_alarms.classes[alarm] == context.detections.classes[detection]]] = False
+    free |= is_flagged
     if free.sum() > 1:
         _join_detections_of_one_object(context, np.flatnonzero(free))
+        context.asked_with[is_flagged] = NONE
         free &= context.asked_with == NONE
     detections = np.flatnonzero(free)
     yield Found(EXTRA, detection=detections, weak=~context.confident[detections])
@@ -254,10 +257,22 @@ def _join_detections_of_one_object(context: Context, free: Indices) -> None:
     stands_for[b[inside]] = np.where(first[box[inside]] == b[inside], NONE, first[box[inside]])
     context.asked_with[free] = np.append(free, NONE)[stands_for]
 
-    flagged = {(at, bounds) for at, each in enumerate(context.images) for bounds in each.flagged}
-    for each in free[stands_for != NONE].tolist() if flagged else ():
-        if (context.detection_image[each], rounded(context.detections.bounds[each])) in flagged:
-            context.asked_with[each] = NONE
+
+def _flagged(context: Context) -> Mask:
+    """Per detection. A flagged extra stays in sight, whatever would otherwise hide it."""
+    flags, image = joined(
+        [
+            Boxes.from_rows([(NONE, *box) for box in each.flagged]) if each.flagged else NO_BOXES
+            for each in context.images
+        ]
+    )
+    is_flagged = np.zeros(len(context.detections), bool)
+    if len(flags):
+        flag, detection, _ = flags.overlapping(
+            context.detections, SAME_BOX_IOU, (image, context.detection_image)
+        )
+        is_flagged[detection[same_place(flags.bounds[flag], context.detections.bounds[detection])]] = True
+    return is_flagged
 
 
 def _is_fragment(parts: Boxes, wholes: Boxes, pairs: Pairs) -> Mask:

@@ -139,7 +139,8 @@ class Draft:
     def fill(self, box: Box, like: LabelObject | None) -> bool:
         """Add an object's box in a frame where it has none. Gives whether it did."""
         others = Boxes.joined([self._found.boxes, Boxes.of(self._accepted)])
-        has_box = box.track != NO_TRACK and box.track in others.track_ids
+        ids = *others.track_ids, *self._found.regions.track_ids  # MOT's ignored rows have ids too.
+        has_box = box.track != NO_TRACK and box.track in ids
         if has_box or _overlaps(others, box, _SAME_IOU) or not self._is_visible(box.bounds):
             return False
         self._accepted.append(self._append(box, like))

@@ -307,9 +307,11 @@ class Review:
         changes = [
             each.change(listed, detector, repeats.get(each.compared.image, ())) for each, listed in drafts
         ]
-        changes += still_dismissal(self, step.targets) if step.act is REJECT else ()
+        places = still_dismissal(self, step.targets) if step.act is REJECT else []
         description = describe if isinstance(describe, str) else describe(applied, len(refusals))
-        done = self._record(description, changes, progress, continues=continues)
+        if places:
+            description += ", and whatever is detected there later"
+        done = self._record(description, [*changes, *places], progress, continues=continues)
         return f"{done}; {len(refusals):,} left unchanged. {refusals[0]}" if done and refusals else done
 
     def foresee(self, steps: Mapping[str, Step], progress: Progress = SILENT) -> dict[str, Effects]:

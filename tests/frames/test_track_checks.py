@@ -10,6 +10,7 @@ from hbb2obb_gui.findings.tracks.blocks import BLOCK_FRAMES
 from hbb2obb_gui.findings.tracks.faults import find_faults
 from hbb2obb_gui.findings.tracks.linking import link
 from hbb2obb_gui.findings.tracks.sightings import Sightings, Stretch
+from hbb2obb_gui.review.index.index import FindingIndex, Framed
 from tests.support import write_image
 
 SIZE = (1000, 600)
@@ -137,7 +138,7 @@ def test_the_track_and_the_detector_ask_one_question_of_an_object(tmp_path):
     planted[15][2] += 55
     planted[22][0] = CAR
     with write_clip(tmp_path, 30, [planted], [detected(truth)]) as review:
-        assert told(review.findings()) == [("conflict", 22), ("gap", 7), ("jump", 15)]
+        assert told(review.findings()) == [("conflict", 22), ("extra", 7), ("jump", 15)]
         assert "the frames around it suggest so too" in review.findings(name(22))[0].reason
 
 
@@ -187,6 +188,78 @@ def test_two_ids_that_swap_are_one_finding(tmp_path, swapped):
         assert [line.split()[-1] for line in file.read_text().splitlines()] == ["7", "8"]
 
 
+def test_mending_a_swap_stops_where_the_ids_swap_back_unseen(tmp_path):
+    objects = walker(range(40)), walker(set(range(40)) - {20}, y=300)
+    with_ids = [
+        {frame: [*row, 7 + (number + (10 <= frame < 20)) % 2] for frame, row in each.items()}
+        for number, each in enumerate(objects)
+    ]
+    with write_clip(tmp_path, 40, with_ids) as review:
+        swap = _of_kind(review, 10, "swap")
+        nudged = tmp_path / "labels_hbb" / "015.txt"  # By another program.
+        nudged.write_text(nudged.read_text().replace(" 100 ", " 101 "))
+        review.accept(swap)
+    for file in (tmp_path / "labels_hbb").iterdir():
+        assert [line.split()[-1] for line in file.read_text().splitlines()] in (["7", "8"], ["7"])
+
+
+def test_frames_that_nobody_has_labelled_have_no_gaps(tmp_path):
+    objects = [
+        {frame: [*row, number] for frame, row in walker(range(0, 60, 5), y=100 * number).items()}
+        for number in (2, 3)
+    ]
+    del objects[0][25]
+    write_clip(tmp_path, 60, objects).close()
+    for file in (tmp_path / "labels_hbb").iterdir():
+        if not file.read_text():
+            file.unlink()
+    with open_review(tmp_path) as review:
+        assert told(review.findings()) == [("gap", 25)]
+
+
+def test_filling_gaps_doubles_no_box_between_them(tmp_path):
+    planted = walker(set(range(20)) - {9, 11})
+    planted[10][2] += 45
+    with write_clip(tmp_path, 20, [planted]) as review:
+        review.accept(review.series(_of_kind(review, 9, "gap")))
+        assert [len(review.boxes(name(frame))) for frame in (9, 10, 11)] == [1, 1, 1]
+
+
+def test_series_are_the_same_in_whatever_order_detections_arrive(tmp_path):
+    random = np.random.default_rng(0)
+    crowd = [walker(range(60), y=100 + 25 * at, speed=random.uniform(-8, 8), start=500) for at in range(6)]
+    detections = [
+        detected({frame: row for frame, row in each.items() if random.random() < 0.7}) for each in crowd
+    ]
+    with write_clip(tmp_path, 60, [], detections) as review:
+        whole, index = {frozenset(review.series(each)) for each in review.findings()}, FindingIndex()
+        index.add_images(review._review.index.images)
+        index.take(Framed(review._review.comparer.sequences))
+        for image in random.permutation(index.images).tolist():
+            index.put_compared(review._review.as_seen(image))
+            index.number_series()
+        assert {frozenset(index.series(each)) for each in index.queue()} == whole
+
+
+def test_a_new_id_is_none_that_another_program_has_given_meanwhile(tmp_path):
+    with write_clip(tmp_path, 12, [{frame: [*row, 7] for frame, row in walker(range(12)).items()}]) as review:
+        review.add(name(0), CAR, (500, 300, 40, 40))
+        with (tmp_path / "labels_hbb" / "011.txt").open("a") as file:
+            file.write("1 800 500 50 50 9\n")
+        review.findings()
+        review.add(name(5), CAR, (100, 500, 40, 40))
+    assert (tmp_path / "labels_hbb" / "005.txt").read_text().split()[-1] == "10"
+
+
+def test_interpolating_takes_neither_a_neighbour_s_id_nor_its_boxes(tmp_path):
+    keyframes = {frame: [*row, 3] for frame, row in walker([5, 65, 125]).items()}
+    neighbour = {frame: [*row, 5] for frame, row in walker([*range(4), *range(20, 34)], y=125).items()}
+    with write_clip(tmp_path, 126, [keyframes, neighbour]) as review:
+        assert review.interpolate(review.boxes(name(5))[0], review.boxes(name(65))[0], move=True) == 59
+        assert len(review.track(review.boxes(name(5))[0])) == 62
+        assert review.boxes(name(25))[0].box == tuple(neighbour[25][1:5])
+
+
 def test_numbers_that_follow_no_object_are_not_taken_for_track_ids(tmp_path):
     random = np.random.default_rng(0)
     numbers = [random.permutation(4) + 2 for _ in range(30)]
@@ -209,6 +282,8 @@ def test_a_false_alarm_that_stays_is_dismissed_once_also_for_later_detections(tm
     with write_clip(tmp_path, 90, [labelled], [detected(labelled), post, detected(passing)]) as review:
         assert told(review.findings()) == [("extra", frame) for frame in passing]
         assert sum(each["decision"] == "reject" for each in review.report()["findings"]) == 7
+        review.remove_region(name(0), *review.regions(name(0)))
+        assert len(review.findings()) == len(passing) + 20
 
 
 def test_a_part_of_a_series_dismisses_no_other_frame(tmp_path):
@@ -224,8 +299,10 @@ def test_a_region_holds_for_its_sequence_until_it_is_undone_and_travels_with_a_p
     with write_clip(
         root, 20, [labelled, holed], [detected(each) for each in (labelled, holed, walker(range(20), y=400))]
     ) as review:
+        review.flag(_of_kind(review, 2, "extra"))
         review.ignore_region(name(3), (100, 450, 200, 200))
-        assert review.next() is None
+        assert (review.next(), told(review.findings(flagged=True))) == (None, [("extra", 2)])
+        review.undo()
         review.undo()
         assert len(review.series(review.findings(name(19))[0])) == 20
     assert cli("split", root, "--among", "ann,bo", "--out", tmp_path / "out")[0] == 0
@@ -273,7 +350,7 @@ def test_any_boxes_give_chains_that_go_forward_one_box_a_frame(seed):
         [1, 1e-4, 1e9], (count, 1), p=(0.9, 0.05, 0.05)
     )
     ids = random.integers(-1, 4, count) if seed % 2 else None
-    stretch = Stretch(np.arange(50.0), np.tile(STILL, (50, 1)))
+    stretch = Stretch(np.arange(50.0), np.tile(STILL, (50, 1)), np.arange(50))
     seen = Sightings(stretch, Boxes(random.integers(0, 2, count), bounds, np.zeros(count), None, ids), frame)
     linked = link(seen)
     first, second = linked.chains.links

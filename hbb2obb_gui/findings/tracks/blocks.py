@@ -10,10 +10,10 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_TRACK
 from hbb2obb_gui.core.clips import Clip, FramePlace
-from hbb2obb_gui.core.geometry import Indices
-from hbb2obb_gui.findings.finding import Ids
-from hbb2obb_gui.findings.tracks.linking import LONGEST_GAP, Linked
-from hbb2obb_gui.findings.tracks.sightings import Stretch
+from hbb2obb_gui.core.geometry import Indices, Mask
+from hbb2obb_gui.findings.finding import Ids, hashed
+from hbb2obb_gui.findings.tracks.linking import Linked
+from hbb2obb_gui.findings.tracks.sightings import LONGEST_GAP, Stretch
 
 BLOCK_FRAMES = 96
 _MARGIN = LONGEST_GAP + 8
@@ -45,9 +45,8 @@ class Block(NamedTuple):
         """Its frames, and the margins."""
         return range(max(self.start - _MARGIN, 0), min(self.start + BLOCK_FRAMES + _MARGIN, len(self.clip)))
 
-    @property
-    def stretch(self) -> Stretch:
-        return Stretch.of(self.clip, self.window)
+    def stretch(self, passed_over: Mask | None = None) -> Stretch:
+        return Stretch.of(self.clip, self.window, passed_over)
 
     def images(self, frames: range) -> list[str]:
         return list(self.clip.images[frames.start : frames.stop])
@@ -62,8 +61,9 @@ class Block(NamedTuple):
         A track's key at a block's edge is the name of its last box before that edge, which both blocks see.
         """
         track, keys = linked.chains.track, []
+        by_id = hashed(linked.ids, self.clip.videos[frame + self.window.start]) | -(2**63)
         for edge in (self.frames.start, self.frames.stop):
             last, earlier = np.arange(len(frame)), np.flatnonzero(frame + self.window.start < edge)
             np.maximum.at(last, track[earlier], earlier)
-            keys.append(np.where(linked.ids == NO_TRACK, names[last[track]], -1 - linked.ids))
+            keys.append(np.where(linked.ids == NO_TRACK, names[last[track]], by_id))
         return keys[0], keys[1]

@@ -1,7 +1,6 @@
 """Turn the faults of tracks into findings, and set them against what the detector says of the same objects.
 
-One object gets one question. A track knows its object's class, id and path, so its finding usually takes the
-place of the detector's, and the detector's opinion is then evidence.
+One object gets one question. Where both ask it, one's opinion becomes evidence for the other's finding.
 """
 
 from collections.abc import Iterator
@@ -98,8 +97,9 @@ def _gaps(context: Context, gaps: _Faults) -> Found:
     log_odds[is_unseen] += _DISAGREES / 2
     log_odds[gap] += np.where(found["weak"][extra], _AGREES / 2, _AGREES)
 
-    # Far from the track's boxes, the detection is the better guess at where the object is.
-    stays = gaps.rows["is_long"][gap] & ~found["weak"][extra]
+    # An extra stays one, unless it is faint, or would give the track another class nearby.
+    agrees = context.detections.classes[found["detection"][extra]] == gaps.suggestions.classes[gap]
+    stays = ~found["weak"][extra] & (agrees | gaps.rows["is_long"][gap])
     for key in ("enters", "leaves"):
         found[key][extra[stays]] = gaps.rows[key][gap[stays]]
     found["frames"][extra[stays]] = 2 * _AGREES

@@ -10,9 +10,8 @@ import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_TRACK
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, Pairs, among, one_to_one, ranges
-from hbb2obb_gui.findings.tracks.sightings import NONE, Chains, Sightings, length, walked
+from hbb2obb_gui.findings.tracks.sightings import LONGEST_GAP, NONE, Chains, Sightings, length, walked
 
-LONGEST_GAP = 40  # In frames.
 _ROUNDS = (range(1, 3), range(3, 6), range(6, 13), range(13, LONGEST_GAP + 2))  # The shortest steps first.
 _CANDIDATES = 3
 _FRAME_APART = 1e9  # In the search tree, so that a box's nearest neighbours are those of its frame.
@@ -32,6 +31,8 @@ class Linked(NamedTuple):
     chains: Chains
     swapped: Indices  # Rows of two sightings of one frame, each of which has the id that the other had.
     ids: Indices  # Per sighting. NO_TRACK where it has none, or the ids don't follow objects.
+    # Per sighting, the id of the box from which it follows by its place. NO_TRACK if none does plainly.
+    came_from: Indices
 
 
 def link(seen: Sightings) -> Linked:
@@ -50,7 +51,7 @@ def link(seen: Sightings) -> Linked:
             chains = _take_in_strays(seen, chains)
     ids = _trusted_ids(seen, chains)
     if (ids == NO_TRACK).all():
-        return Linked(chains, np.zeros((0, 2), np.intp), ids)
+        return Linked(chains, np.zeros((0, 2), np.intp), ids, ids)
     return _follow_ids(seen, chains, ids)
 
 
@@ -214,4 +215,13 @@ def _follow_ids(seen: Sightings, by_place: Chains, ids: Indices) -> Linked:
     ours, theirs = chains.links
     kept = ~np.isin(ours, first[has_no_id]) & ~np.isin(theirs, second[has_no_id])
     chains = Chains(len(seen), ours[kept], theirs[kept]).with_links(first[has_no_id], second[has_no_id])
-    return Linked(chains, np.column_stack([after_a[swap], after_b[swap]]), ids)
+
+    came_from = np.full(len(seen), NO_TRACK)
+    came_from[second] = ids[first]
+    first, second = by_id.links
+    # Where two objects are close, their places alone can mislead.
+    goes_on = second[
+        (misfit(seen, by_id, first, second) < _STEADY) & ~np.isin(second, [after_a[swap], after_b[swap]])
+    ]
+    came_from[goes_on] = ids[goes_on]
+    return Linked(chains, np.column_stack([after_a[swap], after_b[swap]]), ids, came_from)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
+from hbb2obb_gui.core.boxes import NO_BOXES, NO_TRACK, Boxes
 from hbb2obb_gui.core.geometry import Indices, Size, ranges
 from hbb2obb_gui.findings.finding import Rows
 from hbb2obb_gui.findings.tracks.blocks import TRACK_KEYS, Block
@@ -44,36 +44,45 @@ class TrackNotes(NamedTuple):
 
 class BlockNotes(NamedTuple):
     frames: list[TrackNotes]
-    swaps: set[tuple[int, frozenset[int]]]  # Each frame of the clip at which two ids change places.
+    # The frames of the clip at which an id doesn't plainly stay with its object, each with that id.
+    breaks: set[tuple[int, int]]
 
 
-def note_tracks(block: Block, labels: Sequence[Boxes], size: Size, ignored: frozenset[int]) -> BlockNotes:
-    """`labels` are those of the block's window."""
-    counts = np.array([len(each) for each in labels])
-    boxes, (frame, number) = Boxes.joined(labels), ranges(np.zeros_like(counts), counts)
+def note_tracks(
+    block: Block, labels: Sequence[Boxes | None], size: Size, ignored: frozenset[int]
+) -> BlockNotes:
+    """`labels` are those of the block's window. A frame with None is passed over, so it has no gaps."""
+    passed_over = np.array([each is None for each in labels])
+    counts = np.array([len(each or ()) for each in labels])
+    boxes, (frame, number) = Boxes.joined(list(filter(None, labels))), ranges(np.zeros_like(counts), counts)
     is_linked = (counts[frame] <= MOST_BOXES) & (boxes.sides.min(axis=1) > 0)
     is_linked &= ~np.isin(boxes.classes, list(ignored))
     on_track, faults, suggestions = np.zeros(len(boxes), ON_TRACK), np.zeros(0, FAULT), NO_BOXES
-    fault_frame, swaps = np.zeros(0, np.intp), set[tuple[int, frozenset[int]]]()
+    fault_frame, breaks = np.zeros(0, np.intp), set[tuple[int, int]]()
     if is_linked.any():
-        seen, number = Sightings(block.stretch, boxes[is_linked], frame[is_linked]), number[is_linked]
-        linked = link(seen)
-        names = (seen.frame + block.window.start) * MOST_BOXES + number + 1
+        stretch, number, in_clip = (
+            block.stretch(passed_over),
+            number[is_linked],
+            frame[is_linked] + block.window.start,
+        )
+        seen = Sightings(stretch, boxes[is_linked], stretch.steps[frame[is_linked]])
+        linked, names = link(seen), in_clip * MOST_BOXES + number + 1
         rows = np.zeros(len(seen), ON_TRACK)
-        rows["enters"], rows["leaves"] = block.track_keys(linked, seen.frame, names)
+        rows["enters"], rows["leaves"] = block.track_keys(linked, frame[is_linked], names)
         rows["standing"] = _standings(seen, linked)
         on_track[is_linked] = rows
 
         found = list(find_faults(seen, linked, size))
-        fault_frame = np.concatenate([each.frame for each in found])
+        fault_frame = stretch.steps.searchsorted(np.concatenate([each.frame for each in found]))
         order = np.argsort(fault_frame, kind="stable")
         faults = np.concatenate([_fault_rows(each, rows, number, names) for each in found])[order]
         suggestions, fault_frame = (
             Boxes.joined([each.suggestions for each in found])[order],
             fault_frame[order],
         )
-        for pair in linked.swapped:
-            swaps.add((int(seen.frame[pair[0]]) + block.window.start, frozenset(linked.ids[pair].tolist())))
+        ids = seen.boxes.track_ids
+        is_break = (ids != NO_TRACK) & (linked.came_from != ids)
+        breaks.update(zip(in_clip[is_break].tolist(), ids[is_break].tolist(), strict=True))
 
     edges = np.arange(block.frames.start, block.frames.stop + 1) - block.window.start
     spans = (pairwise(each.searchsorted(edges).tolist()) for each in (frame, fault_frame))
@@ -81,7 +90,7 @@ def note_tracks(block: Block, labels: Sequence[Boxes], size: Size, ignored: froz
         TrackNotes(on_track[a:b], faults[c:d], suggestions[c:d] if d > c else NO_BOXES)
         for (a, b), (c, d) in zip(*spans, strict=True)
     ]
-    return BlockNotes(notes, swaps)
+    return BlockNotes(notes, breaks)
 
 
 def _standings(seen: Sightings, linked: Linked) -> Indices:

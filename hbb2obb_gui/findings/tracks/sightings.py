@@ -10,22 +10,28 @@ from hbb2obb_gui.core.clips import STILL, Clip, Motions, carried, inverted
 from hbb2obb_gui.core.geometry import Floats, Indices, Mask, to_centres, to_corners
 
 NONE = -1
+LONGEST_GAP = 40  # In frames.
 _FARTHEST = 1e6  # In pixels. An absurd box must not overflow the sums.
 
 
 class Stretch(NamedTuple):
-    """Successive frames of a clip. They are counted from its first."""
+    """Frames of a clip, as the steps of a linking. A long break takes more steps than any link can."""
 
-    times: Floats
+    times: Floats  # This and the next are by step.
     poses: Motions
+    steps: Indices  # By frame, counted from the first. One that is passed over has the step before it.
 
     @classmethod
-    def of(cls, clip: Clip, frames: range) -> "Stretch":
-        return cls(clip.times[frames.start : frames.stop], clip.poses(frames))
+    def of(cls, clip: Clip, frames: range, passed_over: Mask | None = None) -> "Stretch":
+        own = slice(frames.start, frames.stop)
+        is_kept = np.ones(len(frames), bool) if passed_over is None else ~passed_over
+        steps = np.cumsum(is_kept) - 1 + (LONGEST_GAP + 1) * (clip.videos[own] - clip.videos[frames.start])
+        frame = np.flatnonzero(is_kept)[steps[is_kept].searchsorted(np.arange(steps[is_kept][-1] + 1))]
+        return cls(clip.times[own][frame], clip.poses(frames)[frame], steps)
 
 
 class Sightings:
-    """Boxes in the order of their frames. `corners` are in the first frame, so the camera's motion is out.
+    """Boxes in the order of their frames, which are steps. `corners` leave out the camera's motion.
 
     That doesn't apply to the boxes that `ride_along`: those of an object that the camera follows.
     """

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from hbb2obb_gui.core.boxes import NO_TRACK
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.core.messages import Message, StoredMessage
 from hbb2obb_gui.findings.compare import Comparison
@@ -47,6 +48,7 @@ SUMMARY = np.dtype(
         ("unchecked", "<i4"),
         ("agreeing", "<i4"),  # The boxes that are drawn as matched.
         ("problems", "<i4"),
+        ("highest_track", "<i4"),
         ("tracks", "<u4"),  # The checksum of a frame's `TrackNotes`.
     ]
 )
@@ -161,6 +163,10 @@ def pack(
 def _summary_rows(documents: list[Document], found: Comparison, findings: Rows) -> Rows:
     rows = np.zeros(len(documents), SUMMARY)
     rows["indexed"], rows["detected"] = True, found.has_detections
+    rows["highest_track"] = [
+        NO_TRACK if each.boxes.tracks is None else each.boxes.tracks.max(initial=NO_TRACK)
+        for each in documents
+    ]
     rows["tracks"] = [each.tracks.checksum if each.tracks else 0 for each in found.images]
     for name, column in zip(("width", "height", *COUNTED), (*found.sizes.T, *found.counts.T), strict=True):
         rows[name] = column

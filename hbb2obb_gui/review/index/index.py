@@ -1,5 +1,6 @@
 """What is known of every image of the dataset: its counts, its classes and its ranked findings."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
@@ -339,8 +340,7 @@ class FindingIndex:
     def series(self, finding: Finding) -> list[Finding]:
         """The undecided findings of the same object and question, this one among them, in frame order."""
         self.number_series()
-        (series,) = _by_id(self._rows_of(finding.image), np.array([finding.id]), "series")
-        if not series:
+        if not (series := self.series_of(finding)):
             return [finding]
         rows = self._findings.all
         rows = _by_priority(
@@ -355,6 +355,15 @@ class FindingIndex:
         return [
             by_image[image] for _, image in sorted((at.frame, image) for image, at in places.items() if at)
         ]
+
+    def series_of(self, finding: Finding) -> int:
+        return int(_by_id(self._rows_of(finding.image), np.array([finding.id]), "series")[0])
+
+    def series_sizes(self) -> Counter[int]:
+        """By series, the frames in which it is undecided."""
+        self.number_series()
+        rows = self._findings.all[["series", "image"]][self._waiting[: len(self._findings.all)] > 0]
+        return Counter(series for series, _ in set(rows.tolist()))
 
     def repeats(self, answered: Mapping[str, Ids]) -> dict[str, set[int]]:
         """Of the findings that one step answers, by image: all of each series but the likeliest."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from hbb2obb_gui.core.boxes import NO_TRACK
 from hbb2obb_gui.core.errors import ReviewError
 from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.findings.tracks.blocks import Block
@@ -97,6 +98,9 @@ class IndexUpkeep:
                 self.look_again([shown.image])
         if isinstance(news, Entries):
             comparer.follower.forget(set(news.images) - self._changed)
+            for image, track in zip(news.images, news.summaries["highest_track"].tolist(), strict=True):
+                if track != NO_TRACK:  # Another program may have given it meanwhile.
+                    dataset.track_ids.note(image, track)
             self.look_again(each for each in news.images if each in self._changed or self._is_shown(each))
 
     def _reach_other_frames(self, images: Iterable[str]) -> None:

@@ -77,20 +77,13 @@ class SeriesNumbers:
         return np.asarray(places[persistence != rows["persistence"]])
 
     def _series(self, block: Block, rows: Rows, enters: Ids, leaves: Ids, stays: Mask) -> Ids:
-        """A series goes on from the block before, or else keeps its number, so that edits stay local."""
+        """A series goes on from the block before, or else is numbered by its key."""
         keys, first, group = np.unique(enters, return_index=True, return_inverse=True)
         earlier = block.beside(-1)
         handed_on = self._leaving.get(earlier, {}) if earlier else {}
-        series = np.zeros(len(keys), np.int64)
-        np.maximum.at(series, group, rows["series"])
-        series = np.array(
-            [handed_on.get(key, own) for key, own in zip(keys.tolist(), series, strict=True)], np.int64
-        )
-        is_new = series == 0
-        series[is_new] = (
-            hashed(keys[is_new], np.full(is_new.sum(), self._numbers[block.clip.images[0]])) >> 1 & 2**62 - 1
-            | 1
-        )
+        series = np.array([handed_on.get(key, 0) for key in keys.tolist()], np.int64)
+        is_new, clip = series == 0, np.full(len(keys), self._numbers[block.clip.images[0]])
+        series[is_new] = hashed(keys, clip, stays[first])[is_new] | 1
         if (still := np.flatnonzero(is_new & stays[first])).size:
             series[still] = self._of_places(block.clip, _subjects(rows[first[still]]), series[still])
 
@@ -127,7 +120,8 @@ def _questions(rows: Rows) -> Ids:
 def _link_extras(block: Block, rows: Rows, frame: Indices) -> tuple[Ids, Ids, Indices, Mask]:
     """Their keys, the lengths of their chains, and whether those stay in one place."""
     boxes = _subjects(rows)
-    linked = link(Sightings(block.stretch, boxes, frame))
+    stretch = block.stretch()
+    linked = link(Sightings(stretch, boxes, stretch.steps[frame]))
     names = hashed(frame + block.window.start, rows["id"]) & 2**62 - 1
     track, corners = linked.chains.track, boxes.corners
     overlap: Floats = iou(corners, corners[track])

@@ -136,7 +136,7 @@ def with_one_id(review: "Review", keyframes: Sequence[Finding], placed: Sequence
         return list(placed)
     in_order = sorted(keyframes, key=lambda each: _place(review, each.image).frame)
     keys = [Placed(each.image, located(review, each)[1], each) for each in in_order]
-    lone = {each.image: each.box for each in keys if _is_lone(review, each.image, each.box)}
+    lone = {each.image: each.box for each in keys if each.source and _is_lone(review, each.source)}
     new = {each.image: each.box for each in placed if not each.moves}
     ids = [each.box.track for each in keys if each.image not in lone] or [
         IdGiver(review).continued(lone | new)
@@ -162,6 +162,8 @@ def swapped_back(review: "Review", targets: Sequence[Finding]) -> tuple[list[Fin
     swaps = [
         each for each in targets if Kind.of(each.row["kind"]).accept is Accept.RETRACK and not each.is_box
     ]
+    if swaps:  # Another program may have changed a later frame, which would leave half of it swapped.
+        follower.forget()
     mended, put_off = set[tuple[Clip, int]](), set[Finding]()
     for swap in sorted(swaps, key=lambda each: _place(review, each.image).frame):
         compared, video = review.as_seen(swap.image), _place(review, swap.image).clip
@@ -180,20 +182,19 @@ def swapped_back(review: "Review", targets: Sequence[Finding]) -> tuple[list[Fin
     return [each for each in targets if each not in put_off], placed
 
 
-def _is_lone(review: "Review", image: str, box: Box) -> bool:
-    """Whether no box in the frames around has its id."""
-    video, frame = _place(review, image)
-    around = video.images[max(frame - _TRACK_END_WITHIN, 0) : frame + _TRACK_END_WITHIN + 1]
-    others = (review.comparer.follower.boxes(each) for each in around if each != image)
-    return box.track == NO_TRACK or not any(box.track in each.track_ids for each in others)
+def _is_lone(review: "Review", box: Finding) -> bool:
+    """Whether no other box has its id."""
+    number, own = located(review, box)
+    return own.track == NO_TRACK or len(review.comparer.follower.track_of(box.image, number)) == 1
 
 
 def _are_two_objects(review: "Review", a_image: str, a: Box, b_image: str, b: Box) -> bool:
-    """By their ids: one frame has both."""
+    """By their ids: some frame from the one to the other has both."""
     if a.track == b.track or NO_TRACK in (a.track, b.track):
         return False
-    boxes = review.comparer.follower.boxes
-    return a.track in boxes(b_image).track_ids or b.track in boxes(a_image).track_ids
+    (video, start), end = _place(review, a_image), _place(review, b_image).frame
+    frames = map(review.comparer.follower.boxes, video.images[min(start, end) : max(start, end) + 1])
+    return any(a.track in each.track_ids and b.track in each.track_ids for each in frames)
 
 
 def _edited_by_hand(review: "Review", place: FramePlace) -> Iterator[tuple[str, int]]:
@@ -263,11 +264,18 @@ def _own_boxes(review: "Review", path: Mapping[str, Box], keys: Sequence[tuple[s
     """By frame of the path, the box that its object has there. Another object may cross the path."""
     follower, by_id, by_place = review.comparer.follower, dict[str, int](), dict[str, int]()
     key_ids = list({follower.boxes(image).at(at).track for image, at in keys} - {NO_TRACK})
+    # Where the keyframes' ids are those of tracks, a box with another id is another object's.
+    goes_by_id = any(
+        follower.boxes(image).tracks is not None and len(follower.track_of(image, at)) > 1
+        for image, at in keys
+    )
     near = list(keys)
     for image, box in path.items():
         boxes = follower.boxes(image)
         overlap = iou(boxes.corners, box.corners)
         is_near = overlap >= np.where(boxes.classes == box.class_id, _ON_PATH_IOU, SAME_OBJECT_IOU)
+        if key_ids and goes_by_id:
+            is_near &= boxes.track_ids == NO_TRACK
         near += [(image, at) for at in np.argsort(-overlap).tolist() if is_near[at]]
         if (has_id := np.isin(boxes.track_ids, key_ids)).any():
             by_id[image] = int(has_id.argmax())

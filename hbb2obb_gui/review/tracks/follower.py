@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import NO_BOXES, Boxes
-from hbb2obb_gui.core.clips import Sequences
+from hbb2obb_gui.core.boxes import Boxes
+from hbb2obb_gui.core.clips import FramePlace, Sequences
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.findings.tracks.blocks import Block
 from hbb2obb_gui.findings.tracks.notes import BlockNotes, TrackNotes, note_tracks
+from hbb2obb_gui.findings.tracks.sightings import LONGEST_GAP
 from hbb2obb_gui.review.document import Document
 
 if TYPE_CHECKING:
@@ -111,15 +112,16 @@ class Follower:
         return [each for part in (*reversed(earlier), *later) for each in part]
 
     def swapped_frames(self, image: str, ids: frozenset[int]) -> list[str]:
-        """The frames in which two ids stay swapped, from the one where they change places."""
-        place, frames, absent = self.sequences.place(image), [image], 0
-        for frame in range(place.frame + 1, len(place.clip)) if place else ():
-            assert place
-            block, each = Block.at(place._replace(frame=frame)), place.clip.images[frame]
-            if (frame, ids) in self.block_notes(block).swaps or absent > _LONGEST_ABSENCE * len(block.frames):
+        """From where two ids change places, the frames in which both plainly stay with their new objects."""
+        clip, first = self.sequences.place(image) or (None, 0)
+        frames, latest = [image], first
+        for frame in range(first + 1, len(clip or ())):
+            assert clip
+            breaks = self.block_notes(Block.at(FramePlace(clip, frame))).breaks
+            if frame - latest > LONGEST_GAP + 1 or any((frame, each) in breaks for each in ids):
                 break
-            absent = 0 if ids.intersection(self.boxes(each).track_ids.tolist()) else absent + 1
-            frames += [] if absent else [each]
+            if ids.intersection(self.boxes(clip.images[frame]).track_ids.tolist()):
+                frames.append(clip.images[latest := frame])
         return frames
 
     def _along(
@@ -157,7 +159,11 @@ class Follower:
     def _noted(self, block: Block, window: _Window) -> BlockNotes:
         if window.notes is None:
             documents = [window.documents[image] for image in window.images]
-            labels = [each.boxes if each.can_be_compared else NO_BOXES for each in documents]
+            is_sparse = _is_labelled_sparsely(documents)
+            labels = [
+                each.boxes if each.can_be_compared and (each.exists or not is_sparse) else None
+                for each in documents
+            ]
             size = max(each.size for each in documents)
             window.notes = note_tracks(block, labels, size, self._review.comparer.rules.ignored)
             window.stamp = _stamp(block, map(_content, documents))
@@ -172,10 +178,21 @@ class Follower:
             return None
 
 
+def _is_labelled_sparsely(documents: Sequence[Document]) -> bool:
+    """Whether frames with no label file are unlabelled. If they are rare, they are empty by mistake."""
+    exists = np.array([each.exists for each in documents], int)
+    return bool((np.diff(exists) < 0).sum() >= 3 and exists.mean() < 0.7)
+
+
 def _content(document: Document) -> bytes | None:
     return document.content if document.unsaved else document.saved
 
 
 def _stamp(block: Block, contents: Iterable[bytes | None]) -> bytes:
-    inputs = block.start, [each.tobytes() for each in block.stretch], list(contents)
+    inputs = (
+        block.start,
+        [each.tobytes() for each in block.stretch()],
+        int(block.clip.videos[block.start]),
+        list(contents),
+    )
     return hashlib.blake2b(marshal.dumps(inputs, 2), digest_size=8).digest()

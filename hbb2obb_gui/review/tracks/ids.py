@@ -41,7 +41,9 @@ class IdGiver:
         return next(free, NO_TRACK)
 
     def _has(self, image: str, track: int) -> bool:
-        return (image, track) in self._given or track in self._review.comparer.follower.boxes(image).track_ids
+        document = self._review.comparer.follower.document(image) or self._review.documents.get(image)
+        ids = *document.boxes.track_ids, *document.labels.regions(document.size).track_ids
+        return (image, track) in self._given or track in ids
 
     def _leads(self, boxes: Mapping[str, Box]) -> Iterator[tuple[float, int]]:
         """The tracks that lead to either end of a run of these boxes, each with how well it does."""

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_BOXES, Box, Boxes, rounded, same_place
-from hbb2obb_gui.core.clips import Clip
+from hbb2obb_gui.core.clips import Clip, carried
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import SAME_BOX_IOU, SAME_OBJECT_IOU, Floats, iou, to_corners
-from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import DETECTION
 from hbb2obb_gui.review.document import Document
+from hbb2obb_gui.review.tracks.series import by_series
 from hbb2obb_gui.store.changes import Change
 from hbb2obb_gui.store.records import IgnoredPlace, of_type
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hbb2obb_gui.review.review import Review
 
 _FEWEST_FRAMES = 3  # In fewer, a moving object may seem to stay.
+_LONG_STAY = 50
 
 
 class IgnoredPlaces:
@@ -80,8 +81,8 @@ class IgnoredPlaces:
 
 
 def regions_of(review: "Review", image: str) -> Boxes:
-    places = review.comparer.places.of(image)
-    return places[places.classes == NONE]
+    """The false alarms' places too, which are removed in the same way."""
+    return review.comparer.places.of(image)
 
 
 def region_change(review: "Review", image: str, bounds: Floats) -> Change:
@@ -92,21 +93,31 @@ def region_change(review: "Review", image: str, bounds: Floats) -> Change:
 
 def region_removal(review: "Review", image: str, bounds: Floats) -> Change:
     for frame, each in review.comparer.places.records(image):
-        if each.class_id == NONE and same_place(np.array(each.box), bounds):
+        if same_place(np.array(each.box), bounds):
             return Change(frame, removed=(each,))
     raise InputError(f"The sequence of {image} has no such region to ignore.")
 
 
 def still_dismissal(review: "Review", targets: Sequence[Finding]) -> list[Change]:
     """For each whole series of extras among the targets that stays in one place, a record of that place."""
-    left = {(each.image, each.id): each for each in targets if each.row["kind"] == DETECTION}
-    changes = []
-    while len(left) >= _FEWEST_FRAMES:
-        series = review.index.series(next(iter(left.values())))
-        is_whole = None not in [left.pop((each.image, each.id), None) for each in series]
-        if is_whole and len(series) >= _FEWEST_FRAMES and (place := _place_of(series)):
+    extras = [each for each in targets if each.row["kind"] == DETECTION and not each.is_box]
+    if len(extras) < _FEWEST_FRAMES or not review.comparer.sequences.clips:
+        return []
+    sizes, changes = review.index.series_sizes(), []
+    for series in by_series(review, extras):
+        is_whole = len(series) >= max(_FEWEST_FRAMES, sizes[review.index.series_of(series[0])])
+        if is_whole and (place := _place_of(series)) and _is_seen_to_stay(review, series, place):
             changes.append(Change(series[0].image, added=(place,)))
     return changes
+
+
+def _is_seen_to_stay(review: "Review", series: Sequence[Finding], place: IgnoredPlace) -> bool:
+    """Before a moving camera, a real object may keep its place for a while. A bonnet keeps it for long."""
+    first, last = (review.comparer.sequences.place(series[at].image) for at in (0, -1))
+    assert first and last
+    bounds = np.array([place.box])
+    moved = carried(bounds, first.clip.poses(range(first.frame, last.frame + 1))[-1:])
+    return len(series) >= _LONG_STAY or bool(iou(to_corners(bounds), to_corners(moved))[0] >= SAME_BOX_IOU)
 
 
 def _place_of(series: Iterable[Finding]) -> IgnoredPlace | None:

@@ -14,6 +14,7 @@ from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.findings.finding import Finding, Rows
 from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.findings.tracks.paths import filled_in, smoothed
+from hbb2obb_gui.findings.tracks.sightings import LONGEST_GAP
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.document import Document
 from hbb2obb_gui.store.records import LeftOut
@@ -45,8 +46,7 @@ def by_series(review: "Review", targets: Sequence[Finding]) -> list[list[Finding
     groups, index = dict[object, dict[int, Finding]](), review.index
     for at, target in enumerate(targets):
         if (place := review.comparer.sequences.place(target.image)) and not target.is_box:
-            rows = index.findings_of(target.image)  # This changes nothing, so any thread may.
-            series = int(rows["series"][rows["id"] == target.id].max(initial=0))
+            series = index.series_of(target)
             if series and groups.setdefault(series, {}).setdefault(place.frame, target) is target:
                 continue
         groups["alone", at] = {0: target}
@@ -63,11 +63,11 @@ def additions(
     """For each object among the targets that lie in frames, its new boxes in the frames' order."""
     place_of = review.comparer.sequences.place
     extras = [each for each in targets if Kind.of(each.row["kind"]).accept is Accept.ADD and not each.is_box]
-    for series in by_series(review, extras):
+    for series in (stay for each in by_series(review, extras) for stay in _stays(review, each)):
         if not (first := place_of(series[0].image)):
             continue
         found = {place.frame: each for each in series if (place := place_of(each.image))}
-        boxes, by_hand = dict[int, Box](), set[int]()
+        boxes, by_hand, on_a_track = dict[int, Box](), set[int](), set[int]()
         for frame, target in found.items():
             compared = compare(target.image)
             if (at := target.index_in(compared)) is None or compared.document.locked:
@@ -76,11 +76,15 @@ def additions(
             boxes[frame] = box._replace(track=NO_TRACK) if is_detection else box
             if not same_shape(box, compared.comparison.subjects.at(at).as_new(compared.document.labels.form)):
                 by_hand.add(frame)
+            if compared.comparison.enters[at]:  # Each frame that its labelled track lacks is a finding.
+                on_a_track.add(frame)
         if not boxes:
             continue
         boxes |= {at: box for at, box in smoothed(first.clip, boxes).items() if at not in by_hand}
         for start, end in pairwise(list(boxes)):
-            fills = _fills(first.clip, start, boxes[start], end, boxes[end])
+            fills = (
+                {} if {start, end} & on_a_track else _fills(first.clip, start, boxes[start], end, boxes[end])
+            )
             for frame, box in fills.items():
                 image = first.clip.images[frame]
                 if image not in without and _may_fill(review, compare(image), box):
@@ -90,6 +94,20 @@ def additions(
             Placed(first.clip.images[frame], boxes[frame]._replace(class_id=one_class), found.get(frame))
             for frame in sorted(boxes)
         ]
+
+
+def _stays(review: "Review", series: list[Finding]) -> Iterator[list[Finding]]:
+    """A place is one question, but what comes to it after a long while may be another object."""
+    start = 0
+    for at, (before, after) in enumerate(
+        pairwise(review.comparer.sequences.place(each.image) for each in series), 1
+    ):
+        assert before and after
+        videos = before.clip.videos
+        if after.frame - before.frame > LONGEST_GAP + 1 or videos[after.frame] != videos[before.frame]:
+            yield series[start:at]
+            start = at
+    yield series[start:]
 
 
 def voted_class(findings: Iterable[Rows]) -> int:

@@ -47,7 +47,7 @@ def _tracks(block: Block, fits: Mapping[str, Sequence[OrientedFit]]) -> Iterator
         return
     frame, row = ranges(np.zeros_like(counts), counts)
     uprights = Boxes.of([each.upright for image in images for each in fits.get(image, ())])
-    chains = link(Sightings(block.stretch, uprights, frame)).chains
+    chains = link(Sightings(block.stretch(), uprights, block.stretch().steps[frame])).chains
     for chain in np.split(chains.order, np.flatnonzero(np.diff(chains.track[chains.order])) + 1):
         pairs = zip(frame[chain].tolist(), row[chain].tolist(), strict=True)
         track = {block.window[at]: (images[at], of) for at, of in pairs if fits[images[at]][of].candidates}
