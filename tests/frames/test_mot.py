@@ -41,6 +41,27 @@ def edit(root):
     return (root / "gt/gt.txt").read_bytes().decode()
 
 
+def test_no_edit_changes_which_image_a_frame_means(tmp_path):
+    names = [f"{number:06}" for number in range(5, 15)]
+    root = sequence(tmp_path, "1,1,50,50,30,80,1,1,1\n", names)
+    with open_review(root, model="none") as review:
+        review.add("img1/000014.jpg", 0, (200, 100, 20, 40))
+    assert ids_by_image(root) == [[1], *[[]] * 8, [2]]
+    with open_review(root) as review:
+        review.delete(review.boxes("img1/000005.jpg")[0])
+    assert ids_by_image(root) == [*[[]] * 9, [2]]
+
+
+def test_deleting_the_last_box_of_class_0_renames_no_class(tmp_path):
+    rows = "1,1,50,50,30,80,1,1,1\n2,2,200,50,30,80,1,0,1\n"
+    root = sequence(tmp_path, rows, **{"gt/labels.txt": "person\ncar\n"})
+    with open_review(root, model="none") as review:
+        review.delete(review.boxes("img1/000002.jpg")[0])
+    with open_review(root) as review:
+        assert [each.class_id for each in review.boxes("img1/000001.jpg")] == [1]
+        assert review.report()["problems"] == []
+
+
 def test_a_save_changes_only_those_rows_and_trackeval_reads_it(tmp_path):
     root = sequence(tmp_path / "walk")
     expected = BY_ID.replace("2,1,-8,20,30", "2,1,-15,20,40").replace("3,5,104,50,30,80", "2,6,385,30,20,40")

@@ -9,6 +9,7 @@ import numpy as np
 from hbb2obb_gui.core.boxes import NO_TRACK, Boxes
 
 _SIMILAR_SIZE = 1.6
+_FLAGS = {0, 1, 100}  # One of these on every box is a flag or a full score.
 
 
 class Numbering(NamedTuple):
@@ -36,7 +37,8 @@ def follow_objects(frames: Sequence[Boxes]) -> bool:
     numbered = [frame[frame.track_ids > NO_TRACK] for frame in frames]
     count = sum(map(len, numbered))
     is_unique = sum(len(set(frame.track_ids.tolist())) for frame in numbered) >= 0.95 * count
-    if not is_unique or all((frame.track_ids == 1).all() for frame in numbered):
+    numbers = {number for frame in numbered for number in frame.track_ids.tolist()}
+    if not is_unique or (len(numbers) <= 1 and numbers <= _FLAGS):
         return False
     chances = recurring = similar = 0
     for a, b in pairwise(numbered):

@@ -418,5 +418,5 @@ def _filtered(
         boxes=Boxes.joined([found.boxes[boxes], proposed]),
         kinds=np.concatenate([kinds[boxes], found.kind[extras]]),
         settled=np.concatenate([settled[boxes], ~open_[extras]]),
-        regions=Boxes.joined([found.regions, found.boxes[found.box_ignored]]),
+        regions=Boxes.joined([found.regions, found.images[0].false_alarms, found.boxes[found.box_ignored]]),
     )

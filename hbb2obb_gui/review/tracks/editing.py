@@ -81,7 +81,11 @@ def between(review: "Review", first: Finding, last: Finding, progress: Progress 
     path = {
         video.images[frame]: box
         for frame, box in _by_pixels(review, video, straight, progress).items()
-        if takes_boxes(review.documents.get(video.images[frame]))
+        if takes_boxes(document := review.documents.get(video.images[frame]))
+        # In MOT, the object may have a row there that is marked to be ignored.
+        and not ({a.track, b.track} - {NO_TRACK}).intersection(
+            document.labels.regions(document.size).track_ids
+        )
     }
     own, placed = _own_boxes(review, path, [(first.image, a_at), (last.image, b_at)]), []
     for image, box in path.items():

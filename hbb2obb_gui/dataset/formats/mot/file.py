@@ -14,7 +14,7 @@ from hbb2obb_gui.core.words import counted, listed
 from hbb2obb_gui.dataset.formats.annotation import TRACK
 from hbb2obb_gui.dataset.formats.base import Context
 from hbb2obb_gui.dataset.formats.mot.frames import frame_entries, frame_numbers, frames_folder, sequence_home
-from hbb2obb_gui.dataset.formats.mot.rows import FLAG, FRAME, ID, Cells, Dialect
+from hbb2obb_gui.dataset.formats.mot.rows import CLASS, FLAG, FRAME, ID, Cells, Dialect
 from hbb2obb_gui.dataset.formats.numbers import number
 from hbb2obb_gui.dataset.formats.records import Record, RecordFile, lines_in, paired, part_of
 from hbb2obb_gui.dataset.formats.shared import Part, SharedFormat
@@ -23,7 +23,7 @@ from hbb2obb_gui.dataset.names.choice import choose_names, names_files_in
 
 REMEMBERED_ROWS = 2**16  # An edit and its save read each changed frame several times.
 _USUAL_ROW = "1,1,0,0,0,0,1,1,1"
-# An ignored row of no size. It keeps a file that counts from 0 from being read as one that counts from 1.
+# An ignored row of no size. It stands in for the last row that showed how frames or classes are counted.
 _PLACEHOLDER = dict(enumerate(["0", "-1", "0", "0", "0", "0", "0"]))
 
 
@@ -109,12 +109,31 @@ class MotFile(RecordFile):
             rows[place] = ""
         for row in sorted(row for changed in self._changed.values() for row in changed):
             added[row.place[0]].append(row.text)
-        if self._first == 0 and self._changed.get(0) == []:
-            added[self._places[0][0]].insert(0, self._cells.changed(self._example, _PLACEHOLDER))
+        for frame in self._frames_to_anchor():
+            added[self._places[frame][0]].insert(0, self._placeholder(frame))
         top = added.pop(-1, [])
         for place, texts in added.items():
             rows[place] += "".join(texts)
+        lines = "".join([*top, *rows]).splitlines() if self.dialect.first_class == 0 else []
+        if lines and not any(number("".join(self._cells.of(each)[CLASS : CLASS + 1])) == 0 for each in lines):
+            rows.append(self._placeholder(min(self._places)))
         return self._bytes_of([*top, *rows])
+
+    def _frames_to_anchor(self) -> set[int]:
+        """The file's first and last frames, if without their rows its frames would mean other images."""
+        emptied = {frame for frame, rows in self._changed.items() if not rows}
+        if not (ends := emptied & {min(self._places, default=-1), max(self._places, default=-1)}):
+            return ends
+        names = [name.rpartition("/")[2] for each in self.images.values() if "/" in (name := str(each.name))]
+        left = {*self._places, *self._changed} - emptied
+        if self._first == 0 and 0 in emptied:
+            return {0}
+        is_same = frame_numbers(names, self._first, left) == frame_numbers(names, self._first, self._places)
+        return set() if is_same or not left else ends
+
+    def _placeholder(self, frame: int) -> str:
+        own = {CLASS: "0"} if self.dialect.first_class == 0 else {}
+        return self._cells.changed(self._example, _PLACEHOLDER | {FRAME: str(frame)} | own)
 
     def _take_rows(self, strays: list[str]) -> Iterable[list[str]]:
         for at, text in enumerate(self._rows):
@@ -131,8 +150,10 @@ class MotFile(RecordFile):
 
     def _as_read(self, frame: int) -> list[_Row]:
         rows = [_Row((place,), self._rows[place]) for place in self._places.get(frame, ())]
-        placeholder = list(_PLACEHOLDER.values())[:FLAG]
-        return rows if frame else [row for row in rows if self._cells.of(row.text)[:FLAG] != placeholder]
+        placeholder = list(_PLACEHOLDER.values())[ID:FLAG]
+        return [
+            row for row in rows if "-1" not in row.text or self._cells.of(row.text)[ID:FLAG] != placeholder
+        ]
 
     def _rows_for(self, frame: int, lines: Sequence[str]) -> list[_Row]:
         """Each line keeps the place and the other cells of the row that it was."""

@@ -45,6 +45,7 @@ _TRUTH = re.compile(r"(?<![a-z])gt(?![a-z])|ground.?truth|^annotations/")
 _FRAMES, _RENAMED = "img1", "Images named after their frame"
 _QUICK = msgspec.json.Decoder(tuple[str | None, list[float], Any, dict[str, float], Any], strict=False)
 _IGNORED = {IS_CROWD: True}
+_NO_BOX = [-1, 0, 0, 0, 0]  # The id and the box of a row that only stands in for a deleted one.
 
 
 class MotLabels(RecordLabels):
@@ -82,7 +83,11 @@ class Mot(SharedFormat):
         rows = _first_rows(start)
         # Eight numbers are VisDrone's box. Six or seven are YOLO's, which has no commas.
         widths = (7, 9, 10) if "," in start else (9, 10)
-        fit = [row for row in rows if _is_row(row) and (is_so_called or len(row) in widths)]
+        fit = [
+            row
+            for row in rows
+            if (_is_row(row) or row[ID:FLAG] == _NO_BOX) and (is_so_called or len(row) in widths)
+        ]
         is_next = (
             a[FRAME] == b[FRAME] or b[FRAME] - a[FRAME] in range(31) for a, b in itertools.pairwise(fit)
         )

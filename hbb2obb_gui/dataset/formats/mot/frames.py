@@ -50,15 +50,16 @@ def number_in_name(name_stem: str) -> int | None:
     return int(found[1][-18:]) if found else None
 
 
-def frame_numbers(names: Sequence[str], first: int = 1, last: int | None = None) -> list[int]:
-    """Those of these images, in a file that counts from `first` and has rows up to the frame `last`.
+def frame_numbers(names: Sequence[str], first: int = 1, frames: Collection[int] = ()) -> list[int]:
+    """Those of these images, in a file that counts from `first` and has rows for these `frames`.
 
     The numbers in their names count from 0 if one is 0, else from 1. Names that have no fitting numbers
     are counted in their order.
     """
     numbers = [each for name in names if (each := number_in_name(stem(name))) is not None]
     least = min(numbers, default=0)
-    is_beyond = least > _MOST_FRAMES or (last is not None and last <= len(names) and last + 1 < least)
+    # The rows begin before the images' numbers do, and there is an image for each of them.
+    is_beyond = least > _MOST_FRAMES or (min(frames, default=least) + 1 < least and max(frames) <= len(names))
     if len(set(numbers)) < len(names) or is_beyond:
         return list(range(first, first + len(names)))
     return [each - min(least, 1) + first for each in numbers]
@@ -70,7 +71,7 @@ def frame_entries(
     """One for each image in `folder`, and for each of the `frames` that has none. With any notice."""
     names = naturally_sorted(Listing(folder).images) if folder else []
     numbers, lead = (
-        frame_numbers(names, first, max(frames, default=None)),
+        frame_numbers(names, first, frames),
         folder.parts[-2:] if folder else (),
     )
     own = file.stem if sequence_home(file) == file.parent else sequence_home(file).name
