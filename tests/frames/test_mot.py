@@ -220,3 +220,12 @@ def test_two_annotators_new_objects_get_different_ids(cli, tmp_path):
             review.save()
     assert cli("collect", data, tmp_path / "out")[0] == 0
     assert sorted(each for frame in ids_by_image(data) for each in frame) == [2, 3, 4, 5, 6, 1006]
+
+
+@pytest.mark.parametrize("end", ["1,1,0.5", "1,-1,-1,-1"])
+def test_a_drawn_box_is_undone_after_a_save_has_filled_its_row(tmp_path, end):
+    root = sequence(tmp_path, rows := f"1,1,10,20,30,80,{end}\n2,1,12,20,30,80,{end}\n")
+    with open_review(root, model="none") as review:
+        review.add("img1/000002.jpg", 0, (200, 50, 20, 40))
+        assert review.save() == 1 and review.undo()
+    assert (root / "gt/gt.txt").read_text() == rows

@@ -104,6 +104,9 @@ class RecordLabels(NamedLabels):
     def to_bytes(self) -> bytes:
         return part_of(self.lines)
 
+    def is_unfinished(self, line: str) -> bool:
+        return Record.of(line).of_image is None
+
     def place_of(self, line: int) -> str:
         picture = self.context.picture
         return super().place_of(line) + (f" of {picture.path}" if picture else "")

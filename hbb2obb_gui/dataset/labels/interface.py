@@ -92,6 +92,10 @@ class Labels(ABC):
     @abstractmethod
     def object_of(self, line: str, size: Size) -> LabelObject: ...
 
+    def is_unfinished(self, line: str) -> bool:
+        """Whether it is a new object's, whose further fields its file fills in at the save."""
+        return False
+
     def objects(self, size: Size) -> list[LabelObject]:
         """One for each line."""
         return [self.object_of(line, size) for line in self.lines]

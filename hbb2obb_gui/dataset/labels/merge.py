@@ -79,6 +79,8 @@ def merge_edits(
                 revived.add(origin)
         elif not own and at is not None:
             keys = real_differences(before, other[at])
+            if base.is_unfinished(before.line):
+                keys &= {SHAPE, *before.fields}
             if not keys or ours_wins(Clash(place, before, None, other[at], frozenset(keys))):
                 lines[at] = None
 
