@@ -59,6 +59,10 @@ LABELS = {
     "clip.txt": {"clip.txt": each_frame("{next},7,{x1},8,16,16,1,1,1\n"), "labels.txt": "Van\n"},
     "0000.txt": {"0000.txt": each_frame("{n} 7 Van 0 0 -1 {x1} 8 {x2} 24 1 1 1 1 1 1 1\n")},
     "cvat.xml": {"cvat.xml": f'<annotations><track id="7" label="Van">{BOXES}</track></annotations>'},
+    "table.csv": {
+        "table.csv": "filename,class,xmin,ymin,xmax,ymax,track_id\n"
+        + each_frame("{next}.jpg,Van,{x1},8,{x2},24,7\n")
+    },
     "coco.json": {"coco.json": json.dumps(COCO)},
     "yolo": {f"yolo/labels/train/frame_{n:06}.txt": f"0 {8 * n + 8} 16 16 16 7\n" for n in FRAMES}
     | {"yolo/obj.names": "Van\n"},

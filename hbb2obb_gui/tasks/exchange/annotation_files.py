@@ -77,8 +77,10 @@ class Annotations(NamedTuple):
     own_ids: dict[str, list[str]]  # The files' ids for the classes that they list.
 
 
-def read_annotations(path: Path, given: Input, format: Format | None, index: ImageIndex) -> Annotations:
-    """`path` is absolute: one file, or a folder that is searched."""
+def read_annotations(
+    path: Path, given: Input, format: Format | None, index: ImageIndex | None
+) -> Annotations:
+    """`path` is absolute: one file, or a folder that is searched. With no `index`, every image is there."""
     if is_folder(path):
         top, (format, files) = path, _files_in(path, given, format, index)
     else:
@@ -88,7 +90,8 @@ def read_annotations(path: Path, given: Input, format: Format | None, index: Ima
         for file in sorted(set(files).difference(wanted)):
             given.notes.add("Files for another task, passed over", file.relative_to(top))
         files = by_precedence(wanted)
-    given = given._replace(has_image=lambda name: bool(index.best_matches(name, StatedIn(top))))
+    if index is not None:
+        given = given._replace(has_image=lambda name: bool(index.best_matches(name, StatedIn(top))))
     images, own_ids, errors = list[StatedImage](), dict[str, list[str]](), []
     for file in tracked(files, "Reading", given.progress):
         this = given._replace(file=file.relative_to(top).as_posix(), path=file)
@@ -183,7 +186,9 @@ def _format_of(file: Path) -> Format:
     )
 
 
-def _files_in(top: Path, given: Input, asked: Format | None, index: ImageIndex) -> tuple[Format, list[Path]]:
+def _files_in(
+    top: Path, given: Input, asked: Format | None, index: ImageIndex | None
+) -> tuple[Format, list[Path]]:
     files, suffixes = list[Path](), annotation_suffixes()
     for folder, listing in walk(top):
         given.progress("Looking for annotations")
@@ -202,7 +207,9 @@ def _files_in(top: Path, given: Input, asked: Format | None, index: ImageIndex) 
         is_among = (file.parent, file.suffix.lower()) in homes
         # An empty or damaged file looks like nothing, but is still some image's.
         may_be_damaged = is_among and not format.many_images and not formats[file]
-        if formats[file] == format or (may_be_damaged and index.ending_like(f"{file.stem}.txt")):
+        if formats[file] == format or (
+            may_be_damaged and (index is None or index.ending_like(f"{file.stem}.txt"))
+        ):
             chosen.append(file)
         elif is_among or file.suffix.lower() in own_suffixes:
             given.notes.add(f"Files passed over, as they hold no {format.title} boxes", file.relative_to(top))

@@ -20,7 +20,6 @@ from hbb2obb_gui.dataset.formats.collection import Collection, LabelledImage, No
 from hbb2obb_gui.dataset.formats.mot.frames import number_in_name
 from hbb2obb_gui.dataset.formats.registry import YOLO, format_for_frames, import_formats, imported_format
 from hbb2obb_gui.dataset.image_header import image_header
-from hbb2obb_gui.dataset.image_index import ImageIndex
 from hbb2obb_gui.dataset.names.choice import choose_names, is_names_file, names_files_in, yaml_lines
 from hbb2obb_gui.dataset.text import one_line
 from hbb2obb_gui.dataset.video import count_frames, frames_of
@@ -52,7 +51,7 @@ def import_video(options: ImportOptions, progress: Progress) -> Summary:
         given = given._replace(frames_of=lambda file: None, keeps_tracks=True)
         format = import_formats().get(options.format or "")
         return _with_annotations(
-            read_annotations(labels, given, format, ImageIndex(labels, [])), count, notes, options, progress
+            read_annotations(labels, given, format, None), count, notes, options, progress
         )
     places = _places([file.name for file in rows], [None] * len(rows), count, notes)
     with staged(options.out) as folder:
