@@ -53,6 +53,8 @@ def import_video(options: ImportOptions, progress: Progress) -> Summary:
         return _with_annotations(
             read_annotations(labels, given, format, None), count, notes, options, progress
         )
+    if options.val:
+        notes.say("Nothing is held out. Export the dataset to get a val split.")
     places = _places([file.name for file in rows], [None] * len(rows), count, notes)
     with staged(options.out) as folder:
         frames = _write_frames(options, count, folder / "images", progress)
