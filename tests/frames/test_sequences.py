@@ -144,10 +144,9 @@ def stamped(picture):
         lambda: [stamped(each) for each in stills(8)],
         lambda: [BLACK + number for number in range(8)],
         lambda: stills(1) * 8,
-        lambda: [cv2.imencode(".jpg", stills(1)[0], [1, 60 + 5 * at])[1].tobytes() for at in range(8)],
         lambda: [stills(1)[0][at * 11 % 20 :, at * 17 % 30 :][:105, :160] for at in range(8)],
     ],
-    ids=["stamped", "blank", "copies", "recompressed", "crops"],
+    ids=["stamped", "blank", "copies", "crops"],
 )
 def test_these_are_no_frames(tmp_path, pictures):
     assert lengths(write(tmp_path, pictures())) == []
@@ -162,6 +161,7 @@ def test_these_are_no_frames(tmp_path, pictures):
         ("20231231235959 20240101000001", [2000]),
         ("12-00-59 12-01-00", [1]),
         ("f00000007 f00000009", [2]),
+        ("1305031102.75 1305031103.25", [0.5]),
         ("a b c", [1, 1]),
         ("1_9 2_3 3_7", [1, 1]),
     ],

@@ -8,8 +8,8 @@ import numpy as np
 from hbb2obb_gui.core.clips import STILL, Clip, Motions, Sequences
 from hbb2obb_gui.core.geometry import Floats, Indices
 from hbb2obb_gui.dataset.frames import Frames
-from hbb2obb_gui.dataset.frames.links import UNMOVED, Likeness, Link, Links
-from hbb2obb_gui.dataset.frames.names import Run, runs_in, steps_of
+from hbb2obb_gui.dataset.frames.links import NO_MOTION, UNMOVED, Likeness, Link, Links
+from hbb2obb_gui.dataset.frames.names import Run, is_dated, runs_in, steps_of
 from hbb2obb_gui.dataset.frames.probing import Probes, spans_of
 
 _SHORTEST = 3
@@ -18,6 +18,7 @@ _SHORTEST = 3
 _MORE_IF_MOVING, _MORE_AMONG_STILLS = 2, 3
 _MOST_ODD = 2  # Frames in a row that a moving camera's clip can lose.
 _COPIES_TRIED, _FEW_STRETCHES = 8, 20
+_LONG_VIDEO = 8
 _BREAK = 1_000  # The time between two videos of one camera, in frames.
 
 
@@ -42,9 +43,11 @@ def find_sequences(images: Sequence[str], links: Links, frames: Frames = Frames.
         shortest = _SHORTEST + _MORE_AMONG_STILLS * (is_linked[:-1].mean() < 0.6)
         for chain in (each for each in chains if len(each) > 1):
             if are_frames or _is_clip(probes, chain, shortest, len(places), links):
-                own = chain - places.start
-                times = _times(steps[own[0] : own[-1]])[own - own[0]]
-                clips.append(Clip([run.images[at] for at in own], times, _motions(probes, chain)))
+                for own in _by_video(chain - places.start, steps, run):
+                    times = _times(steps[own[0] : own[-1]])[own - own[0]]
+                    clips.append(
+                        Clip([run.images[at] for at in own], times, _motions(probes, own + places.start))
+                    )
     return Sequences(clips)
 
 
@@ -66,6 +69,14 @@ def _videos(run: Run) -> list[Run]:
     return [Run(run.images[start:stop], run.names[start:stop]) for start, stop in pairwise(starts)]
 
 
+def _by_video(chain: Indices, steps: Floats, run: Run) -> list[Indices]:
+    """One camera's videos have objects and ids of their own. Its days and short bursts stay together."""
+    ends = chain[0] + np.flatnonzero(np.isinf(steps[chain[0] : chain[-1]]))
+    videos = np.split(chain, np.searchsorted(chain, ends, "right"))
+    is_whole = is_dated(run.names[0]) or len(chain) < _LONG_VIDEO * len(videos)
+    return [chain] if is_whole else [each for each in videos if len(each) > 1]
+
+
 def _bridged(probes: Probes, spans: Indices, run: range, links: Links) -> Iterator[Indices]:
     """The linked stretches, joined across black, flashed or broken frames, which are left out.
 
@@ -79,7 +90,7 @@ def _bridged(probes: Probes, spans: Indices, run: range, links: Links) -> Iterat
     chain = stretches[:1]
     for before, after in pairwise(stretches):
         if bridge := _bridge(probes, before, after, links, len(stretches) <= _FEW_STRETCHES):
-            probes.likeness[before[-1]], probes.motions[before[-1]] = bridge
+            probes.likeness[before[-1]], probes.motions[before[-1]] = bridge[:2]
             chain.append(after)
         else:
             yield np.concatenate(chain)
@@ -92,7 +103,8 @@ def _bridge(probes: Probes, before: Indices, after: Indices, links: Links, is_th
         return links.between([(probes.images[first], probes.images[second])], only_fixed)[0]
 
     left_out = after[0] - before[-1] - 1
-    if left_out and (found := link(before[-1], after[0], left_out > _MOST_ODD)).likeness >= Likeness.SAME:
+    least = Likeness.ALIKE if Likeness.ALIKE in probes.likeness[[before[0], after[0]]] else Likeness.SAME
+    if left_out and (found := link(before[-1], after[0], left_out > _MOST_ODD)).likeness >= least:
         return found
     # Dusk, fog or glare can hide that a camera is the same, which its other pictures show.
     if is_thorough and all(_is_fixed(probes.likeness[each[:-1]]) for each in (before, after)):
@@ -103,14 +115,15 @@ def _bridge(probes: Probes, before: Indices, after: Indices, links: Links, is_th
 
 
 def _is_fixed(likeness: Indices) -> bool:
-    return bool(np.isin(likeness, UNMOVED).sum() > 0.5 * len(likeness))
+    return bool(np.isin(likeness, NO_MOTION).sum() > 0.5 * len(likeness))
 
 
 def _is_clip(probes: Probes, chain: Indices, shortest: int, run_length: int, links: Links) -> bool:
     likeness, shifts = probes.likeness[chain[:-1]], probes.motions[chain[:-1]].view(complex)[:, 1]
     if len(chain) < min(shortest + _MORE_IF_MOVING * (not _is_fixed(likeness)), run_length):
         return False
-    if (likeness == Likeness.SAME).all():  # They are copies, unless something changes slowly.
+    # Files of one size are copies, unless something changes slowly. Noise and light change a frame's size.
+    if (likeness == Likeness.SAME).all() and 2 * len(np.unique(probes.sizes[chain])) <= len(chain):
         first, *others = (probes.images[at] for at in chain[[0, len(chain) // 2, -1]])
         return any(each.likeness > Likeness.SAME for each in links.between(product([first], others), True))
     # Augmented copies leap to and fro. A camera keeps to its course.
@@ -118,9 +131,10 @@ def _is_clip(probes: Probes, chain: Indices, shortest: int, run_length: int, lin
 
 
 def _motions(probes: Probes, chain: Indices) -> Motions:
-    """A fixed camera's sway is too near the noise to be of use."""
+    """A fixed camera's sway is too near the noise to be of use, and a plain ground shows no motion."""
     likeness = probes.likeness[chain[:-1]]
-    if _is_fixed(likeness) and likeness.max() <= Likeness.SWAYED:
+    is_plain = (likeness == Likeness.ALIKE).mean() > 0.25
+    if is_plain or (_is_fixed(likeness) and likeness.max() <= Likeness.SWAYED):
         return np.tile(STILL, (len(chain), 1))
     return np.vstack([STILL, probes.motions[chain[:-1]].view(complex)])
 

@@ -1,6 +1,7 @@
 """Whether two pictures show one scene, and how the camera moved between them.
 
 Sharing colours or a layout is not enough: details must be found again, in many parts of the picture.
+Only a plain ground has none, and there it goes by where things lie.
 """
 
 import math
@@ -32,6 +33,8 @@ _LEAST_CELLS, _LEAST_INNER_CELLS = 10, 4
 _EDGE_AGREEMENT, _LEAST_AGREEING_CELLS = 0.1, 8
 _MOST_ERROR, _LEAST_FOUND = 20, 0.36  # A followed corner's difference in grey levels; the share of corners.
 _LEAST_MATCHES = 20
+_LEAST_DETAIL = 0.7  # In grey levels. Less is the banding of a gradient.
+_ROUGHEST_GROUND, _OTHER_GROUND, _MOST_CHANGE = 8, 20, 0.4
 
 
 class View:
@@ -47,15 +50,29 @@ class View:
             pixels, (width, height), None, 0, 0, cv2.INTER_AREA if is_large else cv2.INTER_LINEAR
         )
         self.half = cv2.pyrDown(self.grey).astype(np.float32)
-        self.contrast = float(self.half.std())
+        self.brightness, self.contrast = float(self.half.mean()), float(self.half.std())
 
     @cached_property
     def detail(self) -> Grey:
         """The picture without its lighting, so that shade and highlights have equal contrast."""
         grey = self.grey.astype(np.float32)
         detail = cv2.GaussianBlur(grey, (3, 3), 0) - cv2.blur(grey, (15, 15))
+        detail *= cv2.dilate(np.abs(detail), np.ones((7, 7))) > min(_LEAST_DETAIL, 0.03 * self.contrast)
         spread = cv2.blur(np.abs(detail), (25, 25)) + (0.03 * self.contrast + 0.3)
         return cv2.addWeighted(detail / spread, 40, detail, 0, 128, dtype=cv2.CV_8U)
+
+    @cached_property
+    def things(self) -> Grey | None:
+        """Where something is lighter or darker than a plain ground: blurred, as a vector of length 1."""
+        ground = cv2.medianBlur(self.half.round().astype(np.uint8), 41)
+        raised = cv2.GaussianBlur(self.half, (0, 0), 1) - ground
+        roughness = np.median(np.abs(raised))
+        stands_out = np.abs(raised) > 4 * roughness + 3
+        if roughness > _ROUGHEST_GROUND or stands_out.sum() < 4:
+            return None
+        # Noise is left out, and what is faint counts nearly as much as what is bold.
+        things = cv2.GaussianBlur(np.cbrt(raised) * stands_out, (0, 0), 7).ravel()
+        return np.asarray(things / np.linalg.norm(things))
 
     @cached_property
     def directions(self) -> Grey:
@@ -111,6 +128,19 @@ def compare(first: View | None, second: View | None, only_fixed: bool = False) -
         return Link(Likeness.UNREADABLE)
     if first.size != second.size:
         return Link(Likeness.RESIZED)
+    link = _by_details(first, second, only_fixed)
+    if (
+        abs(first.brightness - second.brightness) > _OTHER_GROUND
+        or first.things is None
+        or second.things is None
+    ):
+        return link
+    change = min(max(1 - float(first.things @ second.things), 0), 1)
+    likeness = max(link.likeness, Likeness.ALIKE) if change < _MOST_CHANGE else link.likeness
+    return Link(likeness, link.motion, change)
+
+
+def _by_details(first: View, second: View, only_fixed: bool) -> Link:
     if not all(each.is_covered_by(each.corners) for each in (first, second)):
         return Link(Likeness.UNRELATED)
     if _is_unchanged(first, second):

@@ -15,24 +15,27 @@ _PAIRS_AT_ONCE, _MOST_THREADS = 12, 8
 
 
 class Likeness(IntEnum):
-    """From SAME on, two pictures show one scene."""
+    """From SAME on, two pictures show one scene. ALIKE ones do if things keep their course over several."""
 
     UNREADABLE = 0
     RESIZED = 1
     UNRELATED = 2  # Or blank.
-    SAME = 3  # Nothing has changed, so they may be copies.
-    FIXED = 4
-    SWAYED = 5  # By less than about 0.5% of the width.
-    MOVED = 6
-    LEAPT = 7  # Very far, or far with nothing else changed, as between two crops of one picture.
+    ALIKE = 3  # Things lie in similar places, on a ground that is too plain to be recognised.
+    SAME = 4  # Nothing has changed, so they may be copies.
+    FIXED = 5
+    SWAYED = 6  # By less than about 0.5% of the width.
+    MOVED = 7
+    LEAPT = 8  # Very far, or far with nothing else changed, as between two crops of one picture.
 
 
 class Link(NamedTuple):
     likeness: Likeness
     motion: tuple[float, float, float, float] = 1, 0, 0, 0  # A row of `Motions`, as real numbers.
+    change: float = 1  # On a plain ground, it grows with the square of how far things have moved, up to 1.
 
 
 UNMOVED = Likeness.SAME, Likeness.FIXED
+NO_MOTION = Likeness.ALIKE, *UNMOVED
 Memory = dict[bytes, Link]
 Pair = tuple[str, str]
 

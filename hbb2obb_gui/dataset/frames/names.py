@@ -17,7 +17,8 @@ _IS_HASH = r"(?=[a-f]*\d+[a-f])"  # Letters among the digits, so that f0000012 s
 _ADDED = re.compile(
     rf"\.rf\.\w+$|(?<=\d)[-_]aug(?:mented)?[-_]?\d?\d?$|^{_IS_HASH}[0-9a-f]{{8}}-|[-_]{_IS_HASH}[0-9a-f]{{8,}}$"
 )
-_NUMBER = re.compile(r"[0-9]+")
+_HASHED = re.compile(rf"^{_IS_HASH}[0-9a-f]{{8}}-|[-_]{_IS_HASH}[0-9a-f]{{8,}}\.\w+$")
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")  # Seconds may have a fraction.
 _COUNTER = re.compile(r"(?<![cC]am)(?<![cC]amera)[0-9]+")  # 7_cam1 and 7_cam2 are of two cameras.
 _DATE = r"((?:19|20)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)"
 _TIMESTAMP = re.compile(
@@ -33,17 +34,21 @@ class Run(NamedTuple):
     names: list[str]  # With no folder, suffix or hash. Copies of one picture share theirs.
 
 
-def original_name(file: str) -> str:
-    return _ADDED.sub("", file.rpartition(".")[0])
+def original_name(file: str, added: re.Pattern[str] = _ADDED) -> str:
+    return added.sub("", file.rpartition(".")[0])
 
 
 def runs_in(images: Sequence[str]) -> list[Run]:
     """`images` are paths with slashes. A video that is scattered over train and val is put together again."""
     without_split = cache(lambda folder: tuple(p for p in folder.split("/") if not split_of_folder(p)))
+    sample = [image.rpartition("/")[2] for image in images[:: len(images) // 100 + 1]]
+    # Where most names have a hash, one that happens to be all digits is a hash too.
+    is_hashed = 2 * sum(bool(_HASHED.search(file)) for file in sample) > len(sample)
+    added = re.compile(_ADDED.pattern.replace(_IS_HASH, "")) if is_hashed else _ADDED
     by_pattern: dict[object, dict[str, Run]] = {}
     for image in images:
         folder, _, file = image.rpartition("/")
-        name = original_name(file)
+        name = original_name(file, added)
         pattern = _COUNTER.sub("0", name)
         folders = by_pattern.setdefault((without_split(folder), "0" in pattern and pattern), {})
         run = folders.get(folder) or folders.setdefault(folder, Run([], []))
@@ -74,6 +79,10 @@ def _in_order(run: Run) -> Run:
     rank = {name: place for place, name in enumerate(naturally_sorted(run.names))}
     rows = sorted(zip(run.images, run.names, strict=True), key=lambda row: (rank[row[1]], row[0]))
     return Run(*map(list, zip(*rows, strict=True)))
+
+
+def is_dated(name: str) -> bool:
+    return bool(_TIMESTAMP.search(name))
 
 
 def steps_of(names: Sequence[str]) -> Floats:
