@@ -30,7 +30,7 @@ from hbb2obb_gui.findings.ranking.ranker import (
 from hbb2obb_gui.findings.ranking.reliability import Reliability
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.index.answers import Answers
-from hbb2obb_gui.review.index.entries import ENTRY, IMAGE_MARKS, SUMMARY, UNDECIDED, Entries, pack
+from hbb2obb_gui.review.index.entries import ENTRY, IMAGE_MARKS, SUMMARY, UNDECIDED, VERDICTS, Entries, pack
 from hbb2obb_gui.review.index.series import SeriesNumbers
 from hbb2obb_gui.review.index.table import DEAD, ImageRows, grown, select
 from hbb2obb_gui.store.records import Decision, Verdict
@@ -337,23 +337,26 @@ class FindingIndex:
         )
         return rows
 
-    def series(self, finding: Finding) -> list[Finding]:
-        """The undecided findings of the same object and question, this one among them, in frame order."""
+    def series(self, finding: Finding, verdict: Verdict | None = None) -> list[Finding]:
+        """The findings of the same object and question, this one among them, in frame order.
+
+        The others are undecided, or have that `verdict`.
+        """
         self.number_series()
         if not (series := self.series_of(finding)):
             return [finding]
         rows = self._findings.all
-        rows = _by_priority(
-            rows, np.flatnonzero((rows["series"] == series) & (self._waiting[: len(rows)] > 0))
-        )
+        places = np.flatnonzero(rows["series"] == series)
+        is_alike = (rows["verdict"][places] == VERDICTS.index(verdict)) & (rows["image"][places] != DEAD)
+        rows = _by_priority(rows, places[is_alike])
         images = (self.images[number] for number in rows["image"].tolist())
         by_image = {
             image: Finding(image, row) for image, row in reversed(list(zip(images, rows, strict=True)))
         }
         by_image[finding.image] = finding
-        places = {image: self._series.sequences.place(image) for image in by_image}
+        frames = {image: self._series.sequences.place(image) for image in by_image}
         return [
-            by_image[image] for _, image in sorted((at.frame, image) for image, at in places.items() if at)
+            by_image[image] for _, image in sorted((at.frame, image) for image, at in frames.items() if at)
         ]
 
     def series_of(self, finding: Finding) -> int:

@@ -1,12 +1,11 @@
 """The boxes that the keys for editing along a track would write. `Review.place_along` writes them."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, Form, same_place
+from hbb2obb_gui.core.boxes import NO_TRACK, Box, Boxes, Form
 from hbb2obb_gui.core.clips import Clip, FramePlace
 from hbb2obb_gui.core.errors import InputError
 from hbb2obb_gui.core.geometry import (
@@ -15,7 +14,6 @@ from hbb2obb_gui.core.geometry import (
     area,
     clip,
     iou,
-    match_greedily,
     to_centres,
     to_corners,
 )
@@ -27,15 +25,13 @@ from hbb2obb_gui.findings.kinds import UNCHECKED, Accept, Kind
 from hbb2obb_gui.findings.tracks.paths import filled_in, moved_to
 from hbb2obb_gui.review.tracks.ids import IdGiver
 from hbb2obb_gui.review.tracks.pixels import follow
-from hbb2obb_gui.review.tracks.series import NEAR_IOU, additions, takes_boxes
 from hbb2obb_gui.review.tracks.series import Placed as Placed
-from hbb2obb_gui.store.records import Decision, Verdict, of_type
+from hbb2obb_gui.review.tracks.series import additions, takes_boxes
 
 if TYPE_CHECKING:
     from hbb2obb_gui.review.review import Review
 
 MOST_BETWEEN, MOST_FOLLOWED = 500, 100  # In frames.
-_TRACK_END_WITHIN = 50
 _ARRIVES_IOU = 0.15  # With the other keyframe. Under this, the pixels have led elsewhere.
 _WOBBLE = 0.15  # Pixels that leave the straight path by this much IoU count for half.
 _ON_PATH_IOU, _IN_PLACE_IOU = 0.15, 0.95
@@ -53,7 +49,7 @@ def whole_track(review: "Review", box: Finding) -> list[Finding]:
     """The object's hand-drawn boxes in all frames, in their order."""
     number = located(review, box)[0]
     track = review.comparer.follower.track_of(box.image, number) or [(box.image, number)]
-    return [_target(review, *each) for each in track]
+    return [target_at(review, *each) for each in track]
 
 
 def between(review: "Review", first: Finding, last: Finding, progress: Progress = SILENT) -> list[Placed]:
@@ -75,7 +71,7 @@ def between(review: "Review", first: Finding, last: Finding, progress: Progress 
     if a.class_id != b.class_id:
         names = " and ".join(review.class_name(each.class_id) for each in (a, b))
         raise InputError(f"Those boxes have the classes {names}. Give them one class first.")
-    if _are_two_objects(review, first.image, a, last.image, b):
+    if are_two_objects(review, first.image, a, last.image, b):
         raise InputError(f"Those boxes are of two objects, with the track ids {a.track} and {b.track}.")
     straight = {start: a, **filled_in(video, start, a, end, b), end: b}
     path = {
@@ -89,7 +85,7 @@ def between(review: "Review", first: Finding, last: Finding, progress: Progress 
     }
     own, placed = _own_boxes(review, path, [(first.image, a_at), (last.image, b_at)]), []
     for image, box in path.items():
-        source = _target(review, image, own[image]) if image in own else None
+        source = target_at(review, image, own[image]) if image in own else None
         if not (
             source and source.subject and Boxes.of([source.subject]).iou(Boxes.of([box]))[0] > _IN_PLACE_IOU
         ):
@@ -104,7 +100,7 @@ def followed(review: "Review", box: Finding, progress: Progress = SILENT) -> lis
         range(start, min(start + MOST_FOLLOWED + 1, len(video))),
         review.documents.get(box.image).size,
     )
-    read, path = _reader(review, progress, len(frames)), dict[str, Box]()
+    read, path = reader(review, progress, len(frames)), dict[str, Box]()
     for frame, seen in zip(frames[1:], follow(read, video, frames, first.bounds), strict=False):
         inside = _share_inside(seen.bounds, size) / max(_share_inside(first.bounds, size), 1e-9)
         if not seen.is_sure or inside < _LEAST_INSIDE:
@@ -117,21 +113,6 @@ def followed(review: "Review", box: Finding, progress: Progress = SILENT) -> lis
         if takes_boxes(review.documents.get(image)):
             placed.append(Placed(image, each))
     return placed
-
-
-def other_keyframe(review: "Review", box: Finding) -> Finding | None:
-    """The box of its class that was last drawn or fixed in another frame, else the end of its track."""
-    if not (place := review.comparer.sequences.place(box.image)):
-        return None
-    number, own = located(review, box)
-    for candidates in (_edited_by_hand(review, place), _track_ends(review, place, own)):
-        for image, at in candidates:
-            other = review.comparer.follower.boxes(image).at(at)
-            if other.class_id == own.class_id and not _are_two_objects(review, box.image, own, image, other):
-                track = dict(review.comparer.follower.track_of(image, at))
-                if track.get(box.image, number) == number:
-                    return _target(review, image, at)
-    return None
 
 
 def with_one_id(review: "Review", keyframes: Sequence[Finding], placed: Sequence[Placed]) -> list[Placed]:
@@ -182,7 +163,7 @@ def swapped_back(review: "Review", targets: Sequence[Finding]) -> tuple[list[Fin
             for number, box in enumerate(follower.boxes(image)):
                 if box.track in ids:
                     other = box._replace(track=sum(ids) - box.track)
-                    placed.append(Placed(image, other, _target(review, image, number)))
+                    placed.append(Placed(image, other, target_at(review, image, number)))
     return [each for each in targets if each not in put_off], placed
 
 
@@ -192,7 +173,7 @@ def _is_lone(review: "Review", box: Finding) -> bool:
     return own.track == NO_TRACK or len(review.comparer.follower.track_of(box.image, number)) == 1
 
 
-def _are_two_objects(review: "Review", a_image: str, a: Box, b_image: str, b: Box) -> bool:
+def are_two_objects(review: "Review", a_image: str, a: Box, b_image: str, b: Box) -> bool:
     """By their ids: some frame from the one to the other has both."""
     if a.track == b.track or NO_TRACK in (a.track, b.track):
         return False
@@ -201,49 +182,13 @@ def _are_two_objects(review: "Review", a_image: str, a: Box, b_image: str, b: Bo
     return any(a.track in each.track_ids and b.track in each.track_ids for each in frames)
 
 
-def _edited_by_hand(review: "Review", place: FramePlace) -> Iterator[tuple[str, int]]:
-    """In the clip's other frames, the latest first. A step in many frames was not made by hand."""
-    for step in reversed(review.steps.done):
-        if len({change.image for change in step.changes}) != 1:
-            continue
-        image = step.changes[0].image
-        other = review.comparer.sequences.place(image)
-        if other and other.clip is place.clip and 0 < abs(other.frame - place.frame) <= MOST_BETWEEN + 1:
-            bounds = review.comparer.follower.boxes(image).bounds
-            for decision in of_type(step.changes[-1].added, Decision):
-                if decision.verdict is Verdict.EDIT:
-                    yield from (
-                        (image, at)
-                        for at in np.flatnonzero(same_place(bounds, np.array(decision.box))).tolist()
-                    )
-
-
-def _track_ends(review: "Review", place: FramePlace, box: Box) -> Iterator[tuple[str, int]]:
-    """Where tracks break off on their way to this box, the likeliest first."""
-    (video, frame), follower, ends = place, review.comparer.follower, []
-    for way in (-1, 1):
-        frames = range(frame + way, np.clip(frame + way * (_TRACK_END_WITHIN + 1), -1, len(video)), way)
-        for nearer, other in pairwise(frames):
-            boxes, next_boxes = (follower.boxes(video.images[each]) for each in (other, nearer))
-            goes_on = np.isin(
-                range(len(boxes)), match_greedily(boxes.corners, next_boxes.corners, NEAR_IOU)[0]
-            )
-            sizes = np.sqrt(boxes.sides.prod(axis=1).clip(1) / max(box.bounds[2:].prod(), 1))
-            way_off = np.hypot(*(boxes.centres - box.bounds[:2]).T) / max(box.bounds[2:].max(), 1)
-            cost = way_off / (1 + abs(other - frame) / 4) + np.abs(np.log(sizes))
-            ends += [(cost[at], other, nearer, at) for at in np.flatnonzero(~goes_on & (cost < 1.5)).tolist()]
-    for _, other, nearer, at in sorted(ends):
-        if video.images[nearer] not in dict(follower.track_of(video.images[other], at)):
-            yield video.images[other], at
-
-
 def _by_pixels(review: "Review", video: Clip, path: Mapping[int, Box], progress: Progress) -> dict[int, Box]:
     """The path between its ends, bent to where the object is seen when it is followed from each."""
     frames, straight = range(min(path), max(path) + 1), np.array([each.bounds for each in path.values()])
     if len(frames) < 3:
         return {}
     read, size = (
-        _reader(review, progress, 2 * len(frames)),
+        reader(review, progress, 2 * len(frames)),
         review.documents.get(video.images[frames[0]]).size,
     )
     share = np.linspace(0, 1, len(frames))[:, None]
@@ -296,7 +241,7 @@ def _own_boxes(review: "Review", path: Mapping[str, Box], keys: Sequence[tuple[s
     return by_place | by_id
 
 
-def _reader(review: "Review", progress: Progress, total: int) -> Callable[[str], Image]:
+def reader(review: "Review", progress: Progress, total: int) -> Callable[[str], Image]:
     counts = iter(range(total))
 
     def read(image: str) -> Image:
@@ -324,7 +269,7 @@ def located(review: "Review", box: Finding) -> tuple[int, Box]:
     return number, compared.comparison.boxes.at(number)
 
 
-def _target(review: "Review", image: str, number: int) -> Finding:
+def target_at(review: "Review", image: str, number: int) -> Finding:
     """As `Finding.of_box`, without the cost of comparing its image."""
     boxes = review.comparer.follower.boxes(image)
     rows = finding_rows(UNCHECKED, boxes, boxes.with_classes(np.full(len(boxes), -1)))
