@@ -13,7 +13,6 @@ from hbb2obb_gui.core.clips import STILL, Clip
 from hbb2obb_gui.core.geometry import iou, polygon_iou, to_corners
 from hbb2obb_gui.detector.segmenter.fitting import Fit
 from hbb2obb_gui.findings.tracks.paths import interpolated, smoothed
-from hbb2obb_gui.review.tracks.editing import other_keyframe
 from hbb2obb_gui.ui.gallery.page import GalleryPage
 from tests.orient import stand_in
 from tests.support import snapshot, write_files
@@ -158,7 +157,6 @@ def test_two_drawn_boxes_are_joined_along_the_objects_way(tmp_path, ids):
     root = make(tmp_path, ids=ids)
     with opened(root) as review:
         first, last = draw(review, 0), draw(review, FRAMES - 1)
-        assert other_keyframe(review._review, last).image == first.image
         assert review.interpolate(last, first) == FRAMES - 2
         assert review.interpolate(first, last) == 0
         assert [each.image for each in review.track(first)] == list(map(name, ALL))

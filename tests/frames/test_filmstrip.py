@@ -97,7 +97,7 @@ def draw(me, bounds):
 def test_one_key_adds_an_object_to_every_frame_and_one_undo_asks_again(me):
     me.page.filmstrip._has_been_drawn, size = False, me.canvas.size()
     me.press("Return")
-    assert frames_with(me, CAR) == [] and "isn't ready" in me.said
+    assert frames_with(me, CAR) == [] and "too early" in me.said
     me.page.filmstrip.update()
     press(me)
     strip, shown = me.cursor.strip, me.page.filmstrip.shown
@@ -122,10 +122,10 @@ def test_frames_that_are_taken_out_or_cut_off_are_asked_later(me):
     strip = me.page.filmstrip
     QTest.mouseClick(strip, LEFT, pos=strip.cell(0).center())
     press(me, "1")
-    assert [len(boxes(me, frame)) for frame in range(FRAMES)] == [1, *[2] * 9, *[1] * 14]
+    assert [len(boxes(me, frame)) for frame in range(FRAMES)] == [1, 2, 1, *[2] * 7, *[1] * 14]
     assert me.index.queue_length and me.controller.review.as_seen(name(10)).undecided.any()
     press(me, "Ctrl+Z")
-    assert "add this Car in 9 frames" in me.hint
+    assert "add this Car in 8 frames" in me.hint
 
 
 def test_alt_decides_one_frame_and_the_queue_goes_on_with_the_rest(me):
@@ -270,6 +270,83 @@ def test_with_no_detector_the_queue_offers_what_the_tracks_show(alone, clip):
         asked[me.kind.key] = f"{me.hint} {me.page.filmstrip.text()}"
         press(me, "Return")
     assert "add this Van in 2 frames" in asked["gap"] and "change to Van" in asked["flicker"]
-    assert "Frame 19 of 24 · the frames around" in asked["jump"]
+    assert "Frame 19 of 24 · its object in the frames around" in asked["jump"]
     assert "detect" not in "".join(asked.values()) and frames_with(me, VAN) == list(range(FRAMES))
     assert iou(boxes(me, 18).corners[0], to_corners(van(18))) > 0.9
+
+
+def test_both_ends_can_be_cut_off_and_a_flagged_or_dismissed_series_stays_one_question(me):
+    press(me, *["D"] * 6, "Shift+Y", *["A"] * 4, "Shift+Y", "Shift+Y")
+    assert [each.image for each in me.cursor.strip.kept] == list(map(name, range(2, 6)))
+    press(me, "S")
+    me.press("Return")
+    me.controller.run(me.cursor.open, name(3))
+    press(me)
+    assert "X: dismiss it in 4 frames" in me.hint
+    press(me, "X", "Shift+Space")
+    assert me.page.hint_line._buttons[0].toolTip().count("Add this Car in 4 frames") == 1
+    press(me, "Return")
+    assert frames_with(me, CAR) == [2, 3, 4, 5]
+
+
+def test_a_series_takes_in_the_frames_that_are_compared_later(launch, clip):  # noqa: F811
+    later = {each: each.read_text() for each in sorted((clip / "predictions").iterdir())[3:]}
+    for path in later:
+        path.write_text("")
+    me = launch(clip, "--predictions", clip / "predictions")
+    me.until(lambda: "add this Car in 3 frames" in me.hint)
+    for path, text in later.items():
+        path.write_text(text)
+    me.controller.run(me.controller.review.upkeep.look_again, map(name, range(3, FRAMES)))
+    me.until(lambda: "add this Car in 24 frames" in me.hint)
+
+
+def test_a_series_in_a_part_of_a_track_says_so_and_offers_the_whole(launch, clip):  # noqa: F811
+    for frame in range(FRAMES):
+        (clip / f"predictions/{frame:03}.txt").write_text(row(CAR if frame < 10 else VAN, van(frame), 0.9))
+    me = launch(clip, "--predictions", clip / "predictions")
+    me.until(lambda: "Its 14 other boxes stay as they are" in me.hint)
+    assert "change to Car in 10 frames" in me.hint and "Shift+T: select all 24" in me.hint
+    press(me, "Shift+T", "0")
+    assert frames_with(me, VAN) == []
+
+
+def test_nudges_in_two_frames_are_two_steps_and_a_regions_undo_stays_in_the_frame(alone):
+    me = alone()
+    press(me, "Tab", "Down", "D", "Tab", "Down", "Ctrl+Z")
+    assert [boxes(me, frame).bounds[0][1] for frame in (0, 1)] == [151, 150]
+    press(me, "Shift+U")
+    me.drag((5, 20), (200, 80))
+    press(me, "D", "Ctrl+Z")
+    assert me.cursor.image == name(2) and len(me.canvas.scene.shapes.regions) == 0
+
+
+def test_a_swap_counts_its_boxes_and_a_lone_gap_shows_its_neighbours(alone, clip):
+    def rows(frame):
+        ids = (2, 1) if frame >= 16 else (1, 2)
+        for track, bounds in zip(ids, (car(frame), np.add(car(frame), (0, 30, 0, 0))), strict=True):
+            if (frame, track) != (5, 1):
+                left, top = to_corners(bounds)[:2]
+                yield f"{frame + 1},{track},{left},{top},36,24,1,1,1\n"
+
+    for frame in range(FRAMES):
+        (clip / f"labels_hbb/{frame:03}.txt").unlink()
+        (clip / name(FRAMES - 1 - frame)).rename(clip / name(FRAMES - frame))
+    (clip / "labels_hbb").rmdir()
+    (clip / "images/still.png").unlink()
+    (clip / "gt.txt").write_text("".join(each for frame in range(FRAMES) for each in rows(frame)))
+    me = alone()
+    press(me, "N")
+    assert me.kind.key == "gap" and len(me.page.filmstrip.shown) > 2
+    press(me, "N")
+    me.until(lambda: "from here on: change 16 boxes" in me.hint)
+    press(me, "Alt+Return")
+    assert boxes(me, FRAMES).track_ids.tolist() == [2, 1]
+    press(me, "G")
+    gallery = me.window.workspace.gallery_page
+    me.until(lambda: len(gallery.gallery.grid.items) == 2)
+    if "swap" not in gallery.hints.text():
+        me.press("Right")
+    me.until(lambda: "change 16 boxes" in gallery.hints.text() and gallery.gallery.is_ready())
+    press(me, "Return")
+    assert boxes(me, FRAMES).track_ids.tolist() == [1, 2]

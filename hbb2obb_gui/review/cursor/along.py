@@ -1,5 +1,7 @@
 """From a hand-drawn box to other frames: its neighbours, its track, or the boxes that would continue it."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from hbb2obb_gui.core.boxes import NO_TRACK
@@ -11,6 +13,7 @@ from hbb2obb_gui.core.progress import Progress
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.findings.kinds import Accept
 from hbb2obb_gui.review.cursor.cursor import Cursor
+from hbb2obb_gui.review.cursor.keyframes import keyframes
 from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.tracks import editing
@@ -39,12 +42,10 @@ def box_in_hand(cursor: Cursor) -> Finding | None:
 def around(cursor: Cursor, reach: int) -> tuple[Shot, ...]:
     """The current finding's box, among those of its object in so many frames on each side."""
     view, place = cursor.view, cursor.place
-    if not place or view.current is None or not view.target or (shape := view.shape_of(view.current)) < 0:
+    if not place or view.current is None or not view.target:
         return ()
-    own, is_off_path = (
-        view.shapes.of([shape]).at(0),
-        cursor.compared.kind_of(view.current).accept is Accept.MOVE,
-    )
+    own = view.shapes.of([view.shape_of(view.current)]).at(0)
+    is_off_path = cursor.compared.kind_of(view.current).accept is Accept.MOVE
     shots = {place.frame: Shot(cursor.image, own, view.target)}
     for way in (-1, 1):
         last = (view.counterpart() if is_off_path else None) or own
@@ -61,15 +62,18 @@ def around(cursor: Cursor, reach: int) -> tuple[Shot, ...]:
 
 def between(review: Review, box: Finding, progress: Progress) -> Strip | str:
     """A preview, or why there is none. Like the next two, it reads many files, in any thread."""
-    if not (other := editing.other_keyframe(review, box)):
+    if not (keys := keyframes(review, box, progress)):
         return "Draw or fix this object's box in another frame first"
-    placed = editing.between(review, box, other, progress)
-    return _preview(review, [box, other], placed, "Between your boxes") or "No frame between needs a box"
+    placed = [each for pair in pairwise(keys) for each in editing.between(review, *pair, progress)]
+    return _preview(review, box, keys, placed, "Between your boxes") or "No frame between needs a box"
 
 
 def followed(review: Review, box: Finding, progress: Progress) -> Strip | str:
     placed = editing.followed(review, box, progress)
-    return _preview(review, [box], placed, "Followed") or "In the next frame, it is lost or has a box already"
+    return (
+        _preview(review, box, [box], placed, "Followed")
+        or "In the next frame, it is lost or has a box already"
+    )
 
 
 def whole_track(review: Review, box: Finding, progress: Progress) -> Strip | str:
@@ -79,7 +83,9 @@ def whole_track(review: Review, box: Finding, progress: Progress) -> Strip | str
     )
 
 
-def _preview(review: Review, keys: list[Finding], placed: list[editing.Placed], title: str) -> Strip | None:
+def _preview(
+    review: Review, home: Finding, keys: list[Finding], placed: list[editing.Placed], title: str
+) -> Strip | None:
     shots = [*map(Shot.of, keys), *(Shot(image, box, None, source) for image, box, source in placed)]
     shots.sort(key=lambda each: review.index.numbers[each.image])
-    return Strip(Purpose.PREVIEW, tuple(shots), keys[0], keys[0].image, title) if placed else None
+    return Strip(Purpose.PREVIEW, tuple(shots), home, home.image, title) if placed else None

@@ -95,7 +95,7 @@ class Cursor(Position):
     def step_image(self, direction: int, keeps_view: bool = True) -> None:
         """A strip that has the next frame stays."""
         if image := next(self.order.neighbours(self.image, direction), None):
-            strip, keeps_view = self.strip, keeps_view and self._is_in_this_clip(image)
+            strip, keeps_view = self.strip, keeps_view and self.is_in_this_clip(image)
             self._direction = direction
             self._enter(image)
             if keeps_view and strip and image in strip.places:
@@ -112,7 +112,7 @@ class Cursor(Position):
     def play(self, direction: int) -> None:
         """For a held key: on to the clip's next frame, if its picture can be shown at once."""
         image = next(self.order.neighbours(self.image, direction), None)
-        if not (image and self._is_in_this_clip(image)):
+        if not (image and self.is_in_this_clip(image)):
             self.say(f"The clip {'ends' if direction > 0 else 'begins'} here")
         elif not self.is_loading and (self.inputs.has_picture(image) or image not in self.images_ahead()):
             self.is_playing = True
@@ -176,11 +176,13 @@ class Cursor(Position):
             self._queue.start_over()
             self._follow_queue()
 
-    def _is_in_this_clip(self, image: str) -> bool:
+    def is_in_this_clip(self, image: str) -> bool:
         here, there = self.place, self.review.comparer.sequences.place(image)
         return bool(here and there and here.clip is there.clip)
 
     def _skip(self, series: Strip) -> None:
+        if self.view.question is not None and not self.compared.undecided[self.view.question]:
+            return
         targets = [shot.target for shot in series.shots if shot.target]
         for target in targets:
             self._queue.pass_over(target)

@@ -21,14 +21,14 @@ from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor import meanwhile
 from hbb2obb_gui.review.cursor.cursor import Cursor
 from hbb2obb_gui.review.cursor.events import Event, StaleView
-from hbb2obb_gui.review.cursor.strip import Purpose, Strip
+from hbb2obb_gui.review.cursor.strip import Purpose, Strip, swaps_ids
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.document import BothChanged
 from hbb2obb_gui.review.draft import Draft
 from hbb2obb_gui.review.steps import ACCEPT, REJECT, Step, by_image, setting_class, taking_detections
 from hbb2obb_gui.review.tracks.editing import Placed
 from hbb2obb_gui.store.changes import Operation
-from hbb2obb_gui.store.records import Decision, LeftOut
+from hbb2obb_gui.store.records import Decision, IgnoredPlace, LeftOut, of_type
 
 QUICK_STEP_IMAGES = 8  # A step that spans more goes through `Inputs.wait_for`.
 _Result = TypeVar("_Result")
@@ -38,7 +38,7 @@ class Editor:
     def __init__(self, cursor: Cursor) -> None:
         self.cursor, self._review = cursor, cursor.review
         self._chosen_class: int | None = None
-        self._last_nudge: tuple[Operation, tuple[int, ...]] | None = None
+        self._last_nudge: tuple[Operation, str, tuple[int, ...]] | None = None
         self._awaited_note: tuple[str, Callable[[str], str], int] | None = (
             None  # With its image, and how many.
         )
@@ -84,6 +84,8 @@ class Editor:
             self._take_proposal()
         elif strip:
             self.cursor.leave_strip()
+        elif alone and swaps_ids(self._view.targets_of_findings(self.cursor.findings_to_decide())):
+            self.cursor.say("Ids can't be swapped back in one frame alone")
         elif findings := self.cursor.findings_to_decide():
             self._answer(findings, self._review.accept)
         else:
@@ -338,8 +340,11 @@ class Editor:
         stack = review.steps.done if is_undo else review.steps.undone
         if not stack:
             return cursor.say(f"Nothing to {'undo' if is_undo else 'redo'}")
-        images = [change.image for change in stack[-1].changes]
+        changes = stack[-1].changes
+        images = [change.image for change in changes]
         stays = cursor.image in images or images[0] not in review.index.numbers
+        if len(images) == 1 and of_type((*changes[0].added, *changes[0].removed), IgnoredPlace):
+            stays |= cursor.is_in_this_clip(images[0])  # A region shows in each of the frames.
         before = review.as_seen(cursor.image if stays else images[0])
         keep_ours, operation = dict[Clash, bool](), None
         reverse = partial(review.undo if is_undo else review.redo, keep_ours if choose_sides else None)
@@ -385,11 +390,12 @@ class Editor:
             cursor.show(view.advanced(view.following()))
         cursor.open(after.image, target)
 
-    def _answer(self, findings: list[int], act: Callable[[list[Finding]], str]) -> None:
+    def _answer(self, findings: list[int], act: Callable[..., str]) -> None:
         if findings and self.cursor.is_visible:
             view = self._view
             unanswered = [view.target] if view.target and view.current not in findings else []
-            self._do(partial(act, view.targets_of_findings(findings)))
+            targets = view.targets_of_findings(findings)
+            self.commit(lambda progress: act(targets, progress=progress), images_reached(targets))
             self.cursor.after_decision([*unanswered, *view.following()])
 
     def _ask_for_note(self, act: Callable[[str], str], images: int = 1) -> None:
@@ -426,10 +432,12 @@ class Editor:
 
     def _step(self, before: Boxes, after: Boxes) -> None:
         """Consecutive nudges of one selection join into one undo step."""
-        shapes, done = self._view.selection, self._review.steps.done
+        image, shapes, done = self.cursor.image, self._view.selection, self._review.steps.done
         if not all(map(same_shape, before, after)):
-            self.reshape(shapes, after, continues=bool(done) and self._last_nudge == (done[-1], shapes))
-            self._last_nudge = (done[-1], shapes) if done else None
+            self.reshape(
+                shapes, after, continues=bool(done) and self._last_nudge == (done[-1], image, shapes)
+            )
+            self._last_nudge = (done[-1], image, shapes) if done else None
 
     def _holds_half_pixels(self) -> bool:
         labels, size = self._view.compared.document.labels, self._view.compared.document.size
@@ -446,11 +454,18 @@ def steps_on_many(view: View, findings: list[int], class_id: int) -> dict[str, S
             targets = view.targets_of_findings(several)
             steps[f"accept{suffix}"] = Step(targets, ACCEPT)
             steps[f"reject{suffix}"] = Step(targets, REJECT)
+    if len(findings) == 1 and swaps_ids(targets := view.targets_of_findings(findings)):
+        steps["accept"] = Step(targets, ACCEPT)
     if len(view.selection) > 1:
         steps["pick_class"] = Step(view.targets_of(view.selection), setting_class(class_id))
         matches = view.matches_to_take
         steps["take_detection"] = Step(view.targets_of(matches), taking_detections(matches))
     return steps
+
+
+def images_reached(targets: Sequence[Finding]) -> int:
+    """How many a step may change, for judging whether it is quick."""
+    return QUICK_STEP_IMAGES + 1 if swaps_ids(targets) else len(by_image(targets))
 
 
 def _name_of(step: Operation) -> object:

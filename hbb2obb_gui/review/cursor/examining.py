@@ -14,7 +14,7 @@ from hbb2obb_gui.findings.crops import Window, cut
 from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.review.review import Review
-from hbb2obb_gui.review.tracks.editing import as_added
+from hbb2obb_gui.review.tracks.editing import as_added, whole_track
 
 FEWEST_COMPARED = 6  # Among no more frames than this, none stands out.
 PIXELS_COMPARED = 20_000_000  # Decoding more would keep the annotator waiting.
@@ -33,6 +33,9 @@ def examined(review: Review, strip: Strip, progress: Progress) -> Strip:
                 shots[image] = shots[image]._replace(box=box) if image in shots else Shot(image, box)
             in_order = sorted(shots, key=review.index.numbers.__getitem__)
             strip = replace(strip, shots=tuple(map(shots.__getitem__, in_order)), oddness=None)
+    elif strip.purpose is Purpose.SERIES and strip.oddness is None:
+        with suppress(InputError):  # Its box has been changed meanwhile.
+            strip = replace(strip, boxes_in_track=len(whole_track(review, strip.home)))
     oddness = _oddness(review, strip, progress) if strip.oddness is None else strip.oddness
     return replace(strip, oddness=oddness, accepted=accepted)
 

@@ -37,7 +37,7 @@ def work(cursor: Cursor) -> None:
     cursor.note(Event.INDEXED)
     cursor.enter_queue()
     if not upkeep.waiting:
-        cursor.follow_strip()
+        cursor.grow_strip()
 
 
 def take(cursor: Cursor, news: News) -> None:
@@ -52,7 +52,7 @@ def take(cursor: Cursor, news: News) -> None:
     elif index.is_listed and index.images and cursor.image not in index.numbers:
         cursor.open(index.images[0])  # The remembered image lies outside the part under review.
     if not cursor.review.upkeep.has_work:
-        cursor.follow_strip()
+        cursor.grow_strip()
 
 
 def look_for_outside_changes(cursor: Cursor) -> None:

@@ -10,7 +10,7 @@ from hbb2obb_gui.findings.appearance import Appearances
 from hbb2obb_gui.findings.finding import Finding
 from hbb2obb_gui.review.compared_image import ComparedImage
 from hbb2obb_gui.review.cursor.events import Event, Inputs, Outcome
-from hbb2obb_gui.review.cursor.strip import Purpose, Strip
+from hbb2obb_gui.review.cursor.strip import Purpose, Strip, swaps_ids
 from hbb2obb_gui.review.cursor.view import Filters, View
 from hbb2obb_gui.review.review import Review
 
@@ -162,19 +162,31 @@ class Position:
             self.strip = strip if strip.image == self.image else replace(strip, image=self.image)
             return
         self.strip = None
-        if (
-            view.question is None
-            or view.proposal
-            or not self.place
-            or self.is_playing
-            or self.inputs.is_mid_edit()
-        ):
-            return
-        target = Finding.of(view.compared, view.question)
-        if len(series := self._index.series(target)) > 1:
-            self.strip = Strip.of(Purpose.SERIES, series, target)
-            self.note(Event.CHANGED)
-            self.rest()
+        if view.target and len(series := self._series_here()) > 1:
+            self._ask(Strip.of(Purpose.SERIES, series, view.target))
+
+    def grow_strip(self) -> None:
+        """Take in frames that were compared meanwhile. It is seldom, since each time needs another look."""
+        self.follow_strip()
+        if (strip := self.series) and not strip.out:
+            series, totals = self._series_here(), self._index.totals
+            is_known = self._index.is_complete and totals["detected"] in (0, totals["readable"])
+            if len(series) >= (len(strip.targets) + 1 if is_known else 2 * len(strip.targets)):
+                self._ask(replace(Strip.of(Purpose.SERIES, series, strip.home), image=strip.image))
+
+    def _series_here(self) -> list[Finding]:
+        view, at = self.view, self.view.question
+        if at is None or view.proposal or not self.place or self.is_playing or self.inputs.is_mid_edit():
+            return []
+        target, decision = Finding.of(view.compared, at), view.compared.decisions[at]
+        return (
+            [] if swaps_ids([target]) else self._index.series(target, decision.verdict if decision else None)
+        )
+
+    def _ask(self, series: Strip) -> None:
+        self.strip = series
+        self.note(Event.CHANGED)
+        self.rest()
 
     # Staying up to date
 

@@ -1,6 +1,6 @@
 """One object in many frames, each of them in or out: what the filmstrip shows, and the keys act on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hbb2obb_gui.core.boxes import Box, Boxes
 from hbb2obb_gui.core.geometry import Floats
 from hbb2obb_gui.findings.finding import Finding
+from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.review.cursor.view import Proposal, View
 
 
@@ -19,6 +20,11 @@ class Purpose(Enum):
     SERIES = auto()  # Findings, which are decided together.
     TRACK = auto()  # Hand-drawn boxes, which are deleted or reclassed together.
     PREVIEW = auto()  # Boxes that wait for Enter, with the hand-drawn ones that they were made from.
+
+
+def swaps_ids(targets: Iterable[Finding]) -> bool:
+    """Accepting such a finding changes later frames too, and these are in no strip."""
+    return any(not each.is_box and Kind.named(each.kind).accept is Accept.RETRACK for each in targets)
 
 
 class Shot(NamedTuple):
@@ -35,7 +41,7 @@ class Shot(NamedTuple):
 
 
 class Strip(Struct, frozen=True, eq=False, dict=True):
-    """It is immutable, and never gains a finding: results that arrive later are asked later."""
+    """It is immutable, so a key acts on what was drawn."""
 
     purpose: Purpose
     shots: tuple[Shot, ...]  # In the order of the frames.
@@ -43,9 +49,11 @@ class Strip(Struct, frozen=True, eq=False, dict=True):
     image: str  # The frame on the canvas.
     title: str = "Filled in"  # Of a box that is made up.
     out: frozenset[str] = frozenset()
+    uncut: frozenset[str] = frozenset()  # The frames that were out before the last cut.
     # These are None until it has been examined:
     oddness: Floats | None = None  # By shot.
     accepted: frozenset[str] | None = None  # The frames that Enter would decide or give a box.
+    boxes_in_track: int = 0  # For a series of hand-drawn boxes, with those that are in no question.
 
     @classmethod
     def of(cls, purpose: Purpose, targets: Sequence[Finding], home: Finding) -> "Strip":
@@ -95,13 +103,13 @@ class Strip(Struct, frozen=True, eq=False, dict=True):
         return self.without(self.out ^ {self.image})
 
     def cut(self) -> "Strip":
-        """This frame and the later ones go out. Cut again, the earlier ones do instead; then none."""
+        """This frame and the later ones go out. Cut again, the earlier ones do instead; then as before."""
         place, images = self.places[self.image], list(self.places)
         before, after = frozenset(images[:place]), frozenset(images[place:])
-        if self.without(self.out | after) is not self:
-            is_third_cut = before and self.without(before) is self
-            return self.without(frozenset() if is_third_cut else self.out | after)
-        return self.without(before)
+        first, second, third = (self.without(self.uncut | side) for side in (after, before, frozenset()))
+        if first is self or second is self:
+            return second if second is not self else third if third is not self else first
+        return replace(self.without(self.out | after), uncut=self.out)
 
     def sample(self, count: int) -> list[int]:
         """So many places: spread evenly from end to end, but for a third that are the least typical."""

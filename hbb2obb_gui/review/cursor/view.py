@@ -125,9 +125,11 @@ class View(Struct, frozen=True, eq=False, dict=True):
 
     @property
     def question(self) -> int | None:
-        """The current finding, if it is undecided and the keys would decide it."""
-        is_asked = self.findings_to_decide() == [self.current] and len(self.selection) <= 1
-        return self.current if is_asked and self.compared.undecided[self.current] else None
+        """The current finding, if the keys would decide it, and it is undecided, flagged or dismissed."""
+        compared, at = self.compared, self.current
+        if at is None or self.findings_to_decide() != [at] or len(self.selection) > 1:
+            return None
+        return at if compared.undecided[at] or compared.flagged[at] or self.shape_of(at) < 0 else None
 
     @property
     def unchecked(self) -> int:

@@ -192,7 +192,7 @@ TOOLBAR: tuple[dict[str, str], ...] = (
     {"open": "", "save": ""},
     {"undo": "", "redo": ""},
     {"previous_image": "", "next_image": ""},
-    {"draw": "Draw", "fit": "Fit", "follow": "Follow", "hide_panels": ""},
+    {"draw": "Draw", "fit": "Fit", "follow": "Close-up", "hide_panels": ""},
     {"likely": "Likeliest first", "gallery": "Gallery", "statistics": "Statistics", "inspector": "IoU"},
     {"model": "Model", "help": "Keys"},
 )

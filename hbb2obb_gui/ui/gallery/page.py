@@ -11,7 +11,9 @@ from hbb2obb_gui.core.geometry import Indices
 from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.context import NONE
 from hbb2obb_gui.review import wording
+from hbb2obb_gui.review.cursor.editor import images_reached
 from hbb2obb_gui.review.cursor.events import Event
+from hbb2obb_gui.review.cursor.strip import swaps_ids
 from hbb2obb_gui.review.gallery_items import GalleryItems
 from hbb2obb_gui.review.steps import (
     ACCEPT,
@@ -20,7 +22,6 @@ from hbb2obb_gui.review.steps import (
     Act,
     Effects,
     Step,
-    by_image,
     flagging,
     setting_class,
 )
@@ -29,7 +30,7 @@ from hbb2obb_gui.ui.gallery.gallery import Gallery
 from hbb2obb_gui.ui.panels.hint_line import Hint, Hints, applying
 from hbb2obb_gui.ui.review.controller import Controller
 from hbb2obb_gui.ui.review.forecast import BulkForecast
-from hbb2obb_gui.ui.review.hints import answer_hints
+from hbb2obb_gui.ui.review.hints import answer_hints, swap_hints
 from hbb2obb_gui.ui.widgets import column
 
 _ACTS: dict[str, Act] = {
@@ -126,7 +127,9 @@ class GalleryPage(QWidget):
 
     def _watch(self, items: GalleryItems, places: Indices) -> None:
         findings, images = items.extent(places)
-        if findings < 2:
+        if findings == 1 and swaps_ids(targets := items.targets(places)):
+            images = images_reached(targets)
+        elif findings < 2:
             return self.forecast.stop()
         all_acts = _ACTS | {"pick_class": setting_class(self.present_class)}
 
@@ -162,7 +165,12 @@ class GalleryPage(QWidget):
             wording.effects(compared, finding, names),
         )
         if frames == 1:
-            return meaning, answer_hints(accept, reject), ("set the class", delete, "flag")
+            answers = (
+                swap_hints(accept, reject, self.forecast)
+                if swaps_ids([target])
+                else answer_hints(accept, reject)
+            )
+            return meaning, answers, ("set the class", delete, "flag")
         text = self.forecast.text
         answers = answer_hints(
             text("accept", f"{accept} in all"), text("reject", f"{reject} in all"), counts=True
@@ -182,9 +190,8 @@ class GalleryPage(QWidget):
         step, said = Step(self.gallery.selected(), _ACTS[command]), self.forecast.effects
         apply = partial(self._apply, step, done, "")
         unseen = self._unseen() if command == "delete" else ""
-        if unseen or (
-            said is None and len(self.gallery.selected_places()) > 1 and command in ("accept", "delete")
-        ):
+        is_on_many = len(self.gallery.selected_places()) > 1 or swaps_ids(step.targets)
+        if unseen or (said is None and is_on_many and command in ("accept", "delete")):
             self.forecast.ask_then(step, apply, unseen)
         else:
             apply(said[command] if said else None)
@@ -204,7 +211,7 @@ class GalleryPage(QWidget):
 
         decide = partial(self._controller.review.decide, step, describe, expected=said)
         try:
-            is_done = self._run(self._controller.editor.commit, decide, len(by_image(step.targets)))
+            is_done = self._run(self._controller.editor.commit, decide, images_reached(step.targets))
         except InputError:  # What the buttons say may be out of date.
             self.forecast.stop()
             self._show_hints()

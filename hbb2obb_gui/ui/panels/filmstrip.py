@@ -68,7 +68,7 @@ class _Crops:
 class Filmstrip(QWidget):
     """It keeps its room in every frame, with a strip or without, so that the canvas stays still.
 
-    For a finding that is in no series, it shows the object in the frames around, which no key acts on.
+    For a finding that is in no series, it shows the object in the frames around, for comparison.
     """
 
     menu_wanted = Signal(QPoint)
@@ -102,7 +102,7 @@ class Filmstrip(QWidget):
         place, strip = self._cursor.place, self._strip
         where = f"Frame {place.frame + 1:,} of {len(place.clip):,}" if place else ""
         if not strip:
-            return f"{where} · the frames around are only for comparison" if self.shown else where
+            return f"{where} · its object in the frames around" if self.shown else where
         filled = sum(not each.target and self._is_in(each) for each in strip.shots)
         counts = {
             f"showing {len(self.shown)} of {len(strip.shots):,}": 0 < len(self.shown) < len(strip.shots),

@@ -25,6 +25,10 @@ class Hint(NamedTuple):
     also: str = ""  # A second command that does the same.
     counts: bool = False  # Its text says what it does to many things, which must not be cut short.
 
+    @property
+    def title(self) -> str:
+        return self.text[:1].upper() + self.text[1:]
+
 
 def applying(offers: Mapping[Hint, object]) -> list[Hint]:
     """The hints whose condition holds."""
@@ -67,13 +71,13 @@ class HintButton(QPushButton):
             self.setDown(False)  # A press was meant for what the button said before.
             self.hint, self.key = hint, key
             self.setAccessibleName(f"{key}: {hint.text}")
-            self.setToolTip(plain_tooltip(hint.text))
+            self.setToolTip(plain_tooltip(hint.title))
             self.update()
 
     def sizeHint(self) -> QSize:
         metrics = self.fontMetrics()
         cap, _ = cap_size(metrics, self.key)
-        width = cap + metrics.horizontalAdvance(self.hint.text) + 17
+        width = cap + metrics.horizontalAdvance(self.hint.title) + 17
         if not self.hint.counts:
             width = min(width, 64 * metrics.averageCharWidth())
         return QSize(width, _button_height(metrics))
@@ -88,7 +92,7 @@ class HintButton(QPushButton):
         with QPainter(self) as painter:
             left = 5 + (paint_key(painter, 3, self.height() / 2, self.key) if self.key else 3)
             room = self.width() - int(left) - 3
-            text = self.fontMetrics().elidedText(self.hint.text, Qt.TextElideMode.ElideMiddle, room)
+            text = self.fontMetrics().elidedText(self.hint.title, Qt.TextElideMode.ElideMiddle, room)
             painter.drawText(QRectF(left, 0, room, self.height()), LEFT, text)
 
 
@@ -130,10 +134,10 @@ class Hints(QWidget):
         menu, keymap = named(QMenu(self), "Actions"), self._dispatcher.keymap
         for group in groups:
             menu.addSeparator()
-            for command, text, *_ in group:
-                key = keymap.shown(command) if keymap.keys[command] else ""
-                title = f"{without_mnemonics(text[:1].upper() + text[1:])}\t{key}"
-                menu.addAction(title, self._dispatcher.actions[command].trigger)
+            for hint in group:
+                key = keymap.shown(hint.command) if keymap.keys[hint.command] else ""
+                title = f"{without_mnemonics(hint.title)}\t{key}"
+                menu.addAction(title, self._dispatcher.actions[hint.command].trigger)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         # A menu hides before its action runs, and the action must still find what the menu was for.
         menu.aboutToHide.connect(lambda: QTimer.singleShot(0, self, partial(self.menu_open.emit, False)))

@@ -5,7 +5,8 @@ from hbb2obb_gui.core.words import counted
 from hbb2obb_gui.findings.kinds import Accept
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor.cursor import Cursor
-from hbb2obb_gui.review.cursor.strip import Purpose
+from hbb2obb_gui.review.cursor.strip import Purpose, Strip, swaps_ids
+from hbb2obb_gui.review.tracks.editing import MOST_FOLLOWED
 from hbb2obb_gui.review.tracks.places import regions_of
 from hbb2obb_gui.store.records import LeftOut
 from hbb2obb_gui.ui.panels.hint_line import Hint, applying
@@ -44,6 +45,13 @@ def review_hints(controller: Controller, forecast: BulkForecast) -> Offer:
         ]
     meaning = wording.meaning(cursor.compared, findings[0], names)
     accept, reject = wording.effects(cursor.compared, findings[0], names)
+    if swaps_ids(view.targets_of_findings(findings)):
+        return meaning, [
+            *swap_hints(accept, reject, forecast),
+            *audit,
+            *box_hints(controller, forecast),
+            *_LATER,
+        ]
     if view.dispute:
         versions = [Hint(f"class_{at}", text) for at, text in enumerate(view.dispute.told(names)[:9], 1)]
         return meaning, [*answer_hints(accept, reject), *versions, *_LATER]
@@ -73,7 +81,7 @@ def strip_hints(controller: Controller, forecast: BulkForecast) -> Offer:
         verbs = {"move" if each.replaces else "add" for each in strip.kept if not each.target}
         accept = f"{' or '.join(sorted(verbs))} this {name} {accepted}"
         taking = [Hint("accept", accept, counts=True), Hint("reject", "drop them", "escape")]
-        return f"{strip.title}: look along the filmstrip", taking
+        return f"{strip.title}{_why_it_ends(cursor, strip)}: look along the filmstrip", taking
     if view.current is None:
         meaning, accept, reject = "Nothing is found in this frame: its box fills the gap", "", "dismiss it"
     else:
@@ -86,7 +94,20 @@ def strip_hints(controller: Controller, forecast: BulkForecast) -> Offer:
     answers = answer_hints(
         accept and f"{accept} {accepted}", f"{reject} {accepted if accept == reject else frames}", counts=True
     )
+    if (others := strip.boxes_in_track - len(strip.shots)) > 0:
+        meaning += f". Its {counted(others, 'other box stays as it is', 'other boxes stay as they are')}"
+        edits.append(Hint("whole_track", f"select all {strip.boxes_in_track:,}"))
     return meaning, [*answers, *edits, *_LATER]
+
+
+def _why_it_ends(cursor: Cursor, preview: Strip) -> str:
+    last = cursor.review.comparer.sequences.place(preview.shots[-1].image)
+    if preview.shots[-1].target or not last:
+        return ""
+    if last.frame + 1 == len(last.clip):
+        return " to the clip's end"
+    is_full = len(preview.shots) > MOST_FOLLOWED
+    return " as far as one step goes" if is_full else " until it is lost, leaves or has a box"
 
 
 def alone_hints(controller: Controller) -> list[Hint]:
@@ -124,6 +145,10 @@ def answer_hints(accept: str, reject: str, counts: bool = False) -> list[Hint]:
     return applying(
         {Hint("accept", accept, counts=counts): accept, Hint("reject", reject, counts=counts): reject}
     )
+
+
+def swap_hints(accept: str, reject: str, forecast: BulkForecast) -> list[Hint]:
+    return answer_hints(f"{accept}: {forecast.text('accept', 'change boxes')}", reject, counts=True)
 
 
 def whole_image_hints(controller: Controller, forecast: BulkForecast) -> list[Hint]:

@@ -12,7 +12,8 @@ from hbb2obb_gui.core.clips import Clip
 from hbb2obb_gui.findings.kinds import MATCHED, Accept
 from hbb2obb_gui.review import wording
 from hbb2obb_gui.review.cursor import proposals
-from hbb2obb_gui.review.cursor.editor import steps_on_many
+from hbb2obb_gui.review.cursor.editor import images_reached, steps_on_many
+from hbb2obb_gui.review.cursor.strip import swaps_ids
 from hbb2obb_gui.review.cursor.view import View
 from hbb2obb_gui.review.steps import Step
 from hbb2obb_gui.ui.canvas.canvas import Canvas
@@ -149,10 +150,10 @@ class ReviewPage(QSplitter):
         # While drawing, the hint line offers the class keys alone.
         if self.canvas.drawing and (self._cursor.strip or not takes_proposal):
             return command.name == "pick_class" or command.name.startswith("class_")
-        if command.name in ALONG and not self.filmstrip.is_seen:
-            self._controller.say("One moment: the filmstrip isn't ready")
-            return False
-        return not self._cursor.is_resting
+        is_early = self._cursor.is_resting or (command.name in ALONG and not self.filmstrip.is_seen)
+        if is_early and self._cursor.strip:  # It comes later than the image, which is easily overlooked.
+            self._controller.say("That was too early: look at the filmstrip, and press it again")
+        return not is_early
 
     def show_panels(self) -> None:
         """In a narrow window, the inspector takes the image list's place."""
@@ -256,7 +257,8 @@ class ReviewPage(QSplitter):
     def _once_said(self, command: str, key: Callable[[], None], **named: bool) -> None:
         """A key that comes before its counts are on screen says them in a question."""
         view = self._cursor.view
-        is_on_many = command != "accept" or (len(view.selection) > 1 and not view.proposal)
+        is_swap = swaps_ids(view.targets_of_findings(self._cursor.findings_to_decide())) and not named
+        is_on_many = command != "accept" or ((len(view.selection) > 1 or is_swap) and not view.proposal)
         step = self._steps()().get(command) if is_on_many and self.forecast.effects is None else None
         if step:
             self.forecast.ask_then(step, lambda effects: key())
@@ -362,10 +364,11 @@ class ReviewPage(QSplitter):
         if cursor.is_playing and not cursor.strip:
             return self.hint_line.show_hints("Playing", [])
         extras, findings = view.waiting_extras, cursor.findings_to_decide()
-        several = (view.selection, findings) if len(view.selection) > 1 else ((), [])
+        targets = view.targets_of_findings(findings) if cursor.place else []
+        several = (view.selection, findings) if len(view.selection) > 1 or swaps_ids(targets) else ((), [])
         # A refresh that changes nothing keeps its comparison, and so the counts.
         subject = id(view.compared.comparison), view.compared.document.records, extras, several
-        self.forecast.watch(subject, self._steps(), len(extras) + len(several[0]))
+        self.forecast.watch(subject, self._steps(), len(extras) + len(several[0]), images_reached(targets))
         aside = [] if self.canvas.drawing else hints.whole_image_hints(self._controller, self.forecast)
         if self.canvas.draws_region:
             self.hint_line.show_hints(*hints.region_hints(self._controller))
