@@ -105,10 +105,17 @@ def still_dismissal(review: "Review", targets: Sequence[Finding]) -> list[Change
         return []
     sizes, changes = review.index.series_sizes(), []
     for series in by_series(review, extras):
-        is_whole = len(series) >= max(_FEWEST_FRAMES, sizes[review.index.series_of(series[0])])
-        if is_whole and (place := _place_of(series)) and _is_seen_to_stay(review, series, place):
+        is_whole = len(series) >= sizes[review.index.series_of(series[0])]
+        if is_whole and (place := still_place(review, series)):
             changes.append(Change(series[0].image, added=(place,)))
     return changes
+
+
+def still_place(review: "Review", series: Sequence[Finding]) -> IgnoredPlace | None:
+    """Where a series of extras stays, if it does. Any thread may ask."""
+    extras = [each for each in series if each.row["kind"] == DETECTION]
+    place = _place_of(extras) if len(extras) >= _FEWEST_FRAMES else None
+    return place if place and _is_seen_to_stay(review, extras, place) else None
 
 
 def _is_seen_to_stay(review: "Review", series: Sequence[Finding], place: IgnoredPlace) -> bool:
