@@ -305,10 +305,19 @@ def test_a_series_in_a_part_of_a_track_says_so_and_offers_the_whole(launch, clip
     for frame in range(FRAMES):
         (clip / f"predictions/{frame:03}.txt").write_text(row(CAR if frame < 10 else VAN, van(frame), 0.9))
     me = launch(clip, "--predictions", clip / "predictions")
-    me.until(lambda: "Its 14 other boxes stay as they are" in me.hint)
+    me.until(lambda: "Its 14 other boxes stay; Shift+T selects all" in me.hint)
     assert "change to Car in 10 frames" in me.hint and "Shift+T: select all 24" in me.hint
     press(me, "Shift+T", "0")
     assert frames_with(me, VAN) == []
+
+
+def test_the_button_says_when_a_place_will_be_dismissed_for_good(launch, clip):  # noqa: F811
+    for frame in range(FRAMES):
+        (clip / f"predictions/{frame:03}.txt").write_text(row(VAN, van(frame), 0.9) + row(CAR, car(0), 0.9))
+    me = launch(clip, "--predictions", clip / "predictions")
+    me.until(lambda: "X: dismiss it in 24 frames, and for good" in me.hint)
+    press(me, "Y")
+    assert "X: dismiss it in 23 frames  " in me.hint
 
 
 def test_nudges_in_two_frames_are_two_steps_and_a_regions_undo_stays_in_the_frame(alone):

@@ -15,6 +15,7 @@ from hbb2obb_gui.findings.kinds import Accept, Kind
 from hbb2obb_gui.review.cursor.strip import Purpose, Shot, Strip
 from hbb2obb_gui.review.review import Review
 from hbb2obb_gui.review.tracks.editing import as_added, whole_track
+from hbb2obb_gui.review.tracks.places import still_place
 
 FEWEST_COMPARED = 6  # Among no more frames than this, none stands out.
 PIXELS_COMPARED = 20_000_000  # Decoding more would keep the annotator waiting.
@@ -27,6 +28,8 @@ def examined(review: Review, strip: Strip, progress: Progress) -> Strip:
     if strip.purpose is Purpose.SERIES and Kind.named(strip.home.kind).accept is Accept.ADD:
         placed = as_added(review, strip.targets, without=strip.out)
         accepted = frozenset(each.image for each in placed)
+        is_whole = all(each.image not in strip.out for each in strip.shots if each.target)
+        strip = replace(strip, stays=is_whole and still_place(review, strip.targets) is not None)
         if strip.oddness is None or not accepted <= strip.places.keys():
             shots = {each.image: each for each in strip.shots}
             for image, box, _ in placed:

@@ -53,6 +53,7 @@ class Strip(Struct, frozen=True, eq=False, dict=True):
     # These are None until it has been examined:
     oddness: Floats | None = None  # By shot.
     accepted: frozenset[str] | None = None  # The frames that Enter would decide or give a box.
+    stays: bool = False  # Dismissing it also dismisses what is detected in its place later.
     boxes_in_track: int = 0  # For a series of hand-drawn boxes, with those that are in no question.
 
     @classmethod

@@ -154,7 +154,8 @@ class Hints(QWidget):
         last_top = first_top + height + _GAP if has_two_rows else first_top
         self.setFixedHeight(last_top + height + _GAP)
         room, needed = right - _MARGIN, metrics.horizontalAdvance(self.statement.text()) + 3 * _MARGIN
-        statement_width = min(needed, room * 3 // 5) if self.aside.text() else room
+        beside = min(metrics.horizontalAdvance(self.aside.text()) + _GAP, room * 2 // 5)
+        statement_width = min(needed, room - beside) if self.aside.text() else room
         self.statement.setGeometry(_MARGIN + 2, 0, statement_width, first_top)
         self.aside.setGeometry(_MARGIN + statement_width, 0, room - statement_width, first_top)
         x, y, fits = _MARGIN, first_top, True

@@ -15,7 +15,7 @@ MESSAGE_MS = 6_000
 class Status(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._controller = controller
+        self._controller, self._questions = controller, 0
         self.message, self.queue = ElidedLabel(), ElidedLabel("muted")
         self.labels, self.detector = ElidedLabel("muted", Qt.TextElideMode.ElideMiddle), ElidedLabel("muted")
         self.bar = ProgressBar("Detector's progress")
@@ -67,7 +67,11 @@ class Status(QWidget):
         index = self._controller.index
         (hits, answers), totals = index.answers.recent(), index.totals
         parts = [f"hit rate {hits} of {answers}"] if answers else []
-        comparer, questions = self._controller.review.comparer, counted(index.queue_length, "question")
+        comparer = self._controller.review.comparer
+        # Until the series are known again, each of their frames would count.
+        if not (self._questions and comparer.sequences.clips and index.needs_reranking):
+            self._questions = index.queue_length
+        questions = counted(self._questions, "question")
         if comparer.sequences.clips:
             parts.append(questions)
         if totals["detected"] or comparer.appearances.key:

@@ -91,11 +91,11 @@ def strip_hints(controller: Controller, forecast: BulkForecast) -> Offer:
         if not accept or view.shapes.of(view.in_hand).classes[0] != strip.shot.box.class_id:
             accept = f"add this {name}"  # The series' class, which one detection may lack.
         edits = [Hint("pick_class", "add as another class")]
-    answers = answer_hints(
-        accept and f"{accept} {accepted}", f"{reject} {accepted if accept == reject else frames}", counts=True
-    )
+    rejected = accepted if accept == reject else f"{frames}, and for good" if strip.stays else frames
+    answers = answer_hints(accept and f"{accept} {accepted}", f"{reject} {rejected}", counts=True)
     if (others := strip.boxes_in_track - len(strip.shots)) > 0:
-        meaning += f". Its {counted(others, 'other box stays as it is', 'other boxes stay as they are')}"
+        key = controller.dispatcher.keymap.shown("whole_track")
+        meaning += f". Its {counted(others, 'other box stays', 'other boxes stay')}; {key} selects all"
         edits.append(Hint("whole_track", f"select all {strip.boxes_in_track:,}"))
     return meaning, [*answers, *edits, *_LATER]
 
