@@ -68,7 +68,7 @@ def faulty_boxes(context: Context) -> Iterator[Found]:
     x, y, box_width, box_height = boxes.bounds.T
     empty = (box_width <= 0) | (box_height <= 0)
     outside = (_juts_out(x, box_width, width) | _juts_out(y, box_height, height)) & ~empty
-    outside &= context.rules.clips
+    outside &= context.rules.ends_at_edge
     if boxes.outlines is not None:  # At the border an oriented box's corners jut out, which a trainer allows.
         size = np.column_stack([width, height, width, height])
         outside &= ~(boxes.oriented & (np.abs(boxes.bounds / size - 0.5) <= 0.5).all(axis=1))

@@ -43,7 +43,7 @@ class Rules(Struct, frozen=True):
     known: frozenset[int] | None = None  # The classes that have names; None where there are no names.
     ignored: frozenset[int] = frozenset()  # The classes whose boxes mark regions to ignore.
     annotator: str = ""  # The folder of a second annotator's labels, where those stand for detections.
-    clips: bool = True  # Boxes should end at the image's edge.
+    ends_at_edge: bool = True  # Boxes should end at the image's edge.
 
 
 # Counted as `merge_detections` does: a conflict is matched too, and an object's second detection is extra.

@@ -228,7 +228,7 @@ class Comparer:
             known,
             ignored,
             self._annotator,
-            self._review.dataset.format.clips,
+            self._review.dataset.format.ends_at_edge,
         )
         self.follower.forget()
 

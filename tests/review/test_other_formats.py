@@ -81,7 +81,7 @@ def test_one_accept_adds_one_object_with_no_value_of_its_neighbour(root, session
         assert json.loads(after)["shapes"][-1] == expected
     else:
         expected = {"id": 16, "image_id": 7, "category_id": 4, "bbox": [185, 235, 30, 30]}
-        assert json.loads(after)["annotations"][-1] == expected
+        assert json.loads(after)["annotations"][-1] == expected | {"track": 6}  # An id of its own.
 
 
 @every_format

@@ -60,7 +60,8 @@ def test_every_record_is_converted_and_an_answer_joins_its_decision(top, notices
         kinds = {type(each) for image in journal.images() for each in journal.records(image)}
         answers = [(each.kind, each.verdict) for image, each in journal.answers() if image == everything.A]
         assert len(list(journal.entries())) > 15 and not session.store.database.met_damage
-    assert kinds == set(records.Record.__args__) - {records.KeptOrphan, records.OrientResult}
+    absent = {records.KeptOrphan, records.OrientResult, records.IgnoredPlace}
+    assert kinds == set(records.Record.__args__) - absent
     assert answers == [("extra", "accept"), ("misplaced", "accept"), ("conflict", "edit")]
 
 

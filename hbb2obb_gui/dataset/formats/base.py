@@ -192,7 +192,7 @@ class EditableFormat(Format, ABC):
 
     folders: ClassVar[tuple[str, ...]]  # Where its files usually are, by precedence.
     is_recognisable: ClassVar[bool] = True  # Otherwise any file that is named like an image counts.
-    clips: ClassVar[bool] = True  # As `Labels.clips`.
+    ends_at_edge: ClassVar[bool] = True  # As `Labels.ends_at_edge`.
 
     @abstractmethod
     def parse(self, content: bytes | None, context: Context) -> Labels:

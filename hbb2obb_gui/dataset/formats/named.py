@@ -357,7 +357,7 @@ class NamedLabels(Labels):
         return self._moved(line, new)
 
     def _inside(self, box: Box, size: Size) -> Floats:
-        return to_centres(clip(box.corners, size)) if self.clips else box.bounds
+        return to_centres(clip(box.corners, size)) if self.ends_at_edge else box.bounds
 
     def _moved(self, line: str, new: Box) -> str:
         annotation, own = self._as_written(line), self._stated_box(line)

@@ -31,7 +31,7 @@ class Labels(ABC):
     lines: tuple[str, ...]
     box_lines: Indices  # Each box's place among the lines.
     numbering: Numbering
-    clips = True  # Whether boxes should end at the image's edge. New and resized ones are then made to.
+    ends_at_edge = True  # Whether boxes should stay inside the image. New ones are then clipped.
 
     @property
     def units(self) -> Units:

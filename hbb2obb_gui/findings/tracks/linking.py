@@ -35,7 +35,7 @@ class Linked(NamedTuple):
     came_from: Indices
 
 
-def link(seen: Sightings) -> Linked:
+def link(seen: Sightings, *, are_detections: bool = False) -> Linked:
     """By the boxes' track ids where they have them, and otherwise by their places."""
     first, second, cost = _steps(seen)
     is_sure = cost < _SURE
@@ -46,7 +46,7 @@ def link(seen: Sightings) -> Linked:
     is_free = (chains.after[first] == NONE) & (chains.before[second] == NONE)
     chains = chains.with_links(*one_to_one(first[is_free], second[is_free], -cost[is_free])[:2])
     for steps in _ROUNDS:
-        chains = _bridge(seen, chains, steps, 1)
+        chains = _bridge(seen, chains, steps, 1, are_detections)
         if steps in _ROUNDS[1::2]:  # Once before the far steps, which would take a stray for a track's end.
             chains = _take_in_strays(seen, chains)
     ids = _trusted_ids(seen, chains)
@@ -114,11 +114,14 @@ def _steps(seen: Sightings) -> Pairs:
     return among((first, second, cost), able)
 
 
-def _bridge(seen: Sightings, chains: Chains, steps: range, most_cost: float) -> Chains:
+def _bridge(
+    seen: Sightings, chains: Chains, steps: range, most_cost: float, are_detections: bool = False
+) -> Chains:
     """Link the ends of chains with starts that are so many frames later."""
     ends, starts = chains.ends, chains.starts
     is_far = steps.start > _ROUNDS[1].start
-    if is_far and (chains.lengths == 1).mean() > 0.2:  # Among many lone boxes, one would fit by chance.
+    # A lone detection is often a slip, and among many lone labels one would fit by chance.
+    if is_far and (are_detections or (chains.lengths == 1).mean() > 0.2):
         ends, starts = (each[chains.lengths[each] > 1] for each in (ends, starts))
     end, frame = np.repeat(ends, len(steps)), (seen.frame[ends, None] + steps).ravel()
     has_start = np.isin(frame, seen.frame[starts])

@@ -121,7 +121,7 @@ def _link_extras(block: Block, rows: Rows, frame: Indices) -> tuple[Ids, Ids, In
     """Their keys, the lengths of their chains, and whether those stay in one place."""
     boxes = _subjects(rows)
     stretch = block.stretch()
-    linked = link(Sightings(stretch, boxes, stretch.steps[frame]))
+    linked = link(Sightings(stretch, boxes, stretch.steps[frame]), are_detections=True)
     names = hashed(frame + block.window.start, rows["id"]) & 2**62 - 1
     track, corners = linked.chains.track, boxes.corners
     overlap: Floats = iou(corners, corners[track])

@@ -50,7 +50,7 @@ _NO_BOX = [-1, 0, 0, 0, 0]  # The id and the box of a row that only stands in fo
 
 class MotLabels(RecordLabels):
     plain = NEW_OBJECT
-    clips = False  # MOT's boxes hold the whole object, also where it is outside the image.
+    ends_at_edge = False  # MOT's boxes hold the whole object, also where it is outside the image.
 
     def _annotation(self, line: str) -> Annotation:
         return _usual_annotation(line) or super()._annotation(line)
@@ -70,7 +70,7 @@ class Mot(SharedFormat):
     labels = MotLabels
     object_noun = "row"
     keeps_tracks = offers_opening = True
-    clips = MotLabels.clips
+    ends_at_edge = MotLabels.ends_at_edge
 
     def recognises(self, path: Path, *, or_empty: bool = False) -> bool:
         """Also a detector's or a tracker's results."""
