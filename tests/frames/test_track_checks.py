@@ -167,6 +167,18 @@ def test_an_edit_changes_its_neighbours_findings_as_a_new_launch_would(tmp_path)
         assert review.findings() == []
 
 
+def test_a_step_in_many_frames_updates_their_neighbours_before_the_next_question(tmp_path):
+    seen = detected(walker([*range(10), *range(20, 30)]))
+    with write_clip(tmp_path, 30, [], [seen]) as review:
+        review.accept(review.series(review.next()))
+        index = review._review.index  # The window asks it at once.
+        assert told(index.series(_first(index, "gap"))) == [("gap", frame) for frame in range(10, 20)]
+
+
+def _first(index, kind):
+    return next(each for each in index.queue() if each.kind == kind)
+
+
 def test_a_deleted_box_is_not_asked_for_again(tmp_path):
     with write_clip(tmp_path, 20, [walker(range(20))]) as review:
         review.delete(review.boxes(name(9))[0])

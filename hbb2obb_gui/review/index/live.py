@@ -41,7 +41,8 @@ class IndexUpkeep:
 
     def work(self) -> None:
         if self._blocks and not self.waiting:
-            return self._follow_again(self._blocks.popitem()[0])
+            self.waiting = dict.fromkeys(self._outdated_frames(), False) | self.waiting
+            return None
         if not self.waiting:
             return self._index.rerank()
         image, may_have_changed = self.waiting.popitem()
@@ -61,6 +62,9 @@ class IndexUpkeep:
         """A step has changed these images, or these label files with no image."""
         self._changed.update(images)
         self._reach_other_frames(images)
+        # The next question is chosen at once, and a step in many frames may have changed it much.
+        while self._blocks and len(images) > 1:
+            images = list(dict.fromkeys([*images, *self._outdated_frames()]))
         for start in range(0, len(images), _PUT_AT_ONCE):
             progress("Updating", start, len(images))
             compared = []
@@ -113,13 +117,18 @@ class IndexUpkeep:
                 first = max(place.frame - _FRAMES_REACHED, 0)
                 self.look_again(place.clip.images[first : place.frame + _FRAMES_REACHED])
 
-    def _follow_again(self, block: Block) -> None:
-        """Index the frames of which their neighbours now say something else."""
-        index, notes = self._index, self._review.comparer.follower.block_notes(block).frames
-        for image, each in zip(block.images(block.frames), notes, strict=True):
-            if index.summaries["tracks"][index.numbers[image]] != each.checksum:
-                self._changed.add(image)
-                self.waiting[image] = self.waiting.get(image, False) or self._is_shown(image)
+    def _outdated_frames(self) -> list[str]:
+        """Those of the next block of which their neighbours now say something else."""
+        index, block = self._index, self._blocks.popitem()[0]
+        notes = zip(
+            block.images(block.frames), self._review.comparer.follower.block_notes(block).frames, strict=True
+        )
+        images = [
+            image for image, each in notes if index.summaries["tracks"][index.numbers[image]] != each.checksum
+        ]
+        self._changed.update(images)
+        self.look_again(filter(self._is_shown, images))
+        return images
 
     def _is_shown(self, image: str) -> bool:
         shown = self._review.shown
