@@ -142,6 +142,13 @@ def test_the_track_and_the_detector_ask_one_question_of_an_object(tmp_path):
         assert "the frames around it suggest so too" in review.findings(name(22))[0].reason
 
 
+def test_a_box_that_the_detector_bears_out_is_no_likely_jump(tmp_path):
+    hopping = walker(range(30))
+    hopping[15][2] += 20
+    with write_clip(tmp_path, 30, [hopping], [detected(hopping)]) as review:
+        assert [each for each in review.findings() if each.priority > 0.3] == []
+
+
 def test_an_extra_in_many_frames_goes_before_a_surer_one_in_a_single_frame(tmp_path):
     labelled = walker(range(30))
     extras = detected(walker(range(30), y=300), 0.8), detected(walker([12], y=500), 0.85)

@@ -116,7 +116,7 @@ def _jumps(context: Context, jumps: _Faults) -> Found:
     if len(detections):
         is_seen = np.maximum(on_path, as_drawn) >= context.rules.match_iou
         jumps.rows["log_odds"] += np.where(
-            is_seen, np.interp(on_path - as_drawn, (-0.2, 0.2), (_DISAGREES, _AGREES)), 0
+            is_seen, np.interp(on_path - as_drawn, (0, 0.35), (2 * _DISAGREES, _AGREES)), 0
         )
     jumps = _in_place_of(context, jumps, MISSED, MISPLACED)
     context.found = np.delete(context.found, _extras_at(context, jumps.where(jumps.rows["log_odds"] >= 0))[1])

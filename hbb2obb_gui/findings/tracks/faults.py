@@ -36,7 +36,7 @@ _ORDERLY_BEND = 0.2
 _LEAST_JUMP = 0.1  # In sizes of the box.
 _JUMP_IOU, _JUMP_PIXELS = 0.75, 2.5  # A jump overlaps its place on the path less, and is farther from it.
 _LONGEST_FLICKER = 30
-_LEAST_LOG_ODDS, _LEAST_FOR_A_JUMP = -2.5, -1.5  # Any wobble could pass for a faint jump.
+_LEAST_LOG_ODDS = -2.5
 
 
 class Fault(IntEnum):
@@ -75,9 +75,7 @@ def find_faults(seen: Sightings, linked: Linked, size: Size) -> Iterator[Faults]
         is_jump = faults.fault is Fault.JUMP
         is_by_id = (linked.ids[faults.box] != NO_TRACK) & (not is_jump)
         log_odds = faults.log_odds - np.where(is_by_id, 0, disorder[faults.frame])
-        yield _chosen(
-            faults._replace(log_odds=log_odds), log_odds > (_LEAST_FOR_A_JUMP if is_jump else _LEAST_LOG_ODDS)
-        )
+        yield _chosen(faults._replace(log_odds=log_odds), log_odds > _LEAST_LOG_ODDS)
 
 
 def _disorder(seen: Sightings, chains: Chains, on_path: Chains) -> Floats:
@@ -189,12 +187,12 @@ def _jumps(
         off = np.where(far == NONE, off, np.minimum(off, 1.5 * one_sided))
     # Boxes that are drawn frame by frame wobble, and a walker's limbs swing.
     wobble = np.maximum(_roughness(seen, on_path, last, next_), _usual_bend(seen, chains)[chains.track[box]])
-    log_odds = 3 * np.log(np.clip(off / (0.07 + 2.5 * wobble), 1e-6, 3))
+    log_odds = 3 * np.log(np.clip(off / (0.07 + 2.5 * wobble), 1e-6, 3.5)) - 1
     log_odds -= np.where((last == NONE) | (next_ == NONE), 2.0, 0)
     # A box that the border cuts changes its shape as its object comes or goes.
     log_odds -= np.where(at_border[box] | at_border[first] | at_border[second], 1.5, 0)
     # Where most of a frame's boxes jump, it is the camera that does.
-    is_clear, frame = log_odds > -1, seen.frame[box]
+    is_clear, frame = log_odds > -2, seen.frame[box]
     jumping = np.bincount(frame[is_clear], minlength=len(seen.stretch.times))[frame]
     log_odds[(jumping > 2) & (2 * jumping > np.bincount(seen.frame)[frame])] -= 5
     suggestions = _placed(seen, first, second, seen.frame[box], expected, size, like=box)
