@@ -146,7 +146,9 @@ def test_a_box_that_the_detector_bears_out_is_no_likely_jump(tmp_path):
     hopping = walker(range(30))
     hopping[15][2] += 20
     with write_clip(tmp_path, 30, [hopping], [detected(hopping)]) as review:
-        assert [each for each in review.findings() if each.priority > 0.3] == []
+        assert [(each["kind"], each["weak"]) for each in review.report()["findings"]] == [("jump", True)]
+    with open_review(tmp_path, model="none") as review:
+        assert [(each["kind"], each["weak"]) for each in review.report()["findings"]] == [("jump", False)]
 
 
 def test_an_extra_in_many_frames_goes_before_a_surer_one_in_a_single_frame(tmp_path):
