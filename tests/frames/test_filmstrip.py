@@ -267,6 +267,7 @@ def test_with_no_detector_the_queue_offers_what_the_tracks_show(alone, clip):
     press(me, "L")
     me.until(lambda: "3 questions" in me.window.workspace.status.queue.text())
     for _ in range(3):
+        me.until(lambda: me.cursor.is_visible and "Enter: next" not in me.hint)
         asked[me.kind.key] = f"{me.hint} {me.page.filmstrip.text()}"
         press(me, "Return")
     assert "add this Van in 2 frames" in asked["gap"] and "change to Van" in asked["flicker"]
